@@ -1,0 +1,1 @@
+"""Example job files, which `qnm init` copies."""

@@ -1,0 +1,23 @@
+"""Measure quantum kernels on IBM Quantum devices and learn how non-Markovian a process is."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use: Qiskit, Mitiq and scikit-learn take seconds to load.
+_PUBLIC = {
+    "InputError": "errors",
+    "QnmError": "errors",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'qnm_hw' has no attribute {name!r}")
+    return getattr(import_module(f"qnm_hw.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

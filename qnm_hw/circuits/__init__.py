@@ -1,0 +1,1 @@
+"""State preparation, overlap tests and classifier circuits. No device."""

@@ -1,0 +1,39 @@
+"""What the job manager asks of an executor. An executor sees circuits, never the experiment."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from qnm_hw.work import Counts, Piece
+
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    state: JobState
+    reason: str = ""
+    billed_seconds: float | None = None  # None offline, and while the service's accounting is pending
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counts: tuple[Counts, ...]  # one for each of the piece's pubs
+    properties: dict[str, Any] | None = None  # the device's calibration when the job ran
+
+
+class Executor(Protocol):
+    def submit(self, piece: Piece, tag: str) -> str:
+        """Start the piece and return the job's id."""
+
+    def find(self, tag: str) -> str | None:
+        """The id of the job that carries the tag, if one is known."""
+
+    def status(self, job_id: str) -> JobStatus: ...
+
+    def collect(self, job_id: str, piece: Piece) -> Outcome:
+        """The result of a job that is done."""
+
+    def cancel(self, job_id: str) -> None: ...
+
+    def close(self) -> None:
+        """Stop accepting work. Jobs that were submitted keep running."""

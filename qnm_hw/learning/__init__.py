@@ -1,0 +1,1 @@
+"""Kernel functions, models and their evaluation."""

@@ -1,0 +1,1 @@
+"""Channels and the non-Markovianity measure. No Qiskit."""

@@ -1,0 +1,1 @@
+"""Which pairs, which qubits, folding, shots and cost."""
