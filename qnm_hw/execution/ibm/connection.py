@@ -1,0 +1,118 @@
+"""A logged-in Runtime client. Every use of the client's private parts is in this file."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService
+from qiskit_ibm_runtime.accounts import AccountManager
+from qiskit_ibm_runtime.api.client import RuntimeClient
+from qiskit_ibm_runtime.exceptions import IBMError
+
+from qnm_hw.device import Device
+from qnm_hw.errors import InputError, QnmError, suggest
+from qnm_hw.execution.executor import Refused, Unavailable
+from qnm_hw.execution.ibm.account import HOW_TO_SAVE, accounts_file, has_account
+from qnm_hw.execution.ibm.transport import Transport
+
+LEAST_BUSY = "least_busy"
+
+
+class _Service(QiskitRuntimeService):
+    """Mounts the transport on each REST client as it comes into use, which starts in the constructor."""
+
+    def __init__(self, transport: Transport, **options: Any) -> None:
+        self._transport = transport
+        super().__init__(**options)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if isinstance(value, RuntimeClient):
+            for scheme in ("http://", "https://"):
+                value._session.mount(scheme, self._transport)
+        super().__setattr__(name, value)
+
+
+def _token(account: str | None) -> str:
+    if not has_account(account):
+        raise QnmError(f"No IBM Quantum account is set up. {HOW_TO_SAVE}")
+    try:
+        return AccountManager.get(filename=str(accounts_file()), name=account).validate().token
+    except (IBMError, AttributeError):
+        raise InputError(
+            f"{accounts_file()} holds no usable {repr(account) if account else 'default'} account for "
+            f'IBM Quantum Platform. Name one with account = "..." under [measure]. {HOW_TO_SAVE}'
+        ) from None
+
+
+class Connection:
+    """Methods raise `Unavailable` for a fault that may pass and `Refused` for one that will not."""
+
+    def __init__(self, account: str | None = None, instance: str | None = None) -> None:
+        self.transport = Transport(_token(account))
+        self._backends: dict[str, IBMBackend] = {}
+        try:
+            with self.transport.calling():
+                self._service = _Service(
+                    self.transport, filename=str(accounts_file()), name=account, instance=instance
+                )
+        except (Refused, Unavailable) as error:
+            raise QnmError(
+                f"Could not log in to IBM Quantum: {error} Check the network, the API key and the instance. "
+                "To simulate instead, name a fake_* backend."
+            ) from None
+
+    @property
+    def instance(self) -> str:
+        """The CRN in use. Without a chosen instance it is settled by the first call of `backend`."""
+        return self._service.active_instance()
+
+    @property
+    def rest(self) -> RuntimeClient:
+        """Gives the service's JSON as it is. `service.job` would rebuild the backend for every poll."""
+        return self._service._active_api_client
+
+    def backend(self, name: str, qubits: int = 1) -> IBMBackend:
+        if name not in self._backends:
+            try:
+                with self.transport.calling():
+                    if name == LEAST_BUSY:
+                        backend = self._service.least_busy(min_num_qubits=qubits)
+                    else:
+                        backend = self._service.backend(name)
+            except Refused as error:
+                with self.transport.calling():
+                    known = [device["name"] for device in self.rest.list_backends()]
+                if name in known:
+                    raise
+                if name == LEAST_BUSY or not known:
+                    raise QnmError(f"No device with {qubits} or more qubits is online: {error}") from None
+                raise InputError(f"This account has no device {name!r}. {suggest(name, known)}") from None
+            name = backend.name
+            self._backends[name] = backend
+        return self._backends[name]
+
+    def device(self, name: str, qubits: int = 1) -> Device:
+        """The named device, or for `least_busy` the one with the shortest queue, as calibrated now."""
+        name = self.backend(name, qubits).name
+        with self.transport.calling():
+            return Device(
+                name, self.rest.backend_configuration(name, refresh=True), self.rest.backend_properties(name)
+            )
+
+    def allowance(self) -> float | None:
+        """The QPU seconds that the instance has left, or None when it has no limit in seconds."""
+        with self.transport.calling():
+            usage = self._service.usage()
+        return 0.0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
+
+    def jobs(self, *, tag: str | None = None, since: float | None = None) -> list[dict[str, Any]]:
+        """Every page of a listing. `service.jobs` never returns if the count changes between pages."""
+        after = None if since is None else datetime.fromtimestamp(since, UTC)
+        found: list[dict[str, Any]] = []
+        with self.transport.calling():
+            while True:
+                page = self.rest.jobs_get(
+                    limit=100, skip=len(found), job_tags=[tag] if tag else None, created_after=after
+                )
+                found += page["jobs"] or []
+                if not page["jobs"] or len(found) >= page["count"]:
+                    return found
