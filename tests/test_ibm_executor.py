@@ -3,6 +3,7 @@
 import json
 import logging
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pytest
@@ -109,6 +110,24 @@ def test_counts_follow_the_circuit_and_folds_survive(ibm, monkeypatch, twirling,
         assert abs(counts.histograms[..., ones] / 1000 - np.cos(ANGLES / 2) ** 2).max() < 0.07
     for counts, theirs in zip(outcome.counts, QiskitRuntimeService().job(job.id).result(), strict=True):
         np.testing.assert_array_equal(counts.bit_strings, theirs.data.c.array)
+
+
+@pytest.mark.parametrize("entangled", [False, True])
+def test_twirling_keeps_each_column_on_its_own_gates(ibm, entangled):
+    ibm.chips["ibm_manila"].readout = [[0, 0]] * 5
+    circuit = QuantumCircuit(5, 3)
+    for qubit, column in enumerate([2, 0, 3]):
+        circuit.sx(qubit)
+        for _ in range(20):
+            circuit.rz(Parameter(parameter_name(column), uuid=UUID(int=column)) / 20, qubit)
+        circuit.sx(qubit)
+    if entangled:
+        circuit.cx([1, 1], [0, 0])
+    circuit.measure([0, 1, 2], [0, 1, 2])
+    values = np.random.default_rng(0).uniform(0, np.pi, (5, 4))
+    work = Piece((Pub(Template(to_qpy(circuit), 1, 3, 1, 2.6e-4), values),), 1000, 0, 10.0)
+    ones = measure(ibm, work, twirling=True)[0].counts[0].histograms[..., 1] / 1000
+    np.testing.assert_allclose(ones, np.cos(values[:, [2, 0, 3]] / 2) ** 2, atol=0.06)
 
 
 def test_dispersion_matches_the_scatter_of_repeated_rows(ibm):

@@ -62,11 +62,12 @@ class IbmExecutor:
         program.check_circuits(piece, backend)
         options = program.sampler_options(piece.shots, twirling=self._twirling, decoupling=self._decoupling)
         options |= {"max_execution_time": max_seconds, "environment": {"job_tags": ["qnm-hw", tag]}}
+        pubs = program.sampler_pubs(piece, twirling=self._twirling)
         was_open = self._group is not None
         try:
             with self._calling(on_send):
                 sampler = Sampler(self._open(backend, session_seconds), options)
-                return sampler.run(program.sampler_pubs(piece), shots=piece.shots).job_id()
+                return sampler.run(pubs, shots=piece.shots).job_id()
         except Refused as error:
             if self._mode == "session" and error.mentions(_NO_SESSIONS_ON_PLAN):
                 self._give_up_sessions()

@@ -46,7 +46,7 @@ class Transport(HTTPAdapter):
         self._on_send: Callable[[], None] | None = None
         self._job_may_exist = False
 
-    def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:  # type: ignore[override]
+    def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
         submits = request.method == "POST" and request.path_url.endswith("/jobs")
         if submits:
             if self._on_send:
