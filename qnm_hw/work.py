@@ -13,11 +13,18 @@ if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 REGISTER = "c"
+# The values at which the calibration template prepares every measured qubit in 0, and in 1.
+CALIBRATION_VALUES = np.array([[np.pi], [0.0]])
 
 
 def parameter_name(column: int) -> str:
     """Templates name each parameter after its column, so the transpiler may drop some."""
     return f"p{column:05d}"
+
+
+def used_columns(circuit: QuantumCircuit, values: np.ndarray) -> np.ndarray:
+    """The columns of `values` that the circuit uses, in the order of `circuit.parameters`."""
+    return values[:, [int(parameter.name[1:]) for parameter in circuit.parameters]]
 
 
 def to_qpy(circuit: QuantumCircuit) -> bytes:
@@ -52,8 +59,19 @@ class Template:
         return from_qpy(self.qpy)
 
     def bindings(self, values: np.ndarray) -> np.ndarray:
-        """The columns of `values` that the circuit uses, in the order of `circuit.parameters`."""
-        return values[:, [int(parameter.name[1:]) for parameter in self.circuit.parameters]]
+        return used_columns(self.circuit, values)
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """One circuit compiled for one backend. It is frozen when its first run is stored."""
+
+    backend: str
+    simulated: bool
+    qubits: list[list[int]]  # the physical qubits of each tile
+    measured: list[list[int]]  # those that each tile reads out, in the order of its bits
+    templates: tuple[Template, ...]  # one for each noise scale, scale 1 first
+    calibration: Template | None  # None where readout is perfect
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +87,7 @@ class Piece:
     """One job: its own readout calibration, and every noise scale of its entries."""
 
     pubs: tuple[Pub, ...]
-    shots: int
+    shots: int  # 0 asks for exact probabilities
     seed: int  # for simulators and twirling; no two pieces of a setup share it
     seconds: float  # estimated QPU time, the job's overhead included
 
@@ -89,3 +107,11 @@ class Counts:
     bit_strings: np.ndarray | None = None
     # Variance of the counts over that of independent shots. Twirling raises it above 1.
     dispersion: float = 1.0
+
+    @property
+    def exact(self) -> bool:
+        return self.histograms.dtype.kind == "f"
+
+
+# A piece that is done: for each of its templates, the rows of values and their counts.
+Measured = dict[Template, tuple[np.ndarray, Counts]]

@@ -1,0 +1,55 @@
+"""Names for data: a digest of what produced it, and look-up of rows of values by their content."""
+
+import hashlib
+import json
+
+import numpy as np
+
+
+def digest(*parts: object) -> str:
+    """A hash of arrays and JSON values that is the same on every machine."""
+    state = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, np.ndarray):
+            state.update(repr(part.shape).encode())
+            state.update(np.ascontiguousarray(part + 0.0, dtype="<f8").tobytes())
+        else:
+            state.update(json.dumps(part, sort_keys=True).encode() + b"\0")
+    return state.hexdigest()
+
+
+def derived_seed(*parts: object) -> int:
+    return int(digest(*parts)[:15], 16)
+
+
+def scramble(words: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser: every bit of the result depends on every bit of the word."""
+    words = (words ^ (words >> 30)) * 0xBF58476D1CE4E5B9
+    words = (words ^ (words >> 27)) * 0x94D049BB133111EB
+    return words ^ (words >> 31)
+
+
+def row_hashes(rows: np.ndarray) -> np.ndarray:
+    hashes = np.zeros(len(rows), dtype=np.uint64)
+    for column in rows.T:
+        # Adding 0.0 turns -0.0 into 0.0.
+        hashes = scramble((hashes + 0x9E3779B97F4A7C15) ^ (column + 0.0).view(np.uint64))
+    return hashes
+
+
+class RowIndex:
+    """The distinct rows of an array. `inverse` maps each given row to its place in `rows`."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._hashes, first, self.inverse = np.unique(
+            row_hashes(rows), return_index=True, return_inverse=True
+        )
+        self.rows = rows[first]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def find(self, rows: np.ndarray) -> np.ndarray:
+        """The place of each row in `self.rows`, or -1."""
+        places = np.searchsorted(self._hashes, row_hashes(rows)).clip(max=len(self) - 1)
+        return np.where((self.rows[places] == rows).all(axis=1), places, -1)

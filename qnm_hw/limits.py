@@ -1,0 +1,23 @@
+"""The largest inputs that are accepted. docs/limits.md lists them for users."""
+
+JOB_FILE_BYTES = 10_000_000
+CIRCUIT_FILE_BYTES = 10_000_000
+SAMPLES = 100_000
+FULL_MATRIX_SAMPLES = 3_000
+LANDMARKS = 256
+TIMES = 8
+SHOTS = 10_000_000
+QPU_SECONDS = 10_000_000
+SCALES = 8
+LARGEST_SCALE = 25
+REPEATS = 100
+TILES = 200
+MEASURED_QUBITS = 14  # a tile's counts are a dense histogram
+NOISY_QUBITS = 12  # a density matrix of 12 qubits takes 270 MB
+IDEAL_QUBITS = 24
+STORED_NUMBERS = 1_000_000_000  # histogram cells and parameter values of one run
+ENTRY_VALUES = 100_000_000  # entries times their parameter values, which are held in memory
+JOBS = 100_000
+REFERENCE_AMPLITUDES = 2**25  # past it, a run has no noiseless overlaps to be scored against
+
+SAMPLES_TO_TRAIN = 25  # the least: five folds inside each of five folds
