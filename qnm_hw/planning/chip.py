@@ -1,0 +1,52 @@
+"""The usable qubits and couplers of a device, with their error rates."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import rustworkx
+from qiskit.transpiler import Target
+
+BROKEN = 0.5  # IBM reports a gate that failed its calibration with an error of 1
+
+
+@dataclass(frozen=True, eq=False)
+class Chip:
+    """Errors are held as -log(fidelity), so that they add up along a circuit."""
+
+    graph: rustworkx.PyGraph  # working couplers; node k is qubit k
+    distance: np.ndarray  # in couplers, working or not
+    gate_loss: np.ndarray
+    readout_loss: np.ndarray
+    coupler_loss: np.ndarray
+    couplers: dict[tuple[int, int], str]  # the native gate in each allowed direction
+
+    @classmethod
+    def of(cls, target: Target) -> "Chip":
+        size = target.num_qubits
+        one_qubit = "sx" if "sx" in target else "u2"
+        gate_loss = np.array([_loss(target, one_qubit, (qubit,)) for qubit in range(size)])
+        readout_loss = np.array([_loss(target, "measure", (qubit,)) for qubit in range(size)])
+        coupler_loss = np.full((size, size), np.inf)
+        couplers = {}
+        wiring, graph = rustworkx.PyGraph(multigraph=False), rustworkx.PyGraph(multigraph=False)
+        wiring.add_nodes_from(range(size))
+        graph.add_nodes_from(range(size))
+        for gate in ("cx", "ecr", "cz"):
+            for a, b in sorted(target[gate]) if gate in target else ():
+                wiring.add_edge(a, b, None)
+                loss = _loss(target, gate, (a, b))
+                if np.isfinite(loss + gate_loss[a] + gate_loss[b]):
+                    graph.add_edge(a, b, None)
+                    coupler_loss[a, b] = coupler_loss[b, a] = loss
+                    couplers[a, b] = gate
+        distance = rustworkx.distance_matrix(wiring, null_value=np.inf)
+        return cls(graph, distance, gate_loss, readout_loss, coupler_loss, couplers)
+
+
+def _loss(target: Target, operation: str, qubits: tuple[int, ...]) -> float:
+    if qubits not in target[operation]:
+        return np.inf
+    properties = target[operation][qubits]
+    error = (properties and properties.error) or 0.0
+    # Readout that is right half of the time carries nothing, so its fidelity is the contrast.
+    return np.inf if error >= BROKEN else float(-np.log1p(-error * (2 if operation == "measure" else 1)))

@@ -1,0 +1,124 @@
+"""Which pairs of states are measured, and in which order they enter the circuit."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qnm_hw import limits
+from qnm_hw.errors import InputError
+from qnm_hw.hashing import row_hashes, scramble
+from qnm_hw.physics.channels import Channel
+from qnm_hw.spec import Overlap
+
+LANDMARK_PAIR_SHARE = 0.03
+CHECK_PAIRS = 16
+USUAL_LANDMARKS = 16
+# Near an overlap of 1 noise drowns the slope, and far from it the slope fades. Between, at about
+# this angle, an inversion test's shot says the most about the state.
+INFORMATIVE_ANGLE = 1.8
+
+
+def orient(states: np.ndarray, i: np.ndarray, j: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Draw the order of each pair from the seed and its two states.
+
+    Noise makes K(i,j) differ from K(j,i), so a fixed order would write the samples' order into the matrix.
+    """
+    hashes = row_hashes(states)
+    a, b = hashes[i], hashes[j]
+    swap = (scramble(a ^ b ^ np.uint64(seed)) & 1).astype(bool) ^ (a < b)
+    return np.where(swap, j, i), np.where(swap, i, j)
+
+
+def pair_rows(states: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    if len(first) * 2 * states.shape[1] > limits.ENTRY_VALUES:
+        raise InputError(
+            f"{len(first):,} pairs of {states.shape[1]} parameters each are over the limit of "
+            f'{limits.ENTRY_VALUES:,} values. Use fewer samples, or design = "landmarks".'
+        )
+    return np.hstack([states[first], states[second]])
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The pairs of a kernel. A sample has one state for each view: each time, for a channel.
+
+    States are numbered with the samples first and the landmarks after them. Without landmarks
+    the design is the full matrix.
+    """
+
+    values: np.ndarray  # (samples, views, columns)
+    landmarks: np.ndarray  # (landmarks, views, columns)
+    checks: np.ndarray  # (pairs, 2): samples measured directly, to test the completion
+    seed: int
+    queries: int = 0  # the last samples are new states, which are never paired with each other
+
+    def __post_init__(self) -> None:
+        if not len(self.landmarks) and len(self.values) - self.queries > limits.FULL_MATRIX_SAMPLES:
+            raise InputError(
+                f"data.samples: the full matrix takes at most {limits.FULL_MATRIX_SAMPLES:,} samples, not "
+                f'{len(self.values):,}. Use design = "landmarks".'
+            )
+
+    @property
+    def views(self) -> int:
+        return self.values.shape[1]
+
+    def states(self, view: int) -> np.ndarray:
+        return np.concatenate([self.values[:, view], self.landmarks[:, view]])
+
+    @cached_property
+    def pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """For each view, the state in the circuit's first and in its second slot."""
+        return [self._pairs(self.states(view)) for view in range(self.views)]
+
+    def _pairs(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        samples, landmarks = len(self.values), len(self.landmarks)
+        if not landmarks:
+            known = samples - self.queries
+            i, j = np.triu_indices(known, m=samples)
+            new = np.arange(known, samples)
+            return orient(states, np.concatenate([i, new]), np.concatenate([j, new]), self.seed)
+        # Landmarks keep the second slot, so that every sample meets the same noise.
+        first, second = np.divmod(np.arange((samples + landmarks) * landmarks), landmarks)
+        i, j = orient(states, self.checks[:, 0], self.checks[:, 1], self.seed)
+        return np.concatenate([first, i]), np.concatenate([second + samples, j])
+
+    def rows(self) -> np.ndarray:
+        """The values of every pair, view after view."""
+        return np.concatenate([pair_rows(self.states(view), *pair) for view, pair in enumerate(self.pairs)])
+
+    def weights(self) -> np.ndarray:
+        """Relative shots. Every completed entry depends on the landmarks' own overlaps."""
+        first = np.concatenate([first for first, _ in self.pairs])
+        share = LANDMARK_PAIR_SHARE * (len(self.values) - self.queries) / max(len(self.landmarks), 1)
+        return np.where(first >= len(self.values), max(round(share), 1), 1)
+
+
+def check_pairs(samples: int, seed: int) -> np.ndarray:
+    count = min(CHECK_PAIRS, samples // 2)
+    return np.random.default_rng(seed).choice(samples, (count, 2), replace=False)
+
+
+def channel_landmarks(channel: Channel, test: Overlap, angles: np.ndarray, count: int | None) -> np.ndarray:
+    """Reference angles for a built-in channel. They depend on the span of the angles, not on labels."""
+    if test == "inversion":
+        middle = (angles.min(axis=0) + angles.max(axis=0)) / 2
+        return (middle + INFORMATIVE_ANGLE * np.linspace(-1, 1, count or 3)[:, None, None]).round(12)
+    # Pure states along +x and -x, and along z where the channel moves the system that way.
+    spread = np.linspace(0, 2 * np.pi, count or 2 + channel.relaxes)
+    return spread[:, None, None] + np.zeros(angles.shape[1:])
+
+
+def sample_landmarks(values: np.ndarray, count: int | None) -> np.ndarray:
+    """For a circuit that we know nothing about: samples that lie far apart."""
+    points = values.reshape(len(values), -1)
+    distance = np.linalg.norm(points - points.mean(axis=0), axis=1) + 1
+    chosen: list[int] = []
+    while len(chosen) < (count or USUAL_LANDMARKS) and distance.max() > 0:
+        chosen.append(int(distance.argmax()))
+        to_last = np.linalg.norm(points - points[chosen[-1]], axis=1)
+        distance = np.minimum(distance, to_last) if len(chosen) > 1 else to_last
+    return values[chosen]
