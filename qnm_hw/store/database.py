@@ -1,0 +1,128 @@
+"""Opening the database: migrations, transactions, locks, and what its failures mean."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, inspect, text
+from sqlalchemy.exc import DBAPIError
+
+from qnm_hw.errors import InputError, QnmError
+from qnm_hw.progress import log
+from qnm_hw.store.schema import REVISION, VERSION_TABLE
+
+DEFAULT_PATH = "qnm.db"
+BUSY_SECONDS = 60.0
+
+_FAILURES = {
+    sqlite3.SQLITE_BUSY: "is locked by another program. Close that program, then run the command again",
+    sqlite3.SQLITE_FULL: "cannot grow, because the disk is full. Free some space, then run the command again",
+    sqlite3.SQLITE_IOERR: "could not be read or written. Check the disk's free space, then try again",
+    sqlite3.SQLITE_READONLY: "or its folder is read-only. Copy it to a folder that you can write to",
+    sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that its folder exists and that you can write to it",
+    sqlite3.SQLITE_CORRUPT: "is damaged. Restore a copy, or salvage it with sqlite3's .recover",
+}
+
+
+class StoreError(QnmError):
+    """The database could not be read or written. The transaction was rolled back."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class Database:
+    """One SQLite file.
+
+    It keeps SQLite's rollback journal. A write-ahead log would leave committed counts in a second
+    file after a crash, and does not work on the network drives of computing clusters.
+    """
+
+    def __init__(self, path: str | Path = DEFAULT_PATH, create: bool = True) -> None:
+        self.path = Path(path).expanduser().resolve()
+        if not create and not self.path.exists():
+            raise InputError(
+                f"There is no database at {path}. Name one with --db, or start one with `qnm run`."
+            )
+        self._engine = create_engine(
+            URL.create("sqlite", database=str(self.path)),
+            poolclass=NullPool,
+            connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+        )
+        with self.reading() as connection:
+            current = self._revision(connection) == REVISION
+        if not current:
+            self._migrate()
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN")
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        return self._transaction("BEGIN IMMEDIATE")
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Exclude other processes. The system frees the lock at once when its holder is killed."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.path.with_name(f".{self.path.name}.locks") / name)
+        try:
+            lock.acquire(timeout=2)
+        except Timeout:
+            log.warning("Another process is working on this run. Waiting for it; Ctrl-C is safe.")
+            lock.acquire()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write in {self.path.parent}: {error.strerror}. Use --db with a folder that has "
+                "free space and is not read-only."
+            ) from error
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[Connection]:
+        try:
+            with self._engine.begin() as connection:
+                connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+                connection.exec_driver_sql(begin)
+                yield connection
+        except DBAPIError as error:
+            code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
+            if code == sqlite3.SQLITE_NOTADB:
+                raise self._foreign_file() from error
+            if code not in _FAILURES:
+                raise
+            raise StoreError(f"{self.path} {_FAILURES[code]}. Nothing stored was changed.", code) from error
+
+    def _foreign_file(self) -> InputError:
+        return InputError(
+            f"{self.path} is not a qnm-hw database, and was left as it is. Name another with --db."
+        )
+
+    def _revision(self, connection: Connection) -> str | None:
+        tables = inspect(connection).get_table_names()
+        if not tables:
+            return None
+        if VERSION_TABLE not in tables:
+            raise self._foreign_file()
+        revision = connection.scalar(text(f"SELECT version_num FROM {VERSION_TABLE}"))
+        if revision > REVISION:
+            raise InputError(
+                f"{self.path} was written by a newer qnm-hw (format {revision}; this one reads up to "
+                f"{REVISION}), and was left as it is. Upgrade qnm-hw."
+            )
+        return revision
+
+    def _migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        config = Config()
+        config.set_main_option("script_location", "qnm_hw.migrations:.")
+        with self.writing() as connection:
+            config.attributes["connection"] = connection
+            command.upgrade(config, "head")

@@ -1,0 +1,139 @@
+"""Pieces of work and the counts that come back for them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection, func, insert, select, update
+
+from qnm_hw.store import schema
+from qnm_hw.store.blobs import from_npy, to_npy
+from qnm_hw.store.database import Database
+from qnm_hw.store.setups import numbered_templates
+from qnm_hw.work import Counts, Measured, Piece, Pub, Setup
+
+# One transaction reads this many bytes at most, so that writers are not kept waiting.
+_BATCH_BYTES = 20_000_000
+
+
+@dataclass(frozen=True)
+class PieceInfo:
+    id: int
+    run_id: str  # the run that planned it
+    shots: int
+    seed: int
+    seconds: float
+    executions: int  # planned
+    executed: int | None  # None until its counts are stored
+
+    @property
+    def done(self) -> bool:
+        return self.executed is not None
+
+
+def add_pieces(connection: Connection, run_id: str, setup: Setup, pieces: Iterable[Piece]) -> list[int]:
+    numbers = {template: number for number, template in enumerate(numbered_templates(setup))}
+    ids = []
+    for piece in pieces:
+        row = {key: getattr(piece, key) for key in ("shots", "seed", "seconds", "executions")}
+        piece_id = connection.execute(
+            insert(schema.pieces).returning(schema.pieces.c.id), {"run_id": run_id, **row}
+        ).scalar_one()
+        connection.execute(
+            insert(schema.pubs),
+            [
+                {
+                    "piece_id": piece_id,
+                    "position": position,
+                    "template": numbers[pub.template],
+                    "parameter_values": to_npy(pub.values),
+                }
+                for position, pub in enumerate(piece.pubs)
+            ],
+        )
+        ids.append(piece_id)
+    return ids
+
+
+def link_pieces(connection: Connection, run_id: str, piece_ids: Sequence[int]) -> None:
+    if piece_ids:
+        connection.execute(
+            insert(schema.run_pieces), [{"run_id": run_id, "piece_id": id_} for id_ in piece_ids]
+        )
+
+
+def pieces_of_run(db: Database, run_id: str) -> list[PieceInfo]:
+    links = schema.run_pieces
+    query = select(schema.pieces).join(links).where(links.c.run_id == run_id).order_by(schema.pieces.c.id)
+    with db.reading() as connection:
+        return [PieceInfo(*row) for row in connection.execute(query)]
+
+
+def pieces_of_setup(db: Database, setup_id: int) -> list[PieceInfo]:
+    runs = schema.runs
+    query = select(schema.pieces).join(runs).where(runs.c.setup_id == setup_id).order_by(schema.pieces.c.id)
+    with db.reading() as connection:
+        return [PieceInfo(*row) for row in connection.execute(query)]
+
+
+def load_pieces(db: Database, setup: Setup, infos: Sequence[PieceInfo]) -> Iterator[Piece]:
+    templates = numbered_templates(setup)
+    for info, rows in zip(infos, _pub_rows(db, infos, with_counts=False), strict=True):
+        pubs = tuple(Pub(templates[row.template], from_npy(row.parameter_values)) for row in rows)
+        yield Piece(pubs, info.shots, info.seed, info.seconds)
+
+
+def load_measured(db: Database, setup: Setup, infos: Sequence[PieceInfo]) -> Iterator[Measured]:
+    """The counts of the pieces that are done, without their bit strings."""
+    templates = numbered_templates(setup)
+    for rows in _pub_rows(db, [info for info in infos if info.done], with_counts=True):
+        yield {
+            templates[row.template]: (
+                from_npy(row.parameter_values),
+                Counts(from_npy(row.counts), dispersion=row.dispersion),
+            )
+            for row in rows
+        }
+
+
+def _pub_rows(db: Database, infos: Sequence[PieceInfo], with_counts: bool) -> Iterator[list]:
+    pubs, measurements = schema.pubs.c, schema.measurements.c
+    query = select(pubs.template, pubs.parameter_values).order_by(pubs.position)
+    if with_counts:
+        query = query.add_columns(measurements.dispersion, measurements.counts).join(schema.measurements)
+    waiting = list(reversed(infos))
+    while waiting:
+        batch, size = [], 0
+        with db.reading() as connection:
+            while waiting and size < _BATCH_BYTES:
+                batch.append(list(connection.execute(query.where(pubs.piece_id == waiting.pop().id))))
+                size += sum(len(row[-1]) + len(row[1]) for row in batch[-1])
+        yield from batch
+
+
+def add_counts(connection: Connection, piece_id: int, counts: Sequence[Counts]) -> None:
+    """Store what came back for each of the piece's pubs. A piece is stored once, and whole."""
+    pubs = schema.pubs.c
+    pub_ids = connection.scalars(
+        select(pubs.id).where(pubs.piece_id == piece_id).order_by(pubs.position)
+    ).all()
+    connection.execute(
+        insert(schema.measurements),
+        [
+            {
+                "pub_id": pub_id,
+                "dispersion": result.dispersion,
+                "counts": to_npy(result.histograms),
+                "bit_strings": None if result.bit_strings is None else to_npy(result.bit_strings),
+            }
+            for pub_id, result in zip(pub_ids, counts, strict=True)
+        ],
+    )
+    executed = sum(int(c.histograms[:, 0].sum(dtype=np.int64)) for c in counts if not c.exact)
+    connection.execute(update(schema.pieces).where(schema.pieces.c.id == piece_id).values(executed=executed))
+
+
+def count_pieces(db: Database, setup_id: int) -> int:
+    query = select(func.count()).select_from(schema.pieces.join(schema.runs))
+    with db.reading() as connection:
+        return connection.scalar(query.where(schema.runs.c.setup_id == setup_id)) or 0

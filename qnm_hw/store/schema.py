@@ -1,0 +1,148 @@
+"""The tables. Every change here needs a revision in migrations/, and docs/database.md describes them."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Float,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    UniqueConstraint,
+)
+
+REVISION = "0001"
+VERSION_TABLE = "qnm_version"
+
+metadata = MetaData()
+
+# Large columns come last, so that SQLite reads the others without touching them.
+setups = Table(
+    "setups",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", String, nullable=False, index=True),
+    Column("backend", String, nullable=False),
+    Column("simulated", Boolean, nullable=False),
+    Column("instance", String),
+    Column("tiles", Integer, nullable=False),
+    Column("qubits", JSON, nullable=False),
+    Column("measured", JSON, nullable=False),
+    Column("device", LargeBinary),
+)
+
+templates = Table(
+    "templates",
+    metadata,
+    Column("setup_id", ForeignKey("setups.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("scale", Float),
+    Column("seconds", Float, nullable=False),
+    Column("qpy", LargeBinary, nullable=False),
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", String, nullable=False, unique=True),
+    Column("key", String, nullable=False, index=True),
+    Column("setup_id", ForeignKey("setups.id"), nullable=False, index=True),
+    Column("parent_id", ForeignKey("runs.id")),
+    Column("kind", String, nullable=False),
+    Column("name", String, nullable=False),
+    Column("created", String, nullable=False),
+    Column("seed", Integer, nullable=False),
+    Column("versions", JSON, nullable=False),
+    Column("job", JSON, nullable=False),
+    Column("arrays", LargeBinary, nullable=False),
+)
+
+samples = Table(
+    "samples",
+    metadata,
+    Column("run_id", ForeignKey("runs.id"), primary_key=True),
+    Column("i", Integer, primary_key=True),
+    Column("parameter", Float),
+    Column("label", Float),
+    sqlite_with_rowid=False,
+)
+
+pieces = Table(
+    "pieces",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", ForeignKey("runs.id"), nullable=False, index=True),
+    Column("shots", Integer, nullable=False),
+    Column("seed", Integer, nullable=False),
+    Column("seconds", Float, nullable=False),
+    Column("executions", Integer, nullable=False),
+    Column("executed", Integer),
+)
+
+run_pieces = Table(
+    "run_pieces",
+    metadata,
+    Column("run_id", ForeignKey("runs.id"), primary_key=True),
+    Column("piece_id", ForeignKey("pieces.id"), primary_key=True),
+    sqlite_with_rowid=False,
+)
+
+pubs = Table(
+    "pubs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("piece_id", ForeignKey("pieces.id"), nullable=False),
+    Column("position", Integer, nullable=False),
+    Column("template", Integer, nullable=False),
+    Column("parameter_values", LargeBinary, nullable=False),
+    UniqueConstraint("piece_id", "position"),
+)
+
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("pub_id", ForeignKey("pubs.id"), primary_key=True),
+    Column("dispersion", Float, nullable=False),
+    Column("counts", LargeBinary, nullable=False),
+    Column("bit_strings", LargeBinary),
+)
+
+analyses = Table(
+    "analyses",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", ForeignKey("runs.id"), nullable=False),
+    Column("extrapolation", String, nullable=False),
+    Column("version", String, nullable=False),
+    UniqueConstraint("run_id", "extrapolation", "version"),
+)
+
+gram_entries = Table(
+    "gram_entries",
+    metadata,
+    Column("analysis_id", ForeignKey("analyses.id"), primary_key=True),
+    Column("view", Integer, primary_key=True),
+    Column("i", Integer, primary_key=True),
+    Column("j", Integer, primary_key=True),
+    Column("shots", Integer, nullable=False),
+    *(
+        Column(f"{mitigation}{suffix}", Float)
+        for mitigation in ("raw", "readout", "zne")
+        for suffix in ("", "_stderr")
+    ),
+    sqlite_with_rowid=False,
+)
+
+evaluations = Table(
+    "evaluations",
+    metadata,
+    Column("analysis_id", ForeignKey("analyses.id"), primary_key=True),
+    Column("key", String, primary_key=True),
+    Column("settings", JSON, nullable=False),
+    Column("results", JSON, nullable=False),
+    Column("predictions", LargeBinary, nullable=False),
+)
