@@ -1,0 +1,48 @@
+"""An overlap matrix that is fitted on training rows and handed out in blocks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+Block = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+# Noise alone gives eigenvalues up to twice the largest row norm of the standard errors.
+NOISE_EDGE = 2.4
+ROUNDING = 1e-11
+# A state may fall this far short of the usual self-overlap before that is read as lying outside the fit.
+OUTSIDE_SPAN = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    block: Block  # the overlaps of any rows with any training rows
+    rank: int | None = None  # None where nothing was truncated
+    spectrum: np.ndarray | None = None  # of the matrix that fixed the rank, the largest first
+    floor: float | None = None
+
+
+def noise_floor(noise: np.ndarray, spectrum: np.ndarray) -> float:
+    return max(NOISE_EDGE * np.sqrt(np.square(noise).sum(axis=1).max()), ROUNDING * np.abs(spectrum).max())
+
+
+def factor_block(features: np.ndarray) -> Block:
+    return lambda rows, columns: features[rows] @ features[columns].T
+
+
+def dense_block(matrix: np.ndarray) -> Block:
+    return lambda rows, columns: matrix[np.ix_(rows, columns)]
+
+
+def background(diagonal: np.ndarray, outcomes: int) -> float:
+    """What depolarising noise adds to every inversion test, judged by the self-overlaps.
+
+    A state's overlap with itself is 1. What it lost is spread evenly over the other outcomes.
+    """
+    return float((1 - diagonal.mean()) / (outcomes - 1))
+
+
+def unit_length(features: np.ndarray, usual: float) -> np.ndarray:
+    """Restore the inversion test's unit diagonal, without stretching a state that the fit misses."""
+    squared = np.square(features).sum(axis=1, keepdims=True)
+    return features / np.sqrt(np.maximum(squared, max(OUTSIDE_SPAN * usual, ROUNDING)))

@@ -1,0 +1,84 @@
+"""Readout correction from the calibration circuits of one job."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qnm_hw.work import CALIBRATION_VALUES, Counts
+
+LEAST_CONTRAST = 0.1  # below it the correction would multiply noise tenfold, for each qubit
+_BITS_AT_ONCE = 6
+# How a qubit's confusion matrix changes with P(1|0) and with P(0|1).
+_SLOPES = np.array([[[-1.0, 0.0], [1.0, 0.0]], [[0.0, 1.0], [0.0, -1.0]]])
+
+
+@dataclass(frozen=True, eq=False)
+class Readout:
+    flips: np.ndarray  # (tiles, bits, 2): how often a prepared 0, and a prepared 1, was misread
+    shots: np.ndarray  # (2,): for each prepared state
+
+    @classmethod
+    def measured(cls, values: np.ndarray, counts: Counts) -> "Readout":
+        bits = counts.histograms.shape[2].bit_length() - 1
+        ones = np.arange(2**bits)[:, None] >> np.arange(bits) & 1
+        totals = [
+            counts.histograms[values[:, 0] == value].sum(axis=0, dtype=float)
+            for value in CALIBRATION_VALUES[:, 0]
+        ]
+        flips = np.stack([totals[0] @ ones, totals[1] @ (1 - ones)], axis=-1)
+        return cls(flips, np.array([total[0].sum() for total in totals]))
+
+    def __add__(self, other: "Readout") -> "Readout":
+        return Readout(self.flips + other.flips, self.shots + other.shots)
+
+    def of_tiles(self, tiles: np.ndarray) -> "Readout":
+        return Readout(self.flips[tiles], self.shots)
+
+    @property
+    def errors(self) -> np.ndarray:
+        return self.flips / self.shots
+
+    @property
+    def variances(self) -> np.ndarray:
+        smoothed = (self.flips + 0.5) / (self.shots + 1)  # no flips in n shots is not zero error
+        return smoothed * (1 - smoothed) / self.shots
+
+    @property
+    def contrast(self) -> np.ndarray:
+        return 1 - self.errors.sum(axis=-1)
+
+    @property
+    def matrices(self) -> np.ndarray:
+        """Each qubit's confusion matrix, (tiles, bits, 2, 2). Columns are prepared states."""
+        return np.eye(2) + np.tensordot(self.errors, _SLOPES, 1)
+
+    def corrected(self, observables: np.ndarray) -> np.ndarray:
+        """Weights (tiles, outcomes, observables) whose mean over raw counts is the corrected value."""
+        from mitiq.rem import generate_tensored_inverse_confusion_matrix
+
+        tiles = []
+        for matrices in self.matrices:
+            weights = observables
+            for low in range(0, len(matrices), _BITS_AT_ONCE):
+                group = list(matrices[low : low + _BITS_AT_ONCE])[::-1]  # Mitiq's qubit 0 is the high bit
+                inverse = generate_tensored_inverse_confusion_matrix(len(group), group)
+                weights = _on_bits(inverse.T, weights, low)
+            tiles.append(weights)
+        return np.stack(tiles)
+
+    def shared_variance(self, corrected: np.ndarray, histograms: np.ndarray) -> np.ndarray:
+        """What the calibration's own shot noise adds to the variance of each row's weighted sum."""
+        changes = _SLOPES @ np.linalg.pinv(self.matrices)[:, :, None]
+        variance = np.zeros((len(histograms), corrected.shape[2]))
+        for tile, (weights, variances) in enumerate(zip(corrected, self.variances, strict=True)):
+            gradients = [
+                _on_bits(changes[tile, bit, state].T, weights, bit) * np.sqrt(variances[bit, state])
+                for bit, state in np.ndindex(variances.shape)
+            ]
+            variance += np.square(histograms[:, tile] @ np.stack(gradients)).sum(axis=0)
+        return variance
+
+
+def _on_bits(matrix: np.ndarray, weights: np.ndarray, low: int) -> np.ndarray:
+    """Apply the matrix to the outcome's bits from `low` upwards."""
+    return (matrix @ weights.reshape(-1, len(matrix), weights.shape[1] << low)).reshape(weights.shape)
