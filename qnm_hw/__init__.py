@@ -7,8 +7,31 @@ __version__ = "0.1.0"
 
 # Imported on first use: Qiskit, Mitiq and scikit-learn take seconds to load.
 _PUBLIC = {
+    "CircuitCentricClassifier": "workflows.classifier",
     "InputError": "errors",
+    "Job": "spec",
+    "QKRR": "workflows.estimators",
+    "QSVC": "workflows.estimators",
+    "QSVR": "workflows.estimators",
     "QnmError": "errors",
+    "QuantumKernel": "workflows.quantum_kernel",
+    "cancel": "workflows.bookkeeping",
+    "compare": "workflows.comparison",
+    "export": "workflows.exporting",
+    "figures": "workflows.reporting",
+    "import_counts": "workflows.importing",
+    "init": "workflows.examples",
+    "load_job": "spec",
+    "paper": "workflows.paper",
+    "plan": "workflows.jobs",
+    "predict": "workflows.prediction",
+    "replay": "workflows.replaying",
+    "resume": "workflows.bookkeeping",
+    "run": "workflows.jobs",
+    "runs": "workflows.listing",
+    "status": "workflows.bookkeeping",
+    "sweep": "workflows.sweeping",
+    "write_report": "workflows.reporting",
 }
 __all__ = list(_PUBLIC)
 

@@ -1,0 +1,56 @@
+"""Options and output that all commands share."""
+
+import json
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from qnm_hw.report.table import TextTable
+
+if TYPE_CHECKING:
+    from qnm_hw.planning.summary import PlanSummary
+
+DEFAULT_DB = Path("qnm.db")
+Db = Annotated[Path, typer.Option("--db", metavar="FILE", help="The SQLite database.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or 'last'.")]
+Backend = Annotated[str | None, typer.Option(help="exact, aer, fake_*, ibm_* or least_busy.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend the estimated QPU time without asking.")]
+Detach = Annotated[bool, typer.Option("--detach", help="Submit, and leave collecting to `qnm resume`.")]
+New = Annotated[bool, typer.Option("--new", help="Measure again, although the counts are stored.")]
+RequireHardware = Annotated[bool, typer.Option("--require-hardware", help="Fail rather than simulate.")]
+
+
+def print_tables(tables: Iterable[TextTable], err: bool = False) -> None:
+    blocks = (
+        "\n".join(typer.style(line, bold=True) if bold else line for line, bold in t.lines()) for t in tables
+    )
+    typer.echo("\n\n".join(blocks), err=err)
+
+
+def show(as_json: bool, document: Any, tables: Iterable[TextTable]) -> None:
+    if as_json:
+        typer.echo(json.dumps(document, allow_nan=False))
+    else:
+        print_tables(tables)
+
+
+def show_result(as_json: bool, result: Any) -> None:
+    """For results that have `as_json` and `tables`."""
+    show(as_json, result.as_json(), result.tables())
+
+
+def show_written(as_json: bool, paths: Iterable[Path]) -> None:
+    names = [str(path) for path in paths]
+    show(as_json, {"written": names}, [TextTable("", [], [[f"Wrote {name}"] for name in names])])
+
+
+def ask_to_spend(plan: "PlanSummary") -> bool:
+    """Show the estimate and ask. With no terminal to ask on, the answer is no."""
+    from qnm_hw.report.listings import plan_table
+
+    print_tables([plan_table(plan)], err=True)
+    return sys.stdin.isatty() and typer.confirm("Spend this QPU time?", err=True)

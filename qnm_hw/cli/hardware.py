@@ -1,0 +1,5 @@
+"""Commands that follow, resume, cancel and replay runs."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The command that imports counts measured elsewhere."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,75 @@
+"""Commands that take a job file."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import qnm_hw
+from qnm_hw.cli.common import (
+    DEFAULT_DB,
+    Backend,
+    Db,
+    Detach,
+    Json,
+    New,
+    RequireHardware,
+    Yes,
+    ask_to_spend,
+    show,
+    show_result,
+    show_written,
+)
+from qnm_hw.report.listings import plan_table
+
+app = typer.Typer()
+JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="A job file; `qnm init` writes examples.")]
+
+
+@app.command()
+def init(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
+    """Write the example job files into the current folder."""
+    show_written(as_json, qnm_hw.init())
+
+
+@app.command()
+def plan(
+    job: JobFile,
+    backend: Backend = None,
+    new: New = False,
+    require_hardware: RequireHardware = False,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Show circuits, qubits, QPU time and price. Submits nothing."""
+    summary = qnm_hw.plan(job, db, backend=backend, new=new, require_hardware=require_hardware)
+    show(as_json, summary.as_json(), [plan_table(summary)])
+
+
+@app.command()
+def run(
+    job: JobFile,
+    backend: Backend = None,
+    no_learn: Annotated[
+        bool, typer.Option("--no-learn", help="Measure and mitigate, but train nothing.")
+    ] = False,
+    yes: Yes = False,
+    detach: Detach = False,
+    new: New = False,
+    require_hardware: RequireHardware = False,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Measure, mitigate, train and compare. Stored counts are reused."""
+    result = qnm_hw.run(
+        job,
+        db,
+        backend=backend,
+        learn=not no_learn,
+        new=new,
+        yes=yes,
+        confirm=ask_to_spend,
+        detach=detach,
+        require_hardware=require_hardware,
+    )
+    show_result(as_json, result)

@@ -1,0 +1,61 @@
+"""Tables of plans and of stored runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from qnm_hw.report.table import TextTable, duration, origin, scientific
+
+if TYPE_CHECKING:
+    from qnm_hw.planning.summary import PlanSummary
+    from qnm_hw.store.runs import RunInfo
+
+SHOWN_TILES = 4
+
+
+def plan_table(plan: PlanSummary) -> TextTable:
+    tiles = " ".join(map(str, plan.qubits[:SHOWN_TILES])) + " ..." * (len(plan.qubits) > SHOWN_TILES)
+    rows = [
+        ["Tiles", f"{len(plan.qubits)}, on {sum(map(len, plan.qubits))} qubits: {tiles}"],
+        ["Noise scales", ", ".join(f"{scale:.3g}" for scale in plan.scales)],
+        ["Circuits", f"{plan.circuits:,}" + f", for {plan.entries:,} entries" * bool(plan.entries)],
+        ["Jobs", f"{plan.jobs:,}"],
+        ["Executions", f"{plan.executions:,}"],
+        ["QPU time", duration(plan.qpu_seconds)],
+        [
+            "Price",
+            f"${plan.price_usd:,.2f} at pay-as-you-go rates" + " on a device; free here" * plan.simulated,
+        ],
+    ]
+    if plan.entry_shots:
+        rows.append(
+            ["Error per entry", f"at most {scientific(plan.entry_error)}, from {plan.entry_shots:,} shots"]
+        )
+    if plan.reused_qpu_seconds:
+        rows.append(["Stored already", f"{duration(plan.reused_qpu_seconds)} of QPU time, not paid again"])
+    notes = []
+    if plan.qpu_seconds > plan.max_qpu_seconds:
+        notes.append(
+            f"A device would be refused this run: it is over max_qpu_seconds = {plan.max_qpu_seconds:g}."
+        )
+    what = f"Rest of run {plan.run}" if plan.run else "Plan"
+    return TextTable(f"{what} for {origin(plan.backend, plan.simulated)}", [], rows, notes)
+
+
+def runs_table(runs: Sequence[RunInfo]) -> TextTable:
+    if not runs:
+        return TextTable("", [], [["No runs yet. Start one with `qnm run`."]])
+    rows = [
+        [
+            run.id,
+            run.created[:16].replace("T", " "),
+            run.kind,
+            origin(run.backend, run.simulated),
+            "done" if run.complete else f"{run.pieces_done}/{run.pieces} jobs",
+            duration(run.qpu_seconds),
+            run.name,
+        ]
+        for run in runs
+    ]
+    return TextTable("", ["Run", "Started (UTC)", "Kind", "Backend", "State", "QPU time", "Name"], rows)
