@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Barrier, Gate, Parameter
+from qiskit.circuit import Barrier, ForLoopOp, Gate, Instruction, Operation, Parameter
+from qiskit.exceptions import QiskitError
 
 from qnm_hw.errors import InputError
 from qnm_hw.physics.channels import Channel
@@ -21,26 +22,46 @@ def with_columns(circuit: QuantumCircuit, first: int = 0) -> QuantumCircuit:
 
 
 def flattened(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The circuit on plain qubits, with composite gates expanded and no global phase."""
+    """The circuit on plain qubits, with composite gates and loops expanded and no global phase."""
     flat = QuantumCircuit(circuit.num_qubits)
 
     def expand(block: QuantumCircuit, qubits: Sequence[int]) -> None:
         for instruction in block.data:
-            operation = instruction.operation
             places = [qubits[block.find_bit(qubit).index] for qubit in instruction.qubits]
-            if instruction.is_standard_gate() or isinstance(operation, Barrier):
-                flat.append(operation, places)
-            elif not instruction.clbits and getattr(operation, "definition", None) is not None:
-                expand(operation.definition, places)
+            if not places:
+                continue
+            if instruction.is_standard_gate() or isinstance(instruction.operation, Barrier):
+                flat.append(instruction.operation, places)
             else:
-                kind = "has no definition" if isinstance(operation, Gate) else "is not a unitary gate"
-                raise InputError(
-                    f"The circuit's {operation.name!r} {kind}. A state is prepared by gates alone: "
-                    "remove measurements and resets, and model a bath with extra qubits."
-                )
+                expand(_definition(instruction.operation), places)
 
     expand(circuit, range(circuit.num_qubits))
     return flat
+
+
+def _definition(operation: Operation) -> QuantumCircuit:
+    if isinstance(operation, ForLoopOp) or not isinstance(operation, Instruction):
+        from qiskit.transpiler.passes import HighLevelSynthesis, UnrollForLoops
+
+        alone = QuantumCircuit(operation.num_qubits, operation.num_clbits)
+        alone.append(operation, alone.qubits, alone.clbits)
+        expanded = UnrollForLoops()(HighLevelSynthesis(qubits_initially_zero=False)(alone))
+        if operation.name not in expanded.count_ops():
+            return expanded
+    try:
+        definition = None if operation.num_clbits else getattr(operation, "definition", None)
+    except QiskitError as error:
+        raise InputError(
+            f"The circuit's {operation.name!r} has no gates until its parameters have values. "
+            "Build it from rotations whose angles are parameters."
+        ) from error
+    if definition is None:
+        kind = "has no definition" if isinstance(operation, Gate) else "is not a unitary gate"
+        raise InputError(
+            f"The circuit's {operation.name!r} {kind}. A state is prepared by gates alone: "
+            "remove measurements and resets, and model a bath with extra qubits."
+        )
+    return definition
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +76,7 @@ class StateFamily:
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"Expected a Qiskit QuantumCircuit, not {type(circuit).__name__}.")
         qubits = range(circuit.num_qubits)
-        system = tuple(qubits if system_qubits is None else system_qubits)
+        system = tuple(qubits if system_qubits is None else np.ravel(system_qubits).tolist())
         if not system or len(set(system)) < len(system) or not set(system) <= set(qubits):
             raise InputError(
                 f"system_qubits is {list(system)}. Name different qubits from 0 to {circuit.num_qubits - 1}."

@@ -1,6 +1,7 @@
 """The samples that a job's `[data]` table describes."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.physics.ambiguity import confusable_pair, identifying_time
 from qnm_hw.physics.channels import CHANNELS, Channel
 from qnm_hw.spec import Data, Job
+from qnm_hw.workflows.dataset_files import read_circuit, read_samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +20,16 @@ class Dataset:
     values: np.ndarray  # for the circuit: (samples, views, columns)
     labels: np.ndarray  # NaN where there are none
     channel: Channel | None = None
+    names: tuple[str, ...] = ()  # of the columns, for a circuit of the user's own
 
 
 def load_dataset(job: Job) -> Dataset:
     data = job.data
-    channel = CHANNELS[data.channel or ""]
+    if data.circuit and data.table:
+        return _own_dataset(data, data.circuit, data.table)
+    if data.channel is None:
+        raise InputError("data.imported: a job cannot measure imported counts. Use `qnm import FILE`.")
+    channel = CHANNELS[data.channel]
     parameter = (
         np.array(data.values)
         if data.values
@@ -39,6 +46,14 @@ def load_dataset(job: Job) -> Dataset:
         channel.non_markovianity(parameter),
         channel,
     )
+
+
+def _own_dataset(data: Data, circuit_file: Path, table_file: Path) -> Dataset:
+    circuit = read_circuit(circuit_file)
+    family = StateFamily.of(circuit, data.system_qubits)
+    names = tuple(parameter.name for parameter in circuit.parameters)
+    values, labels = read_samples(table_file, names, data.label if "label" in data.model_fields_set else None)
+    return Dataset(family, values[:, 0] if len(names) == 1 else values, values[:, None], labels, names=names)
 
 
 def channel_times(channel: Channel, data: Data) -> tuple[float, ...]:

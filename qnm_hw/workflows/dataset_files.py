@@ -1,0 +1,119 @@
+"""The two files of a job with the user's own states: a circuit, and a table of its parameters' values."""
+
+import io
+import re
+from collections.abc import Sequence
+from contextlib import redirect_stderr
+from pathlib import Path
+
+import numpy as np
+from qiskit import QuantumCircuit
+
+from qnm_hw import limits
+from qnm_hw.errors import InputError
+from qnm_hw.progress import log
+from qnm_hw.reading import Table, column_key, read_table
+
+QPY_MAGIC = b"QISKIT"
+
+
+def read_circuit(path: Path) -> QuantumCircuit:
+    """A circuit in QPY or OpenQASM 3."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.CIRCUIT_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"data.circuit: cannot read {path}: {error.strerror}. Check the path.") from error
+    if len(content) > limits.CIRCUIT_FILE_BYTES:
+        raise InputError(f"{path} is over {limits.CIRCUIT_FILE_BYTES:,} bytes. Use a shorter circuit.")
+    circuit = _from_qpy(path, content) if content.startswith(QPY_MAGIC) else _from_qasm(path, content)
+    if not circuit.num_parameters:
+        raise InputError(
+            f"{path} has no parameters, so all its states are equal. Save the circuit before binding "
+            "values; in OpenQASM 3, declare each parameter as `input float theta;`."
+        )
+    return circuit
+
+
+def _from_qpy(path: Path, content: bytes) -> QuantumCircuit:
+    from qiskit import qpy
+
+    try:
+        circuits = qpy.load(io.BytesIO(content))
+    except Exception as error:  # a damaged file can fail in any of the loader's steps
+        raise InputError(
+            f"{path} is not a readable QPY file: {error}. Save it again with qpy.dump."
+        ) from error
+    if len(circuits) != 1:
+        raise InputError(
+            f"{path} holds {len(circuits)} circuits. Save the one that prepares the state alone."
+        )
+    return circuits[0]
+
+
+def _from_qasm(path: Path, content: bytes) -> QuantumCircuit:
+    from qiskit import qasm3
+
+    try:
+        with redirect_stderr(io.StringIO()):  # the lexer prints what it then raises
+            return qasm3.loads(content.decode("utf-8-sig"))
+    except Exception as error:  # the lexer, the parser and the converter share no base class
+        token = getattr(next(iter(getattr(error.__cause__, "args", ())), None), "offendingToken", None)
+        reason = f"line {token.line}: unexpected {token.text!r}" if token else str(error).strip("'\"")
+        raise InputError(
+            f"{path} is neither QPY nor OpenQASM 3 in UTF-8 that Qiskit can load ({reason}). "
+            "Correct it, or write it with qiskit.qasm3.dump or qiskit.qpy.dump."
+        ) from error
+
+
+def read_samples(path: Path, names: Sequence[str], label: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """A column of values for each name, and the labels. Without `label`, a table need not have any."""
+    table = read_table(path)
+    if not 2 <= len(table) <= limits.SAMPLES:
+        raise InputError(f"{path} has {len(table):,} rows of values. Give from 2 to {limits.SAMPLES:,}.")
+    columns = _parameter_columns(table, names)
+    label = table.require(label) if label else table.find("label")
+    if unused := [name for name in table.headers if column_key(name) not in {*columns, label}]:
+        remedy = "" if label else ' To train on one, add label = "NAME" under [data].'
+        log.warning("%s: columns not used: %s.%s", path.name, _listed(unused), remedy)
+    labels = table.numbers(label, allow_empty=True) if label else np.full(len(table), np.nan)
+    if label and (empty := np.isnan(labels)).any():
+        log.warning("%s has no label.", table.where(int(empty.argmax())))
+    return table.matrix(columns), labels
+
+
+def _spelling(name: str) -> tuple[str, ...]:
+    """`x[0]`, `x_0`, `X0` and OpenQASM's `_x_0_` are one name."""
+    return tuple(re.findall(r"\d+|[^\W\d_]+", name.casefold()))
+
+
+def _parameter_columns(table: Table, names: Sequence[str]) -> list[str]:
+    """Columns are matched by name alone: Qiskit sorts parameters, so their order would mislead."""
+    spelt: dict[tuple[str, ...], list[str]] = {}
+    for column in table.columns:
+        spelt.setdefault(_spelling(column), []).append(column)
+    matches = {
+        name: [column_key(name)] if name in table else spelt.get(_spelling(name), []) for name in names
+    }
+    if missing := [name for name, found in matches.items() if not found]:
+        raise InputError(
+            f"{table.path} has no column for the circuit's {_listed(missing)}; its columns are "
+            f"{_listed(table.headers)}. Name one column after each parameter, in any order."
+        )
+    owners: dict[str, str] = {}
+    for name, (column, *others) in matches.items():
+        if others:
+            raise InputError(
+                f"{table.path}: the columns {_listed([column, *others])} could each be the parameter "
+                f"{name!r}. Rename all but one."
+            )
+        if (owner := owners.setdefault(column, name)) != name:
+            raise InputError(
+                f"{table.path}: the column {column!r} could be the parameter {owner!r} or {name!r}. "
+                "Give the parameters names that differ in more than letter case and punctuation."
+            )
+    return list(owners)
+
+
+def _listed(names: Sequence[str], most: int = 12) -> str:
+    return ", ".join(map(repr, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
