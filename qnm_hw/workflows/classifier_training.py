@@ -1,0 +1,106 @@
+"""From an untrained model to a trained one: starts, descent on the statevector or on counts, the bias."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qnm_hw.learning.classifier.bias import best_offsets, count_misses
+from qnm_hw.learning.classifier.from_counts import CountsTraining
+from qnm_hw.learning.classifier.model import Model
+from qnm_hw.learning.classifier.objectives import OBJECTIVES, calibrate_sharpness
+from qnm_hw.learning.classifier.settings import Settings
+from qnm_hw.learning.classifier.training import StatevectorLoss, Trained, reporting, train_on_statevector
+
+if TYPE_CHECKING:
+    from qnm_hw.planning.summary import PlanSummary
+    from qnm_hw.workflows.classifier_measuring import Measurer
+
+# Adam's first step, in radians. Weights from the statevector need only a small correction.
+LEARNING_RATES = {"counts": 0.3, "refine": 0.02}
+
+
+@dataclass
+class Training:
+    model: Model
+    settings: Settings
+    X: np.ndarray
+    labels: np.ndarray  # places in `model.classes`
+    random: np.random.RandomState
+    verbose: bool
+    new_measurer: Callable[[Model, list[int]], Measurer]
+
+    def run(self) -> Model:
+        settings = self.settings
+        angles = self.random.uniform(-np.pi, np.pi, (settings.starts, len(self.model.weights)))
+        if settings.training == "statevector":
+            trained = self._on_statevector(angles)
+            model = self.model.model_copy(update={"weights": tuple(trained.weights.tolist())})
+            return self._finished(model, trained, model.probabilities(self.X))
+        if settings.training == "refine":
+            found = self._on_statevector(angles)
+            starts = [found._replace(weights=found.weights.round(4), offsets=found.offsets.round(4))]
+        else:
+            starts = [Trained(weights, np.array(self.model.offsets), []) for weights in angles]
+        return self._on_counts(starts)
+
+    def plan(self) -> PlanSummary:
+        return self._measurer.plan(self.X[:1], np.array([self.model.weights]))
+
+    @cached_property
+    def _counts(self) -> CountsTraining:
+        settings = self.settings
+        return CountsTraining(
+            self.model.gate_list,
+            self.labels,
+            OBJECTIVES[settings.objective],
+            settings.measured_steps,
+            settings.batch_size,
+            settings.learning_rate or LEARNING_RATES[settings.training],
+        )
+
+    @cached_property
+    def _measurer(self) -> Measurer:
+        starts = self.settings.starts if self.settings.training == "counts" else 1
+        return self.new_measurer(self.model, [*self._counts.rounds(starts), len(self.X)])
+
+    def _on_statevector(self, angles: np.ndarray) -> Trained:
+        model, steps = self.model, self.settings.max_iter
+        objective = OBJECTIVES[self.settings.objective]
+        loss = StatevectorLoss(model.simulator(), model.encoding.states(self.X), self.labels, objective)
+        with reporting("Training", len(angles) * steps, self.verbose) as progress:
+            return train_on_statevector(loss, angles, steps, progress)
+
+    def _on_counts(self, starts: list[Trained]) -> Model:
+        def measure(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+            found = self._measurer(self.X[rows], weights)
+            return found.probabilities[found.mitigation].reshape(len(weights), len(rows), -1)
+
+        with reporting("Training from counts", self._counts.steps, self.verbose) as progress:
+            trained = self._counts.run(measure, starts, self.random, progress)
+        final = self._measurer(self.X, trained.weights[None])
+        probabilities = final.probabilities[final.mitigation]
+        targets = np.eye(len(self.model.classes))[self.labels]
+        trained.losses.append(
+            self._counts.objective(probabilities, targets, trained.offsets)[0] / len(self.X)
+        )
+        source = {"trained_on": final.backend, "simulated": final.simulated}
+        model = self.model.model_copy(update={**source, "qpu_seconds": sum(self._measurer.spent)})
+        return self._finished(model, trained, probabilities)
+
+    def _finished(self, model: Model, trained: Trained, probabilities: np.ndarray) -> Model:
+        offsets = best_offsets(probabilities, self.labels, trained.offsets)
+        return model.model_copy(
+            update={
+                "weights": tuple(trained.weights.tolist()),
+                "offsets": tuple(offsets.tolist()),
+                "sharpness": calibrate_sharpness(probabilities + offsets, self.labels),
+                "losses": tuple(trained.losses),
+                "samples": len(self.labels),
+                "misses": count_misses(probabilities, self.labels, offsets),
+            }
+        )
