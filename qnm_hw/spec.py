@@ -57,6 +57,7 @@ class Data(Table):
     allow_ambiguous: Flag = False
     circuit: Path | None = None
     table: Path | None = None
+    imported: str | None = None  # the counts file of a run that `qnm import` made
     label: str = "label"
     system_qubits: tuple[Annotated[int, Field(strict=True, ge=0)], ...] | None = None
 
@@ -74,7 +75,7 @@ class Data(Table):
                 f"{min(built_in)} describes a built-in channel and {min(own)} a circuit of your own. "
                 "Remove one of them."
             )
-        if self.channel is None and not (self.circuit and self.table):
+        if not (self.channel or self.imported or (self.circuit and self.table)):
             raise ValueError(
                 'channel is missing. Add channel = "amplitude_damping" or "phase_damping", '
                 "or give both circuit and table."
@@ -131,6 +132,7 @@ class Learn(Table):
     extrapolation: Literal["linear", "richardson"] = "linear"
     kernel: Literal["exponential", "linear", "polynomial"] = "exponential"
     sigma: Annotated[Positive, Field(le=1e3)] = 3.0
+    rounding: Annotated[Number, Field(ge=0, le=1e3)] | Literal["auto"] = "auto"
     offset: Annotated[Number, Field(ge=0, le=1e3)] = 0.1
     degree: Annotated[Count, Field(le=20)] = 3
     repeats: Annotated[Count, Field(le=limits.REPEATS)] = 2
@@ -179,7 +181,7 @@ def validated(model: type[T], table: Mapping[str, Any]) -> T:
     same_value = [problem for problem in problems if problem["loc"][:-1] == first["loc"][:-1]]
     wanted = " or ".join(
         problem["msg"].removeprefix("Input should be ")
-        for problem in (same_value if keys[-1:] == ["tiles"] else [first])
+        for problem in (same_value if keys and keys[-1] in ("tiles", "rounding") else [first])
     ).replace("tuple", "list")
     verb = "It must be " if first["msg"].startswith("Input should be ") else ""
     raise InputError(

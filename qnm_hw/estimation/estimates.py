@@ -25,6 +25,10 @@ class Estimate:
     def stderr(self) -> np.ndarray:
         return np.hypot(self.noise, self.shared)
 
+    def __getitem__(self, rows: slice | np.ndarray) -> "Estimate":
+        shared = self.shared[rows] if isinstance(self.shared, np.ndarray) else self.shared
+        return Estimate(self.value[rows], self.noise[rows], shared, self.shots[rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Estimates:

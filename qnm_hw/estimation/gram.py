@@ -26,9 +26,7 @@ class Gram:
 
     def of_view(self, estimate: Estimate, view: int) -> Estimate:
         size = len(self.pairs[0][0])
-        part = slice(view * size, (view + 1) * size)
-        shared = estimate.shared[part] if isinstance(estimate.shared, np.ndarray) else estimate.shared
-        return Estimate(estimate.value[part], estimate.noise[part], shared, estimate.shots[part])
+        return estimate[view * size : (view + 1) * size]
 
     def _matrix(self, mitigation: str, view: int) -> FullMatrix | LandmarkMatrix:
         entries = self.of_view(self.estimates[mitigation], view)

@@ -4,13 +4,11 @@ import numpy as np
 from qiskit_aer import AerSimulator
 
 from qnm_hw.errors import QnmError
-from qnm_hw.execution import interpolation
+from qnm_hw.execution.interpolation import Axes, Interpolant, Levels, grid, grid_size, spectrum
 from qnm_hw.execution.parts import Part, PartNoise
 from qnm_hw.work import REGISTER, used_columns
 
 BINDINGS_PER_CALL = 2_000  # Aer keeps several kilobytes for each
-# A grid serves every later piece too, so it pays even when it is larger than the first.
-GRID_PAYS_UP_TO = 4
 PARALLEL_FROM = 2**14  # bindings times state size; below it Aer's threads cost more than they save
 
 
@@ -19,8 +17,9 @@ class Probabilities:
 
     def __init__(self, part: Part, noise: PartNoise | None) -> None:
         self._part, self._noise = part, noise
-        self._axes = interpolation.spectrum(part.gates)
-        self._interpolant: interpolation.Interpolant | None = None
+        self._axes = spectrum(part.gates)
+        self._interpolant: Interpolant | None = None
+        self._bindings = 0
         self._circuit = part.gates.copy()
         for name, qubits, error in noise.gate_errors if noise else ():
             if name == "measure" and qubits[0] in part.measured:  # Aer applies it before the readout
@@ -29,13 +28,29 @@ class Probabilities:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         values = used_columns(self._circuit, values)
-        axes = self._axes
-        if not self._interpolant and axes and interpolation.grid_size(axes) <= GRID_PAYS_UP_TO * len(values):
-            self._interpolant = interpolation.Interpolant(axes, self._simulate(interpolation.grid(axes)))
         if self._interpolant:
             return self._interpolant(values)
         distinct, places = np.unique(values, axis=0, return_inverse=True)
-        return self._simulate(distinct)[places]
+        if not self._axes:
+            return self._simulate(distinct)[places]
+        # Rows that share their last value need a grid over the other parameters only.
+        lasts, rows = np.unique(distinct[:, -1], return_counts=True)
+        levels = Levels(lasts[rows > grid_size(self._axes[:-1])])
+        axes: Axes = [*self._axes[:-1], levels]
+        covered = np.isin(distinct[:, -1], levels.points)
+        # The whole grid serves every later piece, so it is bought once shortcuts have cost as much.
+        self._bindings += grid_size(axes) + np.count_nonzero(~covered)
+        if self._bindings >= grid_size(self._axes):
+            self._interpolant = Interpolant(self._axes, self._simulate(grid(self._axes)))
+            return self._interpolant(values)
+        if not covered.any():
+            return self._simulate(distinct)[places]
+        on_grid, direct = np.split(
+            self._simulate(np.vstack([grid(axes), distinct[~covered]])), [grid_size(axes)]
+        )
+        found = Interpolant(axes, on_grid)(distinct)
+        found[~covered] = direct
+        return found[places]
 
     def _simulate(self, values: np.ndarray) -> np.ndarray:
         circuit, noise = self._circuit, self._noise

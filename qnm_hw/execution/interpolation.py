@@ -5,6 +5,7 @@ the frequencies can be read off the circuit, and a small grid fixes the probabil
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from math import lcm, prod
@@ -30,6 +31,19 @@ class Axis:
         return np.hstack([np.ones((len(values), 1)), harmonics.real, harmonics.imag])
 
 
+@dataclass(frozen=True, eq=False)
+class Levels:
+    """Stands in for the axis of a parameter that takes only a few values, as a landmark's does."""
+
+    points: np.ndarray
+
+    def waves(self, values: np.ndarray) -> np.ndarray:
+        return (values[:, None] == self.points).astype(float)
+
+
+Axes = Sequence[Axis | Levels]
+
+
 def spectrum(circuit: QuantumCircuit) -> list[Axis] | None:
     """An axis for each parameter, or None if some angle is not linear or the slopes share no period."""
     slopes: dict[Parameter, list[float]] = defaultdict(list)
@@ -51,18 +65,18 @@ def spectrum(circuit: QuantumCircuit) -> list[Axis] | None:
     return axes
 
 
-def grid_size(axes: list[Axis]) -> int:
-    return prod(2 * axis.degree + 1 for axis in axes)
+def grid_size(axes: Axes) -> int:
+    return prod(len(axis.points) for axis in axes)
 
 
-def grid(axes: list[Axis]) -> np.ndarray:
+def grid(axes: Axes) -> np.ndarray:
     return np.stack(np.meshgrid(*(axis.points for axis in axes), indexing="ij"), axis=-1).reshape(
         -1, len(axes)
     )
 
 
 class Interpolant:
-    def __init__(self, axes: list[Axis], on_grid: np.ndarray) -> None:
+    def __init__(self, axes: Axes, on_grid: np.ndarray) -> None:
         self._axes = axes
         coefficients = on_grid.reshape(*(len(axis.points) for axis in axes), -1)
         for k, axis in enumerate(axes):

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, RepeatedKFold
 from threadpoolctl import threadpool_limits
 
 from qnm_hw.estimation.fitted import Block, dense_block
-from qnm_hw.learning.kernels import KernelFunction, kernel_function
+from qnm_hw.learning.kernels import KernelFunction, kernel_candidates
 from qnm_hw.learning.regressors import REGRESSORS, Settings, models_for
 from qnm_hw.spec import Learn
 
@@ -48,7 +48,7 @@ class Trainer:
 
     @classmethod
     def of(cls, learn: Learn, never_negative: bool) -> "Trainer":
-        return cls([kernel_function(learn)], learn.seed, 0.0 if never_negative else -np.inf)
+        return cls(kernel_candidates(learn), learn.seed, 0.0 if never_negative else -np.inf)
 
     def trial(
         self, model: str, overlaps: Block, train: np.ndarray, labels: np.ndarray, test: np.ndarray

@@ -12,7 +12,7 @@ Settings = dict[str, float]
 EXACT_ROWS = 3_000  # above it kernel ridge uses Nyström centres, and the SVM is left out
 CENTRES = 300
 ROWS_AT_ONCE = 4_000
-SVM_TOLERANCE = 3e-4  # of the labels' spread
+SVM_TOLERANCE = 1e-3  # of the labels' spread
 SVM_STEPS_PER_ROW = 200  # raw kernels are not positive semidefinite, and may never converge
 
 
@@ -91,7 +91,7 @@ class Regressor:
 
 
 REGRESSORS = {
-    "qsvm": Regressor(_svm, [{"C": c, "epsilon": e} for c in (1.0, 10.0, 100.0, 1e3) for e in (0.003, 0.03)]),
+    "qsvm": Regressor(_svm, [{"C": c, "epsilon": e} for c in (1.0, 5.0, 50.0, 1e3) for e in (0.004, 0.04)]),
     "qkrr": Regressor(_ridge, [{"alpha": alpha} for alpha in np.logspace(-9, 1, 21).tolist()]),
 }
 

@@ -39,7 +39,7 @@ def _provenance(run: KernelRun) -> dict[str, object]:
         "run": run.info.id,
         "name": run.info.name,
         "backend": run.info.backend,
-        "simulated": run.info.simulated,
+        "simulated": "unknown" if run.info.simulated is None else run.info.simulated,
     }
 
 
@@ -47,6 +47,9 @@ def _write_npz(run: KernelRun, path: Path) -> None:
     design, gram = run.design, run.gram
     arrays = {key: np.array(value) for key, value in _provenance(run).items()}
     arrays |= {"parameter": run.parameter, "theta": _squeezed(design.values), "label": run.labels}
+    arrays |= {
+        key: run.record.arrays[key] for key in ("sample", "parameter_names") if key in run.record.arrays
+    }
     everything = np.arange(gram.samples)
     square = gram.samples <= limits.FULL_MATRIX_SAMPLES
     if not square:
@@ -86,4 +89,6 @@ def _write_csv(run: KernelRun, path: Path) -> None:
     of_landmarks = np.full(len(run.design.landmarks), np.nan)
     for name, column in described.items():
         entries |= {f"{name}_{side}": np.append(column, of_landmarks)[entries[side]] for side in "ij"}
+    if (names := run.record.arrays.get("sample")) is not None:
+        entries |= {f"sample_{side}": names[entries[side]] for side in "ij"}
     write_csv(path, pd.DataFrame(_provenance(run) | entries))

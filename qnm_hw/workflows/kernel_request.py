@@ -32,6 +32,8 @@ def kernel_request(db: Database | None, job: Job, dataset: Dataset) -> Request:
             "circuit": np.frombuffer(to_qpy(dataset.family.circuit), dtype=np.uint8),
             "system_qubits": np.array(dataset.family.system_qubits),
         }
+        if dataset.names:
+            arrays["parameter_names"] = np.array(dataset.names)
         record = RunRecord(
             KERNEL, job.name, job.seed, job.as_json(), arrays, parent.info.id if parent else None
         )

@@ -85,6 +85,10 @@ class KernelRun:
         return CHANNELS.get(self.job.data.channel or "")
 
     @property
+    def imported(self) -> bool:
+        return self.job.data.imported is not None
+
+    @property
     def parameter(self) -> np.ndarray:
         return self.record.arrays["parameter"]
 
@@ -118,12 +122,16 @@ class KernelRun:
     @cached_property
     def gram(self) -> Gram:
         rows = self.design.rows()
+        if self.imported:  # its states are sample numbers, and each pair is stored as i <= j
+            rows = np.sort(rows, axis=1)
         return self.gram_of(
             self.design, stored_estimates(self.db, self.info, rows, self.observable, self.learn.extrapolation)
         )
 
     def gram_of(self, design: Design, estimates: Estimates) -> Gram:
-        outcomes = len(self.observable) if self.job.measure.overlap == "inversion" else None
+        # Imported counts hold successes and failures only, whatever the register's width was.
+        cells = int(self.record.arrays.get("outcomes", len(self.observable)))
+        outcomes = cells if self.job.measure.overlap == "inversion" else None
         return Gram(estimates, design.pairs, len(design.values), len(design.landmarks), outcomes)
 
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:
