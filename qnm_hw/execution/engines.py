@@ -5,7 +5,8 @@ from qiskit_aer import AerSimulator
 
 from qnm_hw.errors import QnmError
 from qnm_hw.execution.interpolation import Axes, Interpolant, Levels, grid, grid_size, spectrum
-from qnm_hw.execution.parts import Part, PartNoise
+from qnm_hw.execution.noise import PartNoise
+from qnm_hw.execution.parts import Part
 from qnm_hw.work import REGISTER, used_columns
 
 BINDINGS_PER_CALL = 2_000  # Aer keeps several kilobytes for each
@@ -22,7 +23,7 @@ class Probabilities:
         self._bindings = 0
         self._circuit = part.gates.copy()
         for name, qubits, error in noise.gate_errors if noise else ():
-            if name == "measure" and qubits[0] in part.measured:  # Aer applies it before the readout
+            if name == "measure":  # Aer applies it before the readout
                 self._circuit.append(error.to_instruction(), qubits)
         self._circuit.save_probabilities(part.measured)
 
@@ -56,7 +57,7 @@ class Probabilities:
         circuit, noise = self._circuit, self._noise
         simulator = AerSimulator(
             method="density_matrix" if noise else "statevector",
-            noise_model=noise and noise.model(circuit),
+            noise_model=noise and noise.model(measuring=False),
             runtime_parameter_bind_enable=True,
             max_parallel_threads=int(len(values) * (4 if noise else 2) ** circuit.num_qubits < PARALLEL_FROM),
             zero_threshold=0.0,
@@ -87,7 +88,7 @@ def sampled_outcomes(
     circuit = part.gates.copy()
     circuit.add_register(ClassicalRegister(len(part.measured), REGISTER))
     circuit.measure(part.measured, circuit.clbits)
-    sampler = Sampler(mode=AerSimulator(noise_model=noise and noise.model(circuit)))
+    sampler = Sampler(mode=AerSimulator(noise_model=noise and noise.model(measuring=True)))
     sampler.options.simulator.seed_simulator = seed
     if circuit.parameters:
         job = sampler.run([(circuit, used_columns(circuit, values))], shots=shots)

@@ -8,7 +8,8 @@ import numpy as np
 from qnm_hw.device import Device
 from qnm_hw.execution.engines import Probabilities, sampled_outcomes
 from qnm_hw.execution.executor import JobStatus, Outcome
-from qnm_hw.execution.parts import Part, PartNoise, split
+from qnm_hw.execution.noise import DeviceNoise, PartNoise
+from qnm_hw.execution.parts import Part, split
 from qnm_hw.work import Counts, Piece, Pub, Template
 
 
@@ -17,12 +18,12 @@ class OfflineExecutor:
 
     def __init__(self, device: Device | None, shot_by_shot: bool = False) -> None:
         self._shot_by_shot = shot_by_shot
-        self._noise: Callable[[tuple[int, ...]], PartNoise | None] = cache(
-            lambda physical: PartNoise.of(device, physical) if device else None
+        self._noise: Callable[[Part], PartNoise | None] = (
+            DeviceNoise(device).of if device else lambda part: None
         )
         self._parts: Callable[[Template], list[Part]] = cache(lambda template: split(template.circuit))
         self._probabilities: Callable[[Part], Probabilities] = cache(
-            lambda part: Probabilities(part, self._noise(part.physical))
+            lambda part: Probabilities(part, self._noise(part))
         )
 
     def submit(self, piece: Piece, tag: str) -> str:
@@ -72,7 +73,7 @@ class OfflineExecutor:
         cells = np.zeros((rows, shots), dtype=np.int32) + (np.arange(rows, dtype=np.int32) << bits)[:, None]
         for part in parts:
             seed = int(rng.integers(1, 2**31))
-            own = sampled_outcomes(part, self._noise(part.physical), pub.values, shots, seed)
+            own = sampled_outcomes(part, self._noise(part), pub.values, shots, seed)
             for k, clbit in enumerate(part.clbits):
                 cells |= (own >> k & 1) << clbit % bits
         return np.bincount(cells.ravel(), minlength=rows << bits).reshape(rows, -1)
