@@ -16,7 +16,7 @@ from qiskit_ibm_runtime import QiskitRuntimeService, Sampler
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.execution import histograms as histogram_module
-from qnm_hw.execution.executor import NoResult, Refused, Unavailable, Uncertain
+from qnm_hw.execution.executor import NoResult, Refused, Terms, Unavailable, Uncertain
 from qnm_hw.execution.ibm import results
 from qnm_hw.execution.ibm.account import has_account
 from qnm_hw.execution.ibm.connection import Connection
@@ -47,7 +47,7 @@ def piece(*templates, shots=1000):
 
 
 def submit(executor, work, tag="tag"):
-    return executor.submit(work, tag, 60, lambda: None, 100)
+    return executor.submit(work, Terms(tag, 60, 100, lambda session: None))
 
 
 def measure(ibm, work, **options):

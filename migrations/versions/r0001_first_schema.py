@@ -22,11 +22,12 @@ def upgrade() -> None:
         _required("id", sa.Integer, primary_key=True),
         _required("key", sa.String, index=True),
         _required("backend", sa.String),
-        _required("simulated", sa.Boolean),
+        sa.Column("simulated", sa.Boolean),
         sa.Column("instance", sa.String),
         _required("tiles", sa.Integer),
         _required("qubits", sa.JSON),
         _required("measured", sa.JSON),
+        sa.Column("circuit", sa.LargeBinary),
         sa.Column("device", sa.LargeBinary),
     )
     op.create_table(
@@ -48,6 +49,7 @@ def upgrade() -> None:
         _required("name", sa.String),
         _required("created", sa.String),
         _required("seed", sa.Integer),
+        _required("approved", sa.Boolean),
         _required("versions", sa.JSON),
         _required("job", sa.JSON),
         _required("arrays", sa.LargeBinary),
@@ -97,6 +99,23 @@ def upgrade() -> None:
             f"CREATE TRIGGER measurements_no_{change} BEFORE {change} ON measurements "
             "BEGIN SELECT RAISE(ABORT, 'measurements are append-only'); END"
         )
+    op.create_table(
+        "submissions",
+        _required("id", sa.Integer, primary_key=True),
+        _link("piece_id", "pieces.id", index=True),
+        _required("tag", sa.String, unique=True),
+        _required("budget", sa.String, index=True),
+        _required("sent", sa.Float),
+        _required("max_seconds", sa.Integer),
+        sa.Column("session_id", sa.String),
+        _required("state", sa.String),
+        sa.Column("job_id", sa.String),
+        _required("reason", sa.String),
+        sa.Column("ended", sa.Float),
+        sa.Column("billed_seconds", sa.Float),
+        _required("idle_seconds", sa.Float),
+        sa.Column("properties", sa.LargeBinary),
+    )
     op.create_table(
         "analyses",
         _required("id", sa.Integer, primary_key=True),

@@ -20,6 +20,7 @@ Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique pr
 Backend = Annotated[str | None, typer.Option(help="exact, aer, fake_*, ibm_* or least_busy.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend the estimated QPU time without asking.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Submit, and leave collecting to `qnm resume`.")]
+NoLearn = Annotated[bool, typer.Option("--no-learn", help="Measure and mitigate, but train nothing.")]
 New = Annotated[bool, typer.Option("--new", help="Measure again, although the counts are stored.")]
 RequireHardware = Annotated[bool, typer.Option("--require-hardware", help="Fail rather than simulate.")]
 

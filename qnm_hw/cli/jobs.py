@@ -13,6 +13,7 @@ from qnm_hw.cli.common import (
     Detach,
     Json,
     New,
+    NoLearn,
     RequireHardware,
     Yes,
     ask_to_spend,
@@ -50,9 +51,7 @@ def plan(
 def run(
     job: JobFile,
     backend: Backend = None,
-    no_learn: Annotated[
-        bool, typer.Option("--no-learn", help="Measure and mitigate, but train nothing.")
-    ] = False,
+    no_learn: NoLearn = False,
     yes: Yes = False,
     detach: Detach = False,
     new: New = False,

@@ -1,13 +1,15 @@
 """What the job manager asks of an executor. An executor sees circuits, never the experiment."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
 from qnm_hw.errors import QnmError
 from qnm_hw.work import Counts, Piece
 
-JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+# A job is turned away, unrun, when its session has ended or is not allowed.
+JobState = Literal["queued", "running", "done", "failed", "cancelled", "turned_away"]
 
 
 class Unavailable(QnmError):
@@ -37,8 +39,7 @@ class NoResult(QnmError):
 class JobStatus:
     state: JobState
     reason: str = ""
-    billed_seconds: float | None = None  # None offline, and while the service's accounting is pending
-    turned_away: bool = False  # it never ran, because its session ended or was not allowed
+    billed_seconds: float | None = None  # None while the service's accounting is pending
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,39 @@ class Outcome:
     properties: dict[str, Any] | None = None  # the device's calibration when the job ran
 
 
-class Executor(Protocol):
-    def submit(self, piece: Piece, tag: str) -> str:
-        """Start the piece and return the job's id."""
+@dataclass(frozen=True)
+class Terms:
+    """How one job is to be submitted."""
 
-    def find(self, tag: str) -> str | None:
-        """The id of the job that carries the tag, if one is known."""
+    tag: str
+    max_seconds: int
+    session_seconds: int  # the `max_time` of a session, if one has to be opened
+    on_send: Callable[[str | None], None]  # called with the session's id just before the job leaves
+
+
+class Executor(Protocol):
+    """Any method may raise `Unavailable` or `Refused`."""
+
+    def submit(self, piece: Piece, terms: Terms) -> str:
+        """Start the piece and return the job's id, or raise `Uncertain`."""
+
+    def find(self, tag: str, since: float) -> str | None:
+        """The id of the job that carries the tag, if the service lists one. It was sent after `since`."""
 
     def status(self, job_id: str) -> JobStatus: ...
 
     def collect(self, job_id: str, piece: Piece) -> Outcome:
-        """The result of a job that is done."""
+        """The result of a job that is done, or `NoResult`."""
 
     def cancel(self, job_id: str) -> None: ...
 
+    def allowance(self) -> float | None:
+        """The QPU seconds that the account has left, if it has a limit."""
+
     def close(self) -> None:
-        """Stop accepting work. Jobs that were submitted keep running."""
+        """Close the session or batch in use. Its jobs keep running, and the next job opens another."""
+
+    def close_session(self, session_id: str) -> None: ...
+
+    def session_seconds(self, session_id: str) -> float:
+        """What a session has billed, idle time included."""

@@ -1,9 +1,17 @@
 """What a run would cost, as the user sees it before anything is sent."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from qnm_hw.planning.cost import price
+from qnm_hw.planning.margins import least_seconds
+
+if TYPE_CHECKING:
+    from qnm_hw.store.pieces import PieceInfo
+    from qnm_hw.work import Setup
 
 
 @dataclass(frozen=True)
@@ -24,10 +32,66 @@ class PlanSummary:
     entry_shots: int  # at scale 1, on all tiles together
     entry_error: float  # the most that shot noise gives a raw entry
     max_qpu_seconds: float
+    allowance_seconds: float | None = None  # what the account's instance has left
+    baselines: PlanSummary | None = None  # what the job's baselines cost on top
+
+    @classmethod
+    def of(cls, setup: Setup, cap: float, run: str | None, pieces: Sequence[PieceInfo]) -> PlanSummary:
+        """For finishing these stored pieces."""
+        waiting = [piece for piece in pieces if not piece.done]
+        return cls(
+            run=run,
+            backend=setup.backend,
+            simulated=bool(setup.simulated),
+            qubits=setup.qubits,
+            scales=[template.scale or 1.0 for template in setup.templates],
+            entries=0,
+            circuits=sum(piece.executions // max(piece.shots, 1) for piece in waiting),
+            jobs=len(waiting),
+            executions=sum(piece.executions for piece in waiting),
+            qpu_seconds=sum(piece.seconds for piece in waiting),
+            reused_qpu_seconds=sum(piece.seconds for piece in pieces if piece.done),
+            entry_shots=0,
+            entry_error=0.0,
+            max_qpu_seconds=cap,
+        )
+
+    @classmethod
+    def total(cls, plans: Sequence[PlanSummary]) -> PlanSummary:
+        """Several plans as one, under the lowest cap. Beside a device, simulated ones count for nothing."""
+        plans = [plan for plan in plans if not plan.simulated] or plans
+        keys = ("entries", "circuits", "jobs", "executions", "qpu_seconds", "reused_qpu_seconds")
+        sums: dict[str, Any] = {key: sum(getattr(plan, key) for plan in plans) for key in keys}
+        return replace(
+            plans[0],
+            run=None,
+            backend=", ".join(dict.fromkeys(plan.backend for plan in plans)),
+            entry_shots=0,
+            entry_error=0.0,
+            max_qpu_seconds=min(plan.max_qpu_seconds for plan in plans),
+            baselines=None,
+            **sums,
+        )
+
+    @property
+    def spends(self) -> bool:
+        return not self.simulated and self.qpu_seconds > 0
 
     @property
     def price_usd(self) -> float:
         return price(self.qpu_seconds)
 
+    @property
+    def least_cap(self) -> float:
+        """The estimate, and the margin that keeps the last job from being killed."""
+        job = self.qpu_seconds / max(self.jobs, 1)
+        return self.qpu_seconds - job + least_seconds(job) if job else 0.0
+
     def as_json(self) -> dict[str, Any]:
-        return {**asdict(self), "tiles": len(self.qubits), "price_usd": self.price_usd}
+        baselines = self.baselines and self.baselines.as_json()
+        return {
+            **asdict(self),
+            "baselines": baselines,
+            "tiles": len(self.qubits),
+            "price_usd": self.price_usd,
+        }

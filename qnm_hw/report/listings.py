@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import ceil
 from typing import TYPE_CHECKING
 
 from qnm_hw.report.table import TextTable, duration, origin, scientific
@@ -34,10 +35,18 @@ def plan_table(plan: PlanSummary) -> TextTable:
         )
     if plan.reused_qpu_seconds:
         rows.append(["Stored already", f"{duration(plan.reused_qpu_seconds)} of QPU time, not paid again"])
+    if extra := plan.baselines:
+        rows.append(["Baselines", f"{duration(extra.qpu_seconds)} and ${extra.price_usd:,.2f} more"])
+    whole = plan.total([plan, extra]) if extra else plan
     notes = []
-    if plan.qpu_seconds > plan.max_qpu_seconds:
+    if plan.allowance_seconds is not None:
+        rows.append(["Allowance left", duration(plan.allowance_seconds)])
+        if whole.qpu_seconds > plan.allowance_seconds:
+            notes.append("The allowance does not cover this run.")
+    if whole.least_cap > plan.max_qpu_seconds:
         notes.append(
-            f"A device would be refused this run: it is over max_qpu_seconds = {plan.max_qpu_seconds:g}."
+            f"On a device this needs max_qpu_seconds = {ceil(whole.least_cap)}, margin included, "
+            f"and it is {plan.max_qpu_seconds:g}."
         )
     what = f"Rest of run {plan.run}" if plan.run else "Plan"
     return TextTable(f"{what} for {origin(plan.backend, plan.simulated)}", [], rows, notes)
@@ -52,10 +61,13 @@ def runs_table(runs: Sequence[RunInfo]) -> TextTable:
             run.created[:16].replace("T", " "),
             run.kind,
             origin(run.backend, run.simulated),
-            "done" if run.complete else f"{run.pieces_done}/{run.pieces} jobs",
+            run.state + f", {run.pieces_done}/{run.pieces} jobs" * (not run.complete),
             duration(run.qpu_seconds),
+            "-" if run.billed_seconds is None else duration(run.billed_seconds),
             run.name,
         ]
         for run in runs
     ]
-    return TextTable("", ["Run", "Started (UTC)", "Kind", "Backend", "State", "QPU time", "Name"], rows)
+    return TextTable(
+        "", ["Run", "Started (UTC)", "Kind", "Backend", "State", "QPU time", "Billed", "Name"], rows
+    )

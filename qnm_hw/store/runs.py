@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
 
 from qnm_hw import __version__
 from qnm_hw.errors import InputError
@@ -19,7 +19,7 @@ from qnm_hw.store.database import Database
 
 _PACKAGES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "mitiq", "numpy", "scipy", "scikit-learn")
 # These only serve another run, so `last` passes over them.
-AUXILIARY_KINDS = ("prediction", "baseline")
+AUXILIARY_KINDS = ("prediction", "baseline", "training")
 
 
 @dataclass(frozen=True)
@@ -33,20 +33,39 @@ class RunInfo:
     setup_id: int
     parent_id: str | None
     backend: str
-    simulated: bool
+    simulated: bool | None  # None for imported counts of unknown origin
     instance: str | None
     tiles: int
     pieces: int
     pieces_done: int
     executions: int  # done so far
     qpu_seconds: float  # estimated, for all pieces
+    billed_seconds: float | None = None  # as far as the service has reported it
+    approved: bool = False  # its cost on a device was confirmed, and it has not been cancelled since
 
     @property
     def complete(self) -> bool:
         return self.pieces_done == self.pieces
 
+    @property
+    def state(self) -> str:
+        if self.complete:
+            return "done"
+        return "unfinished" if self.simulated or self.approved else "cancelled"
+
     def as_json(self) -> dict[str, Any]:
-        shown = ("name", "kind", "created", "backend", "simulated", "tiles", "executions", "qpu_seconds")
+        shown = (
+            "name",
+            "kind",
+            "created",
+            "backend",
+            "simulated",
+            "tiles",
+            "executions",
+            "qpu_seconds",
+            "billed_seconds",
+            "state",
+        )
         progress = {"complete": self.complete, "jobs": self.pieces, "jobs_done": self.pieces_done}
         return {"run": self.id, **{key: getattr(self, key) for key in shown}, **progress}
 
@@ -64,7 +83,9 @@ class RunRecord:
     versions: Mapping[str, str] | None = None  # filled in when the run is stored
 
 
-def add_run(connection: Connection, key: str, setup_id: int, record: RunRecord) -> str:
+def add_run(
+    connection: Connection, key: str, setup_id: int, record: RunRecord, approved: bool = False
+) -> str:
     from importlib.metadata import version
 
     run_id = secrets.token_hex(4)
@@ -77,6 +98,7 @@ def add_run(connection: Connection, key: str, setup_id: int, record: RunRecord) 
         "name": record.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": record.seed,
+        "approved": approved,
         "versions": {"qnm-hw": __version__, **{package: version(package) for package in _PACKAGES}},
         "job": record.job,
         "arrays": to_npz(record.arrays),
@@ -93,6 +115,11 @@ def add_run(connection: Connection, key: str, setup_id: int, record: RunRecord) 
             ],
         )
     return run_id
+
+
+def set_approved(db: Database, run_id: str, approved: bool) -> None:
+    with db.writing() as connection:
+        connection.execute(update(schema.runs).where(schema.runs.c.id == run_id).values(approved=approved))
 
 
 def load_record(db: Database, run_id: str) -> RunRecord:
@@ -130,6 +157,8 @@ def find_run(db: Database, reference: str) -> RunInfo:
 def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) -> list[RunInfo]:
     runs, setups, pieces = schema.runs.c, schema.setups.c, schema.pieces.c
     chosen = select(runs.number).where(*conditions).order_by(runs.number.desc()).limit(limit).correlate(None)
+    sent = schema.submissions.c
+    billed = select(func.sum(sent.billed_seconds + sent.idle_seconds)).where(sent.piece_id == pieces.id)
     query: Select = (
         select(
             *(runs.id, runs.kind, runs.name, runs.created, runs.setup_id, runs.parent_id),
@@ -138,6 +167,8 @@ def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) ->
             func.count(pieces.executed),
             func.coalesce(func.sum(pieces.executed), 0),
             func.total(pieces.seconds),
+            func.sum(billed.scalar_subquery()),
+            runs.approved,
         )
         .select_from(schema.runs.join(schema.setups))
         .outerjoin(schema.run_pieces, schema.run_pieces.c.run_id == runs.id)

@@ -26,11 +26,12 @@ setups = Table(
     Column("id", Integer, primary_key=True),
     Column("key", String, nullable=False, index=True),
     Column("backend", String, nullable=False),
-    Column("simulated", Boolean, nullable=False),
+    Column("simulated", Boolean),
     Column("instance", String),
     Column("tiles", Integer, nullable=False),
     Column("qubits", JSON, nullable=False),
     Column("measured", JSON, nullable=False),
+    Column("circuit", LargeBinary),
     Column("device", LargeBinary),
 )
 
@@ -56,6 +57,7 @@ runs = Table(
     Column("name", String, nullable=False),
     Column("created", String, nullable=False),
     Column("seed", Integer, nullable=False),
+    Column("approved", Boolean, nullable=False),
     Column("versions", JSON, nullable=False),
     Column("job", JSON, nullable=False),
     Column("arrays", LargeBinary, nullable=False),
@@ -109,6 +111,25 @@ measurements = Table(
     Column("dispersion", Float, nullable=False),
     Column("counts", LargeBinary, nullable=False),
     Column("bit_strings", LargeBinary),
+)
+
+submissions = Table(
+    "submissions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("piece_id", ForeignKey("pieces.id"), nullable=False, index=True),
+    Column("tag", String, nullable=False, unique=True),
+    Column("budget", String, nullable=False, index=True),
+    Column("sent", Float, nullable=False),
+    Column("max_seconds", Integer, nullable=False),
+    Column("session_id", String),
+    Column("state", String, nullable=False),
+    Column("job_id", String),
+    Column("reason", String, nullable=False, default=""),
+    Column("ended", Float),
+    Column("billed_seconds", Float),
+    Column("idle_seconds", Float, nullable=False, default=0.0),
+    Column("properties", LargeBinary),
 )
 
 analyses = Table(

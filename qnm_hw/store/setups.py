@@ -15,8 +15,14 @@ def numbered_templates(setup: Setup) -> list[Template]:
 
 
 def add_setup(
-    connection: Connection, key: str, setup: Setup, device: Device | None, instance: str | None
+    connection: Connection,
+    key: str,
+    setup: Setup,
+    device: Device | None,
+    instance: str | None,
+    circuit: bytes | None = None,
 ) -> int:
+    """`circuit` is the logical one, as QPY, from which a replay can compile for another backend."""
     snapshot = device and {
         "name": device.name,
         "configuration": device.configuration,
@@ -30,6 +36,7 @@ def add_setup(
         "tiles": len(setup.qubits),
         "qubits": setup.qubits,
         "measured": setup.measured,
+        "circuit": circuit,
         "device": snapshot and to_packed_json(snapshot),
     }
     setup_id = connection.execute(insert(schema.setups).returning(schema.setups.c.id), row).scalar_one()
@@ -65,6 +72,16 @@ def load_setup(db: Database, setup_id: int) -> Setup:
         ]
     calibration = found.pop() if found[-1].scale is None else None
     return Setup(row.backend, row.simulated, row.qubits, row.measured, tuple(found), calibration)
+
+
+def load_circuit(db: Database, setup_id: int) -> bytes | None:
+    with db.reading() as connection:
+        return connection.scalar(select(schema.setups.c.circuit).where(schema.setups.c.id == setup_id))
+
+
+def load_instance(db: Database, setup_id: int) -> str | None:
+    with db.reading() as connection:
+        return connection.scalar(select(schema.setups.c.instance).where(schema.setups.c.id == setup_id))
 
 
 def load_device(db: Database, setup_id: int) -> Device | None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from qnm_hw.errors import InputError, suggest
 
+LEAST_BUSY = "least_busy"
 HOW_TO_SAVE = "Save one with QiskitRuntimeService.save_account(token=...), or set QISKIT_IBM_TOKEN."
 
 

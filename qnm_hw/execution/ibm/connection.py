@@ -11,10 +11,8 @@ from qiskit_ibm_runtime.exceptions import IBMError
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, QnmError, suggest
 from qnm_hw.execution.executor import Refused, Unavailable
-from qnm_hw.execution.ibm.account import HOW_TO_SAVE, accounts_file, has_account
+from qnm_hw.execution.ibm.account import HOW_TO_SAVE, LEAST_BUSY, accounts_file
 from qnm_hw.execution.ibm.transport import Transport
-
-LEAST_BUSY = "least_busy"
 
 
 class _Service(QiskitRuntimeService):
@@ -32,8 +30,6 @@ class _Service(QiskitRuntimeService):
 
 
 def _token(account: str | None) -> str:
-    if not has_account(account):
-        raise QnmError(f"No IBM Quantum account is set up. {HOW_TO_SAVE}")
     try:
         return AccountManager.get(filename=str(accounts_file()), name=account).validate().token
     except (IBMError, AttributeError):

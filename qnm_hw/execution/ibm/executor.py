@@ -1,8 +1,6 @@
 """Runs pieces on an IBM Quantum device through the Runtime Sampler."""
 
-import logging
 import math
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -10,12 +8,11 @@ from typing import Any
 from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 
 from qnm_hw.execution import clock
-from qnm_hw.execution.executor import JobState, JobStatus, NoResult, Outcome, Refused, Unavailable
+from qnm_hw.execution.executor import JobState, JobStatus, NoResult, Outcome, Refused, Terms, Unavailable
 from qnm_hw.execution.ibm import program, results
 from qnm_hw.execution.ibm.connection import Connection
+from qnm_hw.progress import log
 from qnm_hw.work import Piece
-
-_log = logging.getLogger(__name__)
 
 _STATES: dict[str, JobState] = {
     "RUNNING": "running",
@@ -46,14 +43,7 @@ class IbmExecutor:
         self._group: Session | None = None
         self._properties_time = -math.inf
 
-    def submit(
-        self,
-        piece: Piece,
-        tag: str,
-        max_seconds: int,
-        on_send: Callable[[], None],
-        session_seconds: int,
-    ) -> str:
+    def submit(self, piece: Piece, terms: Terms) -> str:
         backend = self._connection.backend(self._device)
         if clock.now() > self._properties_time + _PROPERTIES_AGE:
             with self._calling():
@@ -61,12 +51,15 @@ class IbmExecutor:
             self._properties_time = clock.now()
         program.check_circuits(piece, backend)
         options = program.sampler_options(piece.shots, twirling=self._twirling, decoupling=self._decoupling)
-        options |= {"max_execution_time": max_seconds, "environment": {"job_tags": ["qnm-hw", tag]}}
+        options |= {
+            "max_execution_time": terms.max_seconds,
+            "environment": {"job_tags": ["qnm-hw", terms.tag]},
+        }
         pubs = program.sampler_pubs(piece, twirling=self._twirling)
         was_open = self._group is not None
         try:
-            with self._calling(on_send):
-                sampler = Sampler(self._open(backend, session_seconds), options)
+            with self._calling(lambda: terms.on_send(self._session_id)):
+                sampler = Sampler(self._open(backend, terms.session_seconds), options)
                 return sampler.run(pubs, shots=piece.shots).job_id()
         except Refused as error:
             if self._mode == "session" and error.mentions(_NO_SESSIONS_ON_PLAN):
@@ -75,7 +68,11 @@ class IbmExecutor:
                 self._group = None
             else:
                 raise
-        return self.submit(piece, tag, max_seconds, on_send, session_seconds)
+        return self.submit(piece, terms)
+
+    @property
+    def _session_id(self) -> str | None:
+        return self._group.session_id if self._group and self._mode == "session" else None
 
     def _open(self, backend: IBMBackend, session_seconds: int) -> IBMBackend | Session:
         if self._mode == "job":
@@ -85,7 +82,7 @@ class IbmExecutor:
         return self._group
 
     def _give_up_sessions(self) -> None:
-        _log.warning("This plan has no sessions, so the jobs go in a batch.")
+        log.warning("This plan has no sessions, so the jobs go in a batch.")
         self._mode, self._group = "batch", None
 
     def find(self, tag: str, since: float) -> str | None:
@@ -107,8 +104,9 @@ class IbmExecutor:
         reason = self._connection.transport.redact(reply.get("reason") or "")
         usage = self._metrics(job_id).get("usage") or {}
         billed = None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds")
-        turned_away = state != "done" and code in (_SESSION_CLOSED, _NO_SESSIONS_ON_PLAN) and not billed
-        return JobStatus(state, f"{reason} (error {code})" if code else reason, billed, turned_away)
+        if state != "done" and code in (_SESSION_CLOSED, _NO_SESSIONS_ON_PLAN) and not billed:
+            state, billed = "turned_away", 0.0
+        return JobStatus(state, f"{reason} (error {code})" if code else reason, billed)
 
     def _metrics(self, job_id: str) -> dict[str, Any]:
         with suppress(Refused), self._calling():
@@ -117,8 +115,11 @@ class IbmExecutor:
 
     def collect(self, job_id: str, piece: Piece) -> Outcome:
         properties = self._calibration_during(job_id)
-        with self._calling():
-            body = self._connection.rest.job_results(job_id)
+        try:
+            with self._calling():
+                body = self._connection.rest.job_results(job_id)
+        except Refused as error:
+            raise NoResult(f"the service withholds its result ({error})") from None
         if not body:
             raise NoResult("the service returned an empty result")
         try:
@@ -142,11 +143,21 @@ class IbmExecutor:
             if error.status != 409:  # it has ended meanwhile
                 raise
 
+    def allowance(self) -> float | None:
+        return self._connection.allowance()
+
     def close(self) -> None:
         group, self._group = self._group, None
+        # An open batch costs nothing, and the manager closes every session by its id as well.
         if group is not None:
-            try:
-                with self._calling():
-                    group.close()
-            except (Refused, Unavailable) as error:
-                _log.warning("Could not close %s %s: %s", self._mode, group.session_id, error)
+            with suppress(Refused, Unavailable), self._calling():
+                group.close()
+
+    def close_session(self, session_id: str) -> None:
+        with suppress(Refused), self._calling():  # refused if it has ended
+            self._connection.rest.close_session(session_id)
+
+    def session_seconds(self, session_id: str) -> float:
+        with suppress(Refused), self._calling():
+            return self._connection.rest.session_details(session_id).get("elapsed_time") or 0.0
+        return 0.0

@@ -39,7 +39,8 @@ def _counts(tensor: CompressedTensorModel, pub: Pub) -> Counts:
         total += counts
         squares += float(np.vdot(counts, counts))
     bit_strings = twirls.swapaxes(0, 1).reshape(rows, len(twirls) * shots, -1)
-    return Counts(total, bit_strings, _dispersion(total, squares, len(twirls), shots))
+    dispersion = _dispersion(total, squares, len(twirls), shots)
+    return Counts(total.astype(np.min_scalar_type(len(twirls) * shots)), bit_strings, dispersion)
 
 
 def _bit_strings(tensor: CompressedTensorModel) -> np.ndarray:

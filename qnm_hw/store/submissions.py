@@ -1,0 +1,93 @@
+"""The ledger of what was sent to a device. A row is committed before its job leaves."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+
+from qnm_hw.errors import QnmError
+from qnm_hw.store import schema
+from qnm_hw.store.blobs import from_packed_json, to_packed_json
+from qnm_hw.store.database import Database
+
+# "sending" lasts until the service is known to have the job, and "lost" means that it never had.
+LIVE = ("sending", "queued", "running")
+STANDING = (*LIVE, "done")  # a piece with such a submission is not sent again
+
+_rows = schema.submissions.c
+
+
+@dataclass(frozen=True)
+class Submission:
+    id: int
+    piece_id: int
+    tag: str
+    sent: float  # Unix time
+    max_seconds: int
+    session_id: str | None
+    state: str
+    job_id: str | None
+    reason: str
+    ended: float | None  # when it was first seen to have ended
+    billed_seconds: float | None
+    idle_seconds: float  # billed for its session between jobs; the session's first row has it all
+    estimate: float  # the planned seconds of its piece
+
+
+def add_intent(db: Database, run_id: str, piece_id: int, **values: Any) -> None:
+    """Claim the piece. This holds even where file locks do not, and against a `cancel` beside it."""
+    with db.writing() as connection:
+        taken = connection.scalar(
+            select(_rows.id).where(_rows.piece_id == piece_id, _rows.state.in_(STANDING))
+        )
+        if taken or not connection.scalar(select(schema.runs.c.approved).where(schema.runs.c.id == run_id)):
+            raise QnmError(f"Another process has {'submitted this job' if taken else 'cancelled the run'}.")
+        connection.execute(insert(schema.submissions), {"piece_id": piece_id, "state": "sending", **values})
+
+
+def drop_intent(db: Database, tag: str) -> None:
+    with db.writing() as connection:
+        connection.execute(delete(schema.submissions).where(_rows.tag == tag, _rows.state == "sending"))
+
+
+def update_submission(db: Database, tag: str, only_from: tuple[str, ...] = (), **values: Any) -> None:
+    """`only_from` keeps a slow process from undoing what a faster one has recorded."""
+    conditions = [_rows.tag == tag, *([_rows.state.in_(only_from)] if only_from else [])]
+    with db.writing() as connection:
+        connection.execute(update(schema.submissions).where(*conditions).values(values))
+
+
+def submissions_of_run(db: Database, run_id: str) -> list[Submission]:
+    links = schema.run_pieces.c
+    return _submissions(db, _rows.piece_id.in_(select(links.piece_id).where(links.run_id == run_id)))
+
+
+def submissions_of_budget(db: Database, budget: str) -> list[Submission]:
+    return _submissions(db, _rows.budget == budget)
+
+
+def _submissions(db: Database, condition: ColumnElement[bool]) -> list[Submission]:
+    columns = [_rows[field.name] for field in fields(Submission) if field.name != "estimate"]
+    columns.append(schema.pieces.c.seconds)
+    query = select(*columns).join(schema.pieces).where(condition).order_by(_rows.id)
+    with db.reading() as connection:
+        return [Submission(*row) for row in connection.execute(query)]
+
+
+def sent_between(db: Database, start: float, end: float) -> int:
+    with db.reading() as connection:
+        return len(connection.scalars(select(_rows.id).where(_rows.sent.between(start, end))).all())
+
+
+def add_calibration(connection: Connection, tag: str, properties: dict[str, Any]) -> None:
+    connection.execute(
+        update(schema.submissions).where(_rows.tag == tag).values(properties=to_packed_json(properties))
+    )
+
+
+def first_calibration(db: Database, piece_ids: list[int]) -> dict[str, Any] | None:
+    """The device's published calibration when the first of these pieces ran."""
+    query = select(_rows.properties).where(_rows.piece_id.in_(piece_ids), _rows.properties.is_not(None))
+    with db.reading() as connection:
+        packed = connection.scalar(query.order_by(_rows.id).limit(1))
+    return from_packed_json(packed) if packed else None
