@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from qnm_hw import __version__
-from qnm_hw.cli import hardware, importing, jobs, stored, study
+from qnm_hw.cli import classifier, hardware, importing, jobs, stored, study
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.progress import log
 from qnm_hw.report.table import printable
@@ -17,6 +17,7 @@ app = typer.Typer(
 )
 for group in (jobs, stored, hardware, study, importing):
     app.add_typer(group.app)
+app.add_typer(classifier.app, name="classifier")
 
 
 def _print_version(wanted: bool) -> None:

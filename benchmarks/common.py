@@ -1,0 +1,67 @@
+"""What the benchmarks share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+QNM = [sys.executable, "-m", "qnm_hw"]
+CHANNELS = ("amplitude_damping", "phase_damping")
+SEEDS = (11, 12, 13, 14, 15)  # none was used to tune anything
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, with each row printed as soon as it is measured."""
+    print(f"| {' | '.join(headers)} |\n{'|---' * len(headers)}|")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+    print()
+
+
+@contextmanager
+def scratch_db() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder, "qnm.db")
+
+
+def timed(command: Sequence[object], folder: Path | None = None) -> tuple[float, float]:
+    """Seconds and peak megabytes of a whole process."""
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        if status:
+            output.seek(0)
+            raise RuntimeError(f"{command} failed:\n{output.read().decode()}")
+    return seconds, usage.ru_maxrss / 1024
+
+
+def standard_job(channel: str, seed: int, samples: int = 200, **measure: object) -> dict[str, Any]:
+    return {"seed": seed, "data": {"channel": channel, "samples": samples}, "measure": measure}
+
+
+def budget_job(channel: str, seed: int, seconds: float, **measure: object) -> dict[str, Any]:
+    """The settings of the example jobs."""
+    return standard_job(
+        channel, seed, **{"design": "landmarks", "tiles": "auto", "qpu_seconds": seconds, **measure}
+    )
+
+
+def scored(job: dict[str, Any]) -> Any:
+    import qnm_hw
+
+    with scratch_db() as db:
+        return qnm_hw.run(job, db)
+
+
+def in_parallel(function: Callable[[Any], Any], inputs: Iterable[Any]) -> list[Any]:
+    """For figures of accuracy only; nothing that is timed runs beside anything else."""
+    from joblib import Parallel, delayed
+
+    return Parallel(n_jobs=-1)(map(delayed(function), inputs))

@@ -1,0 +1,30 @@
+"""Runs on a device model that is worse than the calibration which the plan was made from."""
+
+import copy
+from dataclasses import replace
+
+import qnm_hw
+from qnm_hw.spec import load_job
+from qnm_hw.store.database import Database
+from qnm_hw.workflows.dataset import load_dataset
+from qnm_hw.workflows.kernel_request import kernel_request
+from qnm_hw.workflows.measuring import Controls, make_plan, store_plan
+
+
+def degrade(device, qubits, gate_error=None, readout_error=None):
+    properties = copy.deepcopy(device.properties)
+    for gate in properties["gates"]:
+        if gate_error and len(gate["qubits"]) == 2 and set(gate["qubits"]) <= set(qubits):
+            next(p for p in gate["parameters"] if p["name"] == "gate_error")["value"] = gate_error
+    for qubit in qubits if readout_error else ():
+        for figure in properties["qubits"][qubit]:
+            if figure["name"].startswith("prob_meas"):
+                figure["value"] = readout_error
+    return replace(device, properties=properties)
+
+
+def run_with_a_bad_tile(job, db, learn=True, **fault):
+    store, loaded = Database(db), load_job(job)
+    plan = make_plan(store, kernel_request(store, loaded, load_dataset(loaded)), Controls())
+    store_plan(store, replace(plan, device=degrade(plan.device, plan.setup.qubits[0], **fault)))
+    return qnm_hw.run(job, db, learn=learn)
