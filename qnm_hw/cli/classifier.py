@@ -28,7 +28,7 @@ Label = Annotated[str | None, typer.Option(help="The column of classes; by defau
 Copies = Annotated[int | None, typer.Option(help="Copies of the encoded state; 2 bends the boundary more.")]
 Structure = Annotated[str | None, typer.Option(help="entangling, chain, or gates such as 'ry 0; crx 1 0'.")]
 Training = Annotated[str | None, typer.Option(help="statevector, counts (on --backend), or refine (both).")]
-MeasuredSteps = Annotated[int | None, typer.Option(help="Steps of training from counts; 40 by default.")]
+MeasuredSteps = Annotated[int | None, typer.Option(help="Steps on counts: 100, or 20 to refine.")]
 Shots = Annotated[int | None, typer.Option(help="Shots for each circuit.")]
 Tiles = Annotated[str | None, typer.Option(help="Copies of the circuit side by side: a number, or auto.")]
 ZneScales = Annotated[str | None, typer.Option(help="Noise scales, as in 1,3,5; 1 turns ZNE off.")]
@@ -76,6 +76,7 @@ def fit(
     random_state: Annotated[int | None, typer.Option(help="The seed of starts and batches.")] = None,
     training: Training = None,
     measured_steps: MeasuredSteps = None,
+    step_shots: Annotated[int | None, typer.Option(help="Shots in a measured step; 64 by default.")] = None,
     batch_size: Annotated[int | None, typer.Option(help="Rows in a measured step; 16 by default.")] = None,
     learning_rate: Annotated[float | None, typer.Option(help="The first measured step, in radians.")] = None,
     backend: Backend = None,
@@ -95,11 +96,6 @@ def fit(
     """Train on a table, and save the model as JSON."""
     from qnm_hw.workflows.classifier_files import fit_classifier
 
-    if training is None and (require_hardware or backend not in (None, "exact")):
-        raise InputError(
-            "By default training runs on the statevector, and uses no backend. Add --training counts or "
-            "--training refine to train on one, or give --backend to `predict` and `score` only."
-        )
     _show(as_json, plan, fit_classifier(**_given(context), confirm=ask_to_spend, verbose=True))
 
 

@@ -36,7 +36,7 @@ class Prediction(Tabular):
 
     @property
     def simulated(self) -> bool:
-        return self.run.simulated if self.run else True
+        return self.run is None or self.run.simulated is not False
 
     def indices(self, mitigation: str | None = None) -> np.ndarray:
         """Each row's class, as its place in `model.classes`."""
@@ -148,6 +148,7 @@ class FitSummary(Tabular):
     def as_json(self) -> dict[str, Any]:
         model = self.model
         return {
+            "training": model.settings.get("training"),
             "backend": model.trained_on,
             "simulated": model.simulated,
             "qpu_seconds": model.qpu_seconds,
@@ -173,8 +174,7 @@ class FitSummary(Tabular):
             ["Training misses", f"{model.misses:,} of {model.samples:,}"],
             *[["QPU time", duration(model.qpu_seconds)]] * bool(model.qpu_seconds),
         ]
-        title = f"Trained on {origin(model.trained_on, model.simulated)}"
-        return [TextTable(title, [], rows, [f"Wrote {name}" for name in self.written])]
+        return [TextTable(training_title(model), [], rows, [f"Wrote {name}" for name in self.written])]
 
 
 @dataclass(frozen=True)
@@ -214,6 +214,11 @@ class MarkovianityStudy(Tabular):
         title = f"Markovian or not: {self.channel} on {origin(self.backend, True)}, {self.shots:,} shots"
         headers = ["Access", "Model", "Mitigation", "Mean accuracy", "Worst split", "QPU time a split"]
         return [TextTable(title, headers, rows)]
+
+
+def training_title(model: Model) -> str:
+    refined = model.settings.get("training") == "refine"
+    return f"Trained on {'the statevector, then ' * refined}{origin(model.trained_on, model.simulated)}"
 
 
 def _some(items: Sequence[Any], most: int = 8) -> str:

@@ -9,7 +9,8 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from qnm_hw.learning.classifier.model import Model
-from qnm_hw.report.table import origin, printable
+from qnm_hw.report.classifier import training_title
+from qnm_hw.report.table import printable
 
 GRID = 200  # even, so that no grid point is the zero row
 MOST_POINTS = 2_000  # of each class
@@ -23,9 +24,7 @@ def plot_training(model: Model, X: np.ndarray, labels: np.ndarray, path: Path) -
         figure = Figure(figsize=(5 * panels, 4), layout="constrained")
         loss, *boundary = figure.subplots(1, panels, squeeze=False)[0]
         loss.plot(np.arange(1, len(model.losses) + 1), model.losses, marker=".", markersize=3)
-        loss.set(
-            xlabel="Step", ylabel="Loss", title=f"Trained on {origin(model.trained_on, model.simulated)}"
-        )
+        loss.set(xlabel="Step", ylabel="Loss", title=training_title(model))
         loss.set_ylim(bottom=0)
         if boundary:
             _draw_boundary(boundary[0], model, X, labels)

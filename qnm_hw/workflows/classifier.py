@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
@@ -45,12 +46,12 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         objective: "logistic" or "likelihood".
         training: "statevector", "counts" (on `backend`), or "refine" (the first, then the second).
         starts, max_iter, random_state: seeded starts, and L-BFGS steps for each on the statevector.
-        measured_steps, batch_size, learning_rate: Adam on counts.
+        measured_steps, step_shots, batch_size, learning_rate: Adam on counts.
     Measuring, as in a job file:
         backend, shots, tiles, zne_scales, extrapolation, seed, account, instance, db.
         mitigation: "raw", "readout" or "zne"; by default the fullest that was measured.
         yes, confirm: a device is used only with `yes`, or after `confirm` has accepted the plan.
-        max_qpu_seconds: the cap on a whole training, and on each prediction.
+        max_qpu_seconds: one cap on all that this estimator and its clones send.
     """
 
     def __init__(
@@ -66,7 +67,8 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         training: str = "statevector",
         starts: int = 4,
         max_iter: int = 200,
-        measured_steps: int = 40,
+        measured_steps: int | None = None,
+        step_shots: int = 64,
         batch_size: int = 16,
         learning_rate: float | None = None,
         random_state: Any = 0,
@@ -97,6 +99,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.starts = starts
         self.max_iter = max_iter
         self.measured_steps = measured_steps
+        self.step_shots = step_shots
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.random_state = random_state
@@ -115,6 +118,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.confirm = confirm
         self.require_hardware = require_hardware
         self.verbose = verbose
+        self._budget_id = secrets.token_hex(8)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         training, classes = self._training(X, y)
@@ -157,7 +161,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
     def plan(self, X: ArrayLike) -> PlanSummary:
         """What predicting these rows would cost. Nothing is submitted or stored."""
         rows = self._rows(X)
-        return self._measurer(self.model_).plan(rows, self.weights_[None])
+        return self._measurer(self.model_).plan(rows, self.weights_[None]).summary()
 
     def plan_fit(self, X: ArrayLike, y: ArrayLike) -> PlanSummary:
         """The most that training from counts would cost. Nothing is submitted or stored."""
@@ -165,7 +169,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(
                 'Training on the statevector costs no QPU time. Set training to "counts" or "refine".'
             )
-        return type(self)(**self.get_params())._training(X, y)[0].plan()
+        return clone(self)._training(X, y)[0].plan()
 
     def to_circuit(self, x: ArrayLike | None = None, measure: bool = True) -> QuantumCircuit:
         """The trained circuit for one row. Without a row, its parameters take a row of `encode(X)`."""
@@ -202,6 +206,12 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         if model.features:
             loaded.feature_names_in_ = np.array(model.features, dtype=object)
         return loaded
+
+    def __sklearn_clone__(self) -> Self:
+        """A grid search must not multiply the cap."""
+        copy = super().__sklearn_clone__()
+        copy._budget_id = self._budget_id
+        return copy
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -254,13 +264,18 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
             raise InputError('mitigation "zne" needs several zne_scales, such as [1, 3, 5].')
         return measure, self._validated(Reading)
 
-    def _measurer(self, model: Model, rounds: Sequence[int] = ()) -> Measurer:
+    def _measurer(self, model: Model) -> Measurer:
+        from qnm_hw.execution.controls import Budget, Controls
         from qnm_hw.workflows.classifier_measuring import Measurer
-        from qnm_hw.workflows.measuring import Controls
 
         measure, reading = self._measuring()
-        controls = Controls(yes=reading.yes, confirm=self.confirm, require_hardware=self.require_hardware)
-        return Measurer(model, measure, reading, self.db, controls, rounds)
+        controls = Controls(
+            yes=reading.yes,
+            confirm=self.confirm,
+            require_hardware=self.require_hardware,
+            budget=Budget(self._budget_id),
+        )
+        return Measurer(model, measure, reading, self.db, controls)
 
 
 def _plain(value: Any) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,13 @@ def fit_classifier(
 
     `settings` go to `CircuitCentricClassifier`. With `plan`, only the cost is returned.
     """
+    # A saved model keeps no backend, so one that is named here can only be meant for training.
+    measured = settings.get("backend", "exact") != "exact" or settings.get("require_hardware")
+    if measured and settings.setdefault("training", "refine") == "statevector":
+        raise InputError(
+            "Training on the statevector uses no backend. Use --training refine or --training counts, "
+            "or give the backend to `predict` and `score` only."
+        )
     classifier = CircuitCentricClassifier(**settings)
     if plot and Path(plot).suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"--plot: cannot tell the format of {plot}. End it in {', '.join(PLOT_FORMATS)}.")
@@ -164,10 +172,12 @@ def _known_features(table: Table, classifier: CircuitCentricClassifier, label: s
 def _labels(table: Table, name: str, as_numbers: bool | None) -> np.ndarray:
     """Whole numbers if all are, so that 1 and 1.0 are one class. Otherwise text."""
     text = table.text(name)
-    if missing := [cell for cell in pd.unique(text) if cell.lower() in MISSING_LABELS]:
+    distinct = pd.unique(text)
+    if missing := [cell for cell in distinct if cell.lower() in MISSING_LABELS]:
         row = int((text == missing[0]).argmax())
         raise InputError(f"{table.where(row)}: the label is missing. Fill it in or remove the row.")
-    if as_numbers is False:
+    is_code = any(re.fullmatch(r"0\d+", cell) for cell in distinct)  # such as the bit string 01
+    if as_numbers is False or (as_numbers is None and is_code):
         return text
     try:
         table.numbers(name)

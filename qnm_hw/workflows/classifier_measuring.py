@@ -1,57 +1,50 @@
-"""A classifier's circuits through the job manager: one template, stored counts, one approval."""
+"""A classifier's circuits through the job manager: one template, stored counts, one cap."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.errors import InputError
+from qnm_hw.errors import QnmError
+from qnm_hw.execution.controls import Controls
 from qnm_hw.learning.classifier.model import Model
 from qnm_hw.learning.classifier.objectives import outcome_classes
 from qnm_hw.learning.classifier.settings import Reading
 from qnm_hw.planning.shots import Schedule
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.classifier import Prediction
+from qnm_hw.report.table import duration
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunRecord
-from qnm_hw.workflows.measuring import Controls, Request, make_plan
+from qnm_hw.workflows.measuring import Plan, Request, make_plan
 from qnm_hw.workflows.sampling import sample, sampling_request
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-KIND = "classifier"
-
 
 @dataclass
 class Measurer:
-    """Measures one model's circuit. For a training, `rounds` holds the circuits of every call to come."""
+    """Measures a model's circuit: each set of weights with each row."""
 
     model: Model
     measure: Measure
     reading: Reading
     db: str | Path
     controls: Controls
-    rounds: Sequence[int] = ()
-    spent: list[float] = field(default_factory=list)  # estimated QPU seconds of each call so far
-    _approved: bool = False
+    kind: str = "classifier"
 
     def __call__(self, X: np.ndarray, weights: np.ndarray) -> Prediction:
-        """Each set of weights with each row."""
         values = self.model.template_rows(X, weights)
-        request = self._request(self._store, values)
-        controls = self.controls
-        if self.rounds:
-            controls = replace(controls, yes=self._approved, confirm=self._approval(request))
-        observables = outcome_classes(len(self.model.classes))
-        sampled = sample(self._store, request, values, observables, controls, self.reading.extrapolation)
-        self.spent.append(sampled.run.qpu_seconds)
+        request, observables = self._request(self.store, values), outcome_classes(len(self.model.classes))
+        sampled = sample(self.store, request, values, observables, self.controls, self.reading.extrapolation)
         found = sampled.estimates.by_mitigation
         return Prediction(
             self.model,
@@ -62,13 +55,28 @@ class Measurer:
             sampled.estimates.notes,
         )
 
-    def plan(self, X: np.ndarray, weights: np.ndarray) -> PlanSummary:
-        """The cost of this call or, for a training, the most that all its calls can cost."""
-        store = self._store if Path(self.db).expanduser().exists() else None
-        return self._summary(store, self._request(store, self.model.template_rows(X, weights)))
+    def plan(self, X: np.ndarray, weights: np.ndarray) -> Plan:
+        store = self.store if Path(self.db).expanduser().exists() else None
+        return make_plan(store, self._request(store, self.model.template_rows(X, weights)), self.controls)
+
+    def most(self, rounds: Sequence[int]) -> PlanSummary:
+        """The most that calls with these numbers of circuits can cost, whatever their values."""
+        plan = self.plan(np.ones((1, self.model.encoding.features)), np.array([self.model.weights]))
+        shots = 0 if plan.setup.backend == "exact" else self.measure.shots
+        empty = Schedule(plan.setup, self._template.num_parameters, budgeted=False)
+        schedules = [empty.holding(shots, circuits) for circuits in rounds]
+        return replace(
+            plan.summary(),
+            entries=sum(rounds),
+            circuits=sum(schedule.rows for schedule in schedules),
+            jobs=sum(schedule.jobs for schedule in schedules),
+            executions=sum(schedule.rows * schedule.shots for schedule in schedules),
+            qpu_seconds=sum(schedule.seconds for schedule in schedules),
+            reused_qpu_seconds=0.0,
+        )
 
     @cached_property
-    def _store(self) -> Database:
+    def store(self) -> Database:
         return Database(self.db)
 
     @cached_property
@@ -78,42 +86,54 @@ class Measurer:
         return with_columns(self.model.circuit())
 
     def _request(self, store: Database | None, values: np.ndarray) -> Request:
-        name = f"training, round {len(self.spent) + 1} of {len(self.rounds)}" if self.rounds else "inference"
-        record = RunRecord(KIND, name, self.reading.seed, {}, {})
+        name = f"{len(values):,} circuits, {len(self.model.classes)} classes"
+        record = RunRecord(self.kind, name, self.reading.seed, {}, {})
         request = sampling_request(store, self._template, values, self.measure, record, columns_named=True)
         return replace(request, span=1.0)
 
-    def _summary(self, store: Database | None, request: Request) -> PlanSummary:
-        plan = make_plan(store, request, self.controls)
-        if not self.rounds:
-            return plan.summary()
-        shots = 0 if plan.setup.backend == "exact" else self.measure.shots
-        empty = Schedule(plan.setup, request.circuit.num_parameters, budgeted=False)
-        rounds = self.rounds[len(self.spent) :]
-        schedules = [empty.holding(shots, circuits) for circuits in rounds]
-        return replace(
-            plan.summary(),
-            run=None,
-            entries=sum(rounds),
-            circuits=sum(schedule.rows for schedule in schedules),
-            jobs=sum(schedule.jobs for schedule in schedules),
-            executions=sum(schedule.rows * schedule.shots for schedule in schedules),
-            qpu_seconds=sum(schedule.seconds for schedule in schedules),
-            reused_qpu_seconds=sum(self.spent),
-        )
 
-    def _approval(self, request: Request) -> Callable[[PlanSummary], bool]:
-        """When the first round has to be paid for, approve or refuse all the rest with it."""
+class TrainingMeasurer:
+    """A training's calls, approved as a whole when the first of them has to be paid for.
 
-        def approve(_one_round: PlanSummary) -> bool:
-            whole, controls = self._summary(self._store, request), self.controls
-            if (total := whole.qpu_seconds + whole.reused_qpu_seconds) > whole.max_qpu_seconds:
-                raise InputError(
-                    f"The whole training would take {total:,.0f} s of QPU time on {whole.backend}, over "
-                    f"max_qpu_seconds = {whole.max_qpu_seconds:g}. Nothing was sent. Raise the cap, or "
-                    "lower shots, measured_steps, batch_size or blocks."
-                )
-            self._approved = controls.yes or bool(controls.confirm and controls.confirm(whole))
-            return self._approved
+    `rounds` holds the circuits of each call. The last fixes the bias, so it is measured as predictions are.
+    The others give gradients, which averaging over steps makes precise enough with few shots and no ZNE.
+    """
 
-        return approve
+    def __init__(self, final: Measurer, rounds: Sequence[int], step_shots: int) -> None:
+        cheap = final.measure.changed(shots=step_shots, zne_scales=[1])
+        self._step, self._final = replace(final, measure=cheap, kind="training"), final
+        self._rounds = list(rounds)  # those still to come
+        self._needs_approval = True
+        self.qpu_seconds = 0.0
+
+    def __call__(self, X: np.ndarray, weights: np.ndarray) -> Prediction:
+        measurer = self._step if len(self._rounds) > 1 else self._final
+        if self._needs_approval:
+            plan = measurer.plan(X, weights).summary()
+            if plan.spends:
+                self._approve()
+            self._needs_approval = not (plan.spends or plan.simulated)
+        found = measurer(X, weights)
+        self.qpu_seconds += found.provenance()["qpu_seconds"]
+        del self._rounds[0]
+        return found
+
+    def plan(self) -> PlanSummary:
+        return PlanSummary.total(self._parts())
+
+    def _parts(self) -> list[PlanSummary]:
+        *steps, last = self._rounds
+        return [self._final.most([last]), *([self._step.most(steps)] if steps else [])]
+
+    def _approve(self) -> None:
+        parts, store, controls = self._parts(), self._final.store, self._final.controls
+        whole = replace(PlanSummary.total(parts), reused_qpu_seconds=self.qpu_seconds)
+        # With each part's own margin: the last job is the longest, and must not be refused after the rest.
+        needed = controls.budget.spent(store) + sum(part.least_cap for part in parts)
+        if needed > whole.max_qpu_seconds:
+            raise QnmError(
+                f"Not sent: the whole training would take {duration(whole.qpu_seconds)} of QPU time, over "
+                f"what max_qpu_seconds = {whole.max_qpu_seconds:g} leaves. Raise it to {ceil(needed)}, or "
+                "lower measured_steps, batch_size, step_shots, shots or blocks."
+            )
+        controls.approve(store, whole)

@@ -14,14 +14,16 @@ from qnm_hw.learning.classifier.from_counts import CountsTraining
 from qnm_hw.learning.classifier.model import Model
 from qnm_hw.learning.classifier.objectives import OBJECTIVES, calibrate_sharpness
 from qnm_hw.learning.classifier.settings import Settings
+from qnm_hw.learning.classifier.simulator import one_thread
 from qnm_hw.learning.classifier.training import StatevectorLoss, Trained, reporting, train_on_statevector
 
 if TYPE_CHECKING:
     from qnm_hw.planning.summary import PlanSummary
-    from qnm_hw.workflows.classifier_measuring import Measurer
+    from qnm_hw.workflows.classifier_measuring import Measurer, TrainingMeasurer
 
 # Adam's first step, in radians. Weights from the statevector need only a small correction.
 LEARNING_RATES = {"counts": 0.3, "refine": 0.02}
+MEASURED_STEPS = {"counts": 100, "refine": 20}
 
 
 @dataclass
@@ -32,7 +34,7 @@ class Training:
     labels: np.ndarray  # places in `model.classes`
     random: np.random.RandomState
     verbose: bool
-    new_measurer: Callable[[Model, list[int]], Measurer]
+    new_measurer: Callable[[Model], Measurer]
 
     def run(self) -> Model:
         settings = self.settings
@@ -49,7 +51,7 @@ class Training:
         return self._on_counts(starts)
 
     def plan(self) -> PlanSummary:
-        return self._measurer.plan(self.X[:1], np.array([self.model.weights]))
+        return self._measurer.plan()
 
     @cached_property
     def _counts(self) -> CountsTraining:
@@ -58,21 +60,24 @@ class Training:
             self.model.gate_list,
             self.labels,
             OBJECTIVES[settings.objective],
-            settings.measured_steps,
+            MEASURED_STEPS[settings.training] if settings.measured_steps is None else settings.measured_steps,
             settings.batch_size,
             settings.learning_rate or LEARNING_RATES[settings.training],
         )
 
     @cached_property
-    def _measurer(self) -> Measurer:
+    def _measurer(self) -> TrainingMeasurer:
+        from qnm_hw.workflows.classifier_measuring import TrainingMeasurer
+
         starts = self.settings.starts if self.settings.training == "counts" else 1
-        return self.new_measurer(self.model, [*self._counts.rounds(starts), len(self.X)])
+        rounds = [*self._counts.rounds(starts), len(self.X)]
+        return TrainingMeasurer(self.new_measurer(self.model), rounds, self.settings.step_shots)
 
     def _on_statevector(self, angles: np.ndarray) -> Trained:
         model, steps = self.model, self.settings.max_iter
         objective = OBJECTIVES[self.settings.objective]
         loss = StatevectorLoss(model.simulator(), model.encoding.states(self.X), self.labels, objective)
-        with reporting("Training", len(angles) * steps, self.verbose) as progress:
+        with one_thread(), reporting("Training", len(angles) * steps, self.verbose) as progress:
             return train_on_statevector(loss, angles, steps, progress)
 
     def _on_counts(self, starts: list[Trained]) -> Model:
@@ -89,7 +94,7 @@ class Training:
             self._counts.objective(probabilities, targets, trained.offsets)[0] / len(self.X)
         )
         source = {"trained_on": final.backend, "simulated": final.simulated}
-        model = self.model.model_copy(update={**source, "qpu_seconds": sum(self._measurer.spent)})
+        model = self.model.model_copy(update={**source, "qpu_seconds": self._measurer.qpu_seconds})
         return self._finished(model, trained, probabilities)
 
     def _finished(self, model: Model, trained: Trained, probabilities: np.ndarray) -> Model:

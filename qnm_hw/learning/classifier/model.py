@@ -14,7 +14,7 @@ from qnm_hw.circuits.classifier import Gate, append_gates, build_gates
 from qnm_hw.errors import InputError
 from qnm_hw.learning.classifier.encoding import Encoding
 from qnm_hw.learning.classifier.objectives import log_softmax, measured_qubits, outcome_classes
-from qnm_hw.learning.classifier.simulator import Simulator
+from qnm_hw.learning.classifier.simulator import Simulator, one_thread
 from qnm_hw.spec import Positive, Table, validated
 
 if TYPE_CHECKING:
@@ -94,10 +94,11 @@ class Model(Table):
         """The noiseless chance that one shot gives each class."""
         simulator, weights = self.simulator(), np.array(self.weights)
         step = _AMPLITUDES_AT_ONCE >> self.encoding.qubits
-        outcomes = [
-            simulator.probabilities(weights, self.encoding.states(X[start : start + step]))
-            for start in range(0, len(X), step)
-        ]
+        with one_thread():
+            outcomes = [
+                simulator.probabilities(weights, self.encoding.states(X[start : start + step]))
+                for start in range(0, len(X), step)
+            ]
         return np.vstack(outcomes) @ outcome_classes(len(self.classes))
 
     def decide(self, probabilities: np.ndarray) -> np.ndarray:

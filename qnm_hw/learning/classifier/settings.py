@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
+from qnm_hw import limits
 from qnm_hw.circuits.classifier import GEOMETRIES, MAX_GATES, build_gates
 from qnm_hw.errors import InputError
 from qnm_hw.learning.classifier.encoding import AmplitudeEncoding, ChannelEncoding, Encoding, Width
@@ -38,7 +39,8 @@ class Settings(Table):
     starts: Annotated[Count, Field(le=1_000)]
     max_iter: Annotated[Count, Field(le=1_000_000)]
     training: Literal["statevector", "counts", "refine"]
-    measured_steps: Annotated[int, Field(strict=True, ge=0, le=10_000)]
+    measured_steps: Annotated[int, Field(strict=True, ge=0, le=10_000)] | None
+    step_shots: Annotated[Count, Field(le=limits.SHOTS)]
     batch_size: Count
     learning_rate: Positive | None
 

@@ -7,8 +7,11 @@ The derivative in every weight of a block then follows from one small matrix, wh
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from qnm_hw.circuits.classifier import Gate
 
@@ -23,6 +26,18 @@ _CHUNK_AMPLITUDES = 2**15  # a chunk of states stays in the processor's cache
 
 # From some rows and their outcome probabilities to the loss's derivative in those probabilities.
 Slope = Callable[[slice, np.ndarray], np.ndarray]
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # L-BFGS uses SciPy's own BLAS, which must be loaded to be found
+
+    return ThreadpoolController()
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """On matrices this small, BLAS threads mostly wait for each other, and slow a fit many times."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 class _Block:
