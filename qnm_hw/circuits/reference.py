@@ -17,7 +17,7 @@ def noiseless_overlaps(
     left = _amplitudes(family, values)
     right = left if others is None else _amplitudes(family, others)
     _, system, environment = left.shape
-    if environment**2 < system:
+    if environment < system:
         # Tr[ρσ] is the squared norm of A†B, so no density matrix of a large system is needed.
         terms = (left[:, :, a].conj() @ right[:, :, b].T for a, b in np.ndindex(environment, environment))
         return np.asarray(sum(term.real**2 + term.imag**2 for term in terms))
