@@ -1,0 +1,159 @@
+"""Which samples a table of counts names, and whether its pairs make a full matrix or landmarks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qnm_hw import limits
+from qnm_hw.errors import InputError
+from qnm_hw.progress import log
+from qnm_hw.reading import Table
+from qnm_hw.spec import Overlap
+
+PAIR_COLUMNS = (
+    ("i", "j"),
+    ("sample_i", "sample_j"),
+    ("sample", "landmark"),
+    ("first", "second"),
+    ("row", "column"),
+    ("row", "col"),
+    ("a", "b"),
+)
+# Counts that differ in one of these are not repeats of one measurement.
+CONDITIONS = ("scale", "noise_scale", "scale_factor", "time", "view", "overlap", "mitigation")
+# Two orders of one pair that differ by more than this, and by more than shot noise, are two pairs.
+ORDER_GAP, ORDER_SIGMAS = 0.2, 6.0
+
+
+def identifiers(table: Table, *columns: str) -> np.ndarray:
+    """Numbers if all cells are numbers, so that 1 and 1.0 are one sample; otherwise text."""
+    try:
+        return table.matrix(columns)
+    except InputError:
+        cells = np.column_stack([table.text(column) for column in columns])
+    if (empty := (cells == "").any(axis=1)).any():
+        raise InputError(f"{table.where(int(empty.argmax()))}: a sample is not named. Fill it in.")
+    return cells
+
+
+def as_text(names: np.ndarray) -> list[str]:
+    return [name if isinstance(name, str) else f"{name:.15g}" for name in names.tolist()]
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    table: Table
+    columns: tuple[str, str]
+    names: np.ndarray  # of the states: rising numbers, or text in the order of its first use
+    written: np.ndarray  # (rows, 2): each row's states, in its own order
+    distinct: np.ndarray  # (pairs, 2), with i <= j
+    inverse: np.ndarray  # each row's place in `distinct`
+
+    @classmethod
+    def of(cls, table: Table) -> "Pairs":
+        import pandas as pd
+
+        columns = next((pair for pair in PAIR_COLUMNS if all(name in table for name in pair)), None)
+        if columns is None:
+            raise InputError(
+                f"{table.path} does not say which two samples a row compares; its columns are "
+                f"{', '.join(table.headers[:12])}. Name them in the columns i and j."
+            )
+        cells = identifiers(table, *columns)
+        codes, names = pd.factorize(cells.ravel(), sort=cells.dtype != object)
+        if not 2 <= len(names) <= limits.SAMPLES:
+            raise InputError(f"{table.path} names {len(names):,} samples. Give from 2 to {limits.SAMPLES:,}.")
+        written = codes.reshape(-1, 2)
+        keys, inverse = np.unique(written.min(axis=1) * len(names) + written.max(axis=1), return_inverse=True)
+        pairs = cls(table, columns, names, written, np.column_stack(np.divmod(keys, len(names))), inverse)
+        pairs._refuse_mixed_conditions()
+        return pairs
+
+    def _refuse_mixed_conditions(self) -> None:
+        for column in (name for name in CONDITIONS if name in self.table):
+            cells = self.table.text(column)
+            first = np.unique(self.inverse, return_index=True)[1][self.inverse]
+            if (differs := cells != cells[first]).any():
+                row = int(differs.argmax())
+                raise InputError(
+                    f"{self.table.where(row)}: the pair {self.listed(self.written[[row]])} has {column} "
+                    f"{cells[row]!r} here and {cells[first[row]]!r} above. Import one file for each "
+                    f"{column}, or remove the column to add their counts."
+                )
+
+    def listed(self, pairs: np.ndarray) -> str:
+        return ", ".join(f"({', '.join(as_text(self.names[pair]))})" for pair in pairs)
+
+    def summed(self, counts: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """The counts of each distinct pair, from these rows."""
+        total = np.zeros((len(self.distinct), 2), dtype=np.int64)
+        np.add.at(total, self.inverse[rows], counts[rows])
+        return total
+
+    def landmarks(self) -> np.ndarray:
+        """The states that every other one was measured against; none if that is all of them."""
+        size = len(self.names)
+        partners = np.bincount(self._off_diagonal.ravel(), minlength=size)
+        complete = np.flatnonzero(partners == size - 1)
+        if len(complete) == size:
+            return complete[:0]
+        if 0 < len(complete) <= min(size // 2, limits.LANDMARKS) and not self._is_cut_short(partners):
+            return complete
+        absent = size * (size - 1) // 2 - len(self._off_diagonal)
+        state = int(partners.argmin())
+        known = self.distinct[(self.distinct == state).any(axis=1)]
+        examples = np.sort(
+            [[state, other] for other in np.setdiff1d(np.arange(size), [state, *known.flat])[:3]]
+        )
+        raise InputError(
+            f"{self.table.path} names {size:,} samples and lacks {absent:,} of their pairs, such as "
+            f"{self.listed(examples)}. Give every pair, or remove the samples that lack some. A table of "
+            f"landmarks pairs up to {limits.LANDMARKS} of them with every sample and with each other."
+        )
+
+    def _is_cut_short(self, partners: np.ndarray) -> bool:
+        """A full matrix with gaps has a few complete rows too, but most of its other pairs as well."""
+        others = partners[partners < len(partners) - 1] - np.count_nonzero(partners == len(partners) - 1)
+        return bool(others.mean() > max((len(others) - 1) / 4, 1))
+
+    @property
+    def _off_diagonal(self) -> np.ndarray:
+        return self.distinct[self.distinct[:, 0] != self.distinct[:, 1]]
+
+    def unmeasured_diagonal(self, landmarks: np.ndarray, test: Overlap) -> np.ndarray:
+        """The states whose overlap with themselves has to be taken as 1."""
+        needed = landmarks if len(landmarks) else np.arange(len(self.names))
+        absent = np.setdiff1d(needed, self.distinct[self.distinct[:, 0] == self.distinct[:, 1], 0])
+        if len(absent) and (test != "inversion" or len(absent) < len(needed)):
+            why = (
+                "Give all of them or none."
+                if test == "inversion"
+                else f"In the {test} test that is the state's purity, which need not be 1. Measure it too."
+            )
+            raise InputError(
+                f"{self.table.path} does not pair {len(absent):,} of its samples with themselves, such as "
+                f"{self.listed(np.column_stack([absent, absent])[:3])}. {why}"
+            )
+        return absent
+
+    def check_both_orders(self, counts: np.ndarray, has_landmarks: bool) -> None:
+        """Look at the pairs that the table gives both as (i, j) and as (j, i)."""
+        i, j = self.written.T
+        forward, backward = self.summed(counts, i < j), self.summed(counts, i > j)
+        both = forward.any(axis=1) & backward.any(axis=1)
+        forward, backward = forward[both], backward[both]
+        if len(forward) > 2 and (forward == backward).all():
+            log.warning(
+                "All %d pairs that are given in both orders have the same counts in both, and these were "
+                "added. If one half of the matrix is a copy, remove it: the error bars are too small.",
+                len(forward),
+            )
+        shots = np.array([forward.sum(axis=1), backward.sum(axis=1)])
+        gap = np.abs(forward[:, 0] / shots[0] - backward[:, 0] / shots[1])
+        apart = gap > np.maximum(ORDER_GAP, ORDER_SIGMAS * np.sqrt((0.25 / shots).sum(axis=0)))
+        if has_landmarks and apart.any():
+            raise InputError(
+                f"{self.table.path}: the pair {self.listed(self.distinct[both][apart][:1])} gives quite "
+                "another result in the other order. If the landmarks are not the samples of the same "
+                "numbers, give them names of their own, such as L0 and L1."
+            )
