@@ -61,7 +61,7 @@ def _from_qasm(path: Path, content: bytes) -> QuantumCircuit:
         token = getattr(next(iter(getattr(error.__cause__, "args", ())), None), "offendingToken", None)
         reason = f"line {token.line}: unexpected {token.text!r}" if token else str(error).strip("'\"")
         raise InputError(
-            f"{path} is neither QPY nor OpenQASM 3 in UTF-8 that Qiskit can load ({reason}). "
+            f"{path} is not a QPY file, and Qiskit cannot load it as OpenQASM 3: {reason}. "
             "Correct it, or write it with qiskit.qasm3.dump or qiskit.qpy.dump."
         ) from error
 
