@@ -52,6 +52,12 @@ class Controls:
     skip_check: bool = False  # send the other jobs whatever becomes of the first
     resubmit: bool = False  # give up on jobs that cannot be found or have no result
     budget: Budget = field(default_factory=Budget)
+    _said: set[str] = field(default_factory=set, repr=False, compare=False)
+
+    def warn_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            log.warning(message)
 
     def approve(self, db: Database, plan: PlanSummary) -> None:
         """Have the cost confirmed, or raise. Later runs ask nothing until they have used that much."""

@@ -29,8 +29,13 @@ class Spending:
 
     @cached_property
     def overrun(self) -> float:
-        """Billed over estimated time. A job that was cut short shows the least that it would have needed."""
-        return max([1.0, *(s.billed_seconds / s.estimate for s in self.submissions if s.billed_seconds)])
+        """Billed over estimated time, for the jobs that ran to their end."""
+        done = [s for s in self.submissions if s.state == "done" and s.billed_seconds]
+        return (
+            max(1.0, sum(s.billed_seconds or 0 for s in done) / sum(s.estimate for s in done))
+            if done
+            else 1.0
+        )
 
     @property
     def unsent(self) -> list[PieceInfo]:
@@ -43,7 +48,9 @@ class Spending:
         return any(map(bill_is_due, jobs)) or any(s.state in ("queued", "running") for s in self.others)
 
     def expected(self, piece: PieceInfo) -> float:
-        return piece.seconds * self.overrun
+        """A job that was cut short shows the least that its piece needs."""
+        attempts = (s.billed_seconds or 0 for s in self.submissions if s.piece_id == piece.id)
+        return max([piece.seconds * self.overrun, *attempts])
 
     @property
     def likely(self) -> float:

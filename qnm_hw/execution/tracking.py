@@ -13,6 +13,7 @@ from qnm_hw.store.submissions import LIVE, Submission, submissions_of_run, updat
 class Doubt:
     """A submission that can neither be followed nor safely repeated."""
 
+    state: str
     since: float
     message: str
 
@@ -26,7 +27,7 @@ class Tracker:
         return submissions_of_run(self._db, self._run_id)
 
     def doubt(self, submission: Submission, message: str) -> None:
-        self.doubts.setdefault(submission.tag, Doubt(clock.now(), message))
+        self.doubts.setdefault(submission.tag, Doubt(submission.state, clock.now(), message))
 
     def accepted(self, tag: str, job_id: str) -> None:
         update_submission(self._db, tag, ("sending",), state="queued", job_id=job_id)
@@ -34,6 +35,8 @@ class Tracker:
 
     def refresh(self) -> None:
         for submission in self.submissions():
+            if (doubt := self.doubts.get(submission.tag)) and doubt.state != submission.state:
+                del self.doubts[submission.tag]  # another process has got further
             if submission.state == "sending":
                 submission = self._look_for(submission)
             if submission.job_id and (submission.state in LIVE or submission.billed_seconds is None):

@@ -15,7 +15,6 @@ from qnm_hw.execution.controls import Controls
 from qnm_hw.hashing import RowIndex, derived_seed, digest
 from qnm_hw.planning.shots import Allocation, allocate
 from qnm_hw.planning.summary import PlanSummary
-from qnm_hw.progress import log
 from qnm_hw.report.table import origin
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
@@ -110,12 +109,12 @@ def make_plan(db: Database | None, request: Request, controls: Controls) -> Plan
         # Without an account, a run that was measured elsewhere still beats a simulation.
         plan = _stored_plan(db, request, Backend(backend.stands_in_for, simulated=False), controls)
         if plan is None:
-            log.warning(
+            controls.warn_once(
                 f"There is no IBM Quantum account, so {backend.stands_in_for} is simulated on {backend.name}."
             )
     plan = plan or _stored_plan(db, request, backend, controls) or _new_plan(db, request, backend, controls)
     setup_id = plan.run.setup_id if plan.run else plan.work and plan.work.setup_id
-    if db and setup_id and plan.summary().spends:
+    if db and setup_id and not backend.stands_in_for and plan.summary().spends:
         return replace(plan, allowance=log_in(request.measure, load_instance(db, setup_id)).allowance())
     return plan
 
@@ -168,19 +167,9 @@ def _new_plan(db: Database | None, request: Request, backend: Backend, controls:
     shots, budget = (0, None) if backend.name == "exact" else (measure.shots, measure.qpu_seconds)
     spent = sum(piece.seconds for piece in earlier)
     allocation = allocate(setup, index.rows.shape[1], weights, held, shots, budget, spent)
+    rows = index.rows
     return Plan(
-        request,
-        shared,
-        key,
-        setup,
-        earlier,
-        None,
-        work,
-        index.rows,
-        allocation,
-        device,
-        instance,
-        allowance,
+        request, shared, key, setup, earlier, None, work, rows, allocation, device, instance, allowance
     )
 
 

@@ -51,6 +51,8 @@ class _Handler(BaseHTTPRequestHandler):
         reads_job = self.command == "GET" and path[0] == "jobs"
         fault = service.read_faults.popleft() if reads_job and service.read_faults else None
         try:
+            if service.clock.now() < service.down_until:
+                raise Drop
             if fault == "hang":
                 self.server.stopping.wait()
             if fault == "html":

@@ -1,7 +1,9 @@
 """A logged-in Runtime client. Every use of the client's private parts is in this file."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from qiskit_ibm_runtime import IBMBackend, QiskitRuntimeService
 from qiskit_ibm_runtime.accounts import AccountManager
@@ -10,9 +12,13 @@ from qiskit_ibm_runtime.exceptions import IBMError
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, QnmError, suggest
+from qnm_hw.execution import clock
 from qnm_hw.execution.executor import Refused, Unavailable
 from qnm_hw.execution.ibm.account import HOW_TO_SAVE, LEAST_BUSY, accounts_file
 from qnm_hw.execution.ibm.transport import Transport
+
+_PAUSES = (1, 2, 4)
+T = TypeVar("T")
 
 
 class _Service(QiskitRuntimeService):
@@ -39,20 +45,38 @@ def _token(account: str | None) -> str:
         ) from None
 
 
+def _patiently(call: Callable[[], T]) -> T:
+    """Ride out a short fault. Nothing has been sent yet, so the user need not wait out a long one."""
+    for pause in _PAUSES:
+        with suppress(Unavailable):
+            return call()
+        clock.sleep(pause)
+    try:
+        return call()
+    except Unavailable as error:
+        raise Unavailable(f"IBM Quantum is out of reach: {error}") from None
+
+
 class Connection:
     """Methods raise `Unavailable` for a fault that may pass and `Refused` for one that will not."""
 
     def __init__(self, account: str | None = None, instance: str | None = None) -> None:
         self.transport = Transport(_token(account))
         self._backends: dict[str, IBMBackend] = {}
-        try:
+
+        def log_in() -> _Service:
             with self.transport.calling():
-                self._service = _Service(
+                service = _Service(
                     self.transport, filename=str(accounts_file()), name=account, instance=instance
                 )
+            self.transport.require_no_outage()
+            return service
+
+        try:
+            self._service = _patiently(log_in)
         except (Refused, Unavailable) as error:
             raise QnmError(
-                f"Could not log in to IBM Quantum: {error} Check the network, the API key and the instance. "
+                f"Could not log in ({error}). Check the network, the API key and the instance. "
                 "To simulate instead, name a fake_* backend."
             ) from None
 
@@ -88,6 +112,9 @@ class Connection:
 
     def device(self, name: str, qubits: int = 1) -> Device:
         """The named device, or for `least_busy` the one with the shortest queue, as calibrated now."""
+        return _patiently(lambda: self._snapshot(name, qubits))
+
+    def _snapshot(self, name: str, qubits: int) -> Device:
         name = self.backend(name, qubits).name
         with self.transport.calling():
             return Device(
@@ -96,8 +123,12 @@ class Connection:
 
     def allowance(self) -> float | None:
         """The QPU seconds that the instance has left, or None when it has no limit in seconds."""
-        with self.transport.calling():
-            usage = self._service.usage()
+
+        def ask() -> dict[str, Any]:
+            with self.transport.calling():
+                return self._service.usage()
+
+        usage = _patiently(ask)
         return 0.0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
 
     def jobs(self, *, tag: str | None = None, since: float | None = None) -> list[dict[str, Any]]:

@@ -103,9 +103,20 @@ class Transport(HTTPAdapter):
             return Uncertain(message)
         if _is_refusal(status) and status != 429:
             return Refused(message, status)
-        if failure is not None or isinstance(error, RequestException):
+        # The login does not pass through this adapter, and gives its trouble as the error's cause.
+        origin = error.__cause__ or error
+        if (
+            failure is not None
+            or isinstance(origin, RequestException)
+            or getattr(origin, "status_code", 0) >= 500
+        ):
             return Unavailable(message)
         return Refused(message)
+
+    def require_no_outage(self) -> None:
+        """For a call in which the client takes an outage to mean that there are no devices."""
+        if self._failure is not None and not _is_refusal(getattr(self._failure, "status_code", None)):
+            raise self._meaning(ConnectionError())
 
 
 @contextmanager

@@ -1,0 +1,46 @@
+"""Holds a database against what the stand-in accepted and returned. It reads neither tags nor the ledger."""
+
+import io
+from collections import Counter
+
+import numpy as np
+
+from tests.support import query
+
+FRUITLESS = ("fail", "timeout", "cancel", "expired", "empty")
+
+
+def _payload(job):
+    values = (
+        item.samplex_arguments["parameter_values"] if hasattr(item, "samplex") else item.circuit_arguments
+        for item in job.program.items
+    )
+    return tuple(array.tobytes() for array in values)
+
+
+def duplicates(service):
+    """Jobs that repeated one which was still open, or had a result."""
+    earlier, found = {}, 0
+    for job in service.jobs.values():
+        same = earlier.setdefault(_payload(job), [])
+        found += any(other.fate not in FRUITLESS or other.ends > job.created for other in same)
+        same.append(job)
+    return found
+
+
+def lost_results(service, db):
+    """Finished jobs whose shots are not in the database, both as bit strings and as counts."""
+    stored = Counter()
+    for counts, strings in query(db, "SELECT counts, bit_strings FROM measurements"):
+        counts, strings = np.load(io.BytesIO(counts)), np.load(io.BytesIO(strings))
+        bits = counts.shape[2].bit_length() - 1
+        ones = (counts @ (np.arange(2**bits)[:, None] >> np.arange(bits) & 1)).reshape(len(counts), -1)
+        shots = np.unpackbits(strings[..., ::-1], axis=-1, count=ones.shape[1], bitorder="little")
+        stored[str(ones.tolist())] += np.array_equal(shots.sum(axis=1), ones)
+    finished = [job for job in service.jobs.values() if job.fate not in FRUITLESS]
+    return sum(job.ones is None or not all(stored[str(o.tolist())] for o in job.ones) for job in finished)
+
+
+def assert_sound(service, db):
+    assert query(db, "SELECT count(*) FROM pieces WHERE executed IS NULL") == [(0,)]
+    assert (duplicates(service), lost_results(service, db), service.too_fast) == (0, 0, 0)
