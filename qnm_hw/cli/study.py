@@ -1,21 +1,58 @@
 """Commands that compare and present runs."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import qnm_hw
-from qnm_hw.cli.common import DEFAULT_DB, Db, Json, show_result
+from qnm_hw.cli.common import (
+    DEFAULT_DB,
+    Backend,
+    Db,
+    Json,
+    NoLearn,
+    RequireHardware,
+    Run,
+    Yes,
+    ask_to_spend,
+    show,
+    show_result,
+    show_written,
+)
+from qnm_hw.report.listings import plan_table
 
 app = typer.Typer()
+Extrapolation = Annotated[str | None, typer.Option(help="linear or richardson.")]
+Kernel = Annotated[str | None, typer.Option(help="exponential, linear or polynomial.")]
+Format = Annotated[str, typer.Option("--format", help="Of the figures: png, pdf or svg.")]
+Workers = Annotated[int | None, typer.Option(help="Processes to use. The default is one for each core.")]
+
+
+def _given(**options: object) -> dict[str, object]:
+    return {key: value for key, value in options.items() if value is not None}
+
+
+def _number_or_word(text: str | None) -> float | str | None:
+    try:
+        return text and float(text)
+    except ValueError:
+        return text
 
 
 @app.command()
 def compare(
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, unique prefixes, or 'last'.")],
-    extrapolation: Annotated[str | None, typer.Option(help="linear or richardson.")] = None,
-    kernel: Annotated[str | None, typer.Option(help="exponential, linear or polynomial.")] = None,
+    train_on: Annotated[
+        str | None,
+        typer.Option(metavar="RUN", help="The run whose models predict from the others. Default: the first."),
+    ] = None,
+    extrapolation: Extrapolation = None,
+    kernel: Kernel = None,
     sigma: Annotated[float | None, typer.Option(help="The exponential kernel's constant.")] = None,
+    rounding: Annotated[
+        str | None, typer.Option(help="Of the exponential kernel's peak: auto, or a number.")
+    ] = None,
     offset: Annotated[float | None, typer.Option(help="The linear and polynomial kernels' constant.")] = None,
     degree: Annotated[int | None, typer.Option(help="The polynomial kernel's degree.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Repeats of five-fold testing.")] = None,
@@ -24,13 +61,104 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Set raw against mitigated, and run against run. Measures nothing."""
-    given = {
-        "extrapolation": extrapolation,
-        "kernel": kernel,
-        "sigma": sigma,
-        "offset": offset,
-        "degree": degree,
-        "repeats": repeats,
-        "seed": seed,
-    }
-    show_result(as_json, qnm_hw.compare(*runs, db=db, **{k: v for k, v in given.items() if v is not None}))
+    learn = _given(
+        extrapolation=extrapolation,
+        kernel=kernel,
+        sigma=sigma,
+        rounding=_number_or_word(rounding),
+        offset=offset,
+        degree=degree,
+        repeats=repeats,
+        seed=seed,
+    )
+    show_result(as_json, qnm_hw.compare(*runs, db=db, train_on=train_on, **learn))
+
+
+@app.command()
+def report(
+    run: Run,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: report-RUN.html.")] = None,
+    figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each figure there too.")] = None,
+    suffix: Format = "pdf",
+    extrapolation: Extrapolation = None,
+    kernel: Kernel = None,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Write a run's results and figures as one self-contained page."""
+    learn = _given(extrapolation=extrapolation, kernel=kernel)
+    page = qnm_hw.write_report(run, out, db, figures=figures, format=suffix, **learn)
+    show_written(as_json, [page, *([figures] if figures else [])])
+
+
+@app.command()
+def paper(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for figures and tables.")] = Path(
+        "paper"
+    ),
+    backend: Backend = None,
+    samples: Annotated[int | None, typer.Option(help="Fewer than the example jobs' 200 are quicker.")] = None,
+    suffix: Format = "png",
+    workers: Workers = None,
+    yes: Yes = False,
+    require_hardware: RequireHardware = False,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Reproduce the figures and table of Tancara et al., and test their claims."""
+    result = qnm_hw.paper(
+        out,
+        db,
+        backend=backend,
+        samples=samples,
+        format=suffix,
+        workers=workers,
+        yes=yes,
+        confirm=ask_to_spend,
+        require_hardware=require_hardware,
+    )
+    show_result(as_json, result)
+
+
+@app.command()
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A job file with a [sweep] table.")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: named after the file.")] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Show the grid's cost, and measure nothing.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    workers: Workers = None,
+    no_learn: NoLearn = False,
+    suffix: Format = "png",
+    yes: Yes = False,
+    require_hardware: RequireHardware = False,
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of jobs, and end in one table and plot. Running it again resumes it.
+
+    \b
+    Each list under [sweep] varies one key of the job:
+      [sweep]
+      overlap = ["inversion", "bell"]
+      qpu_seconds = [30, 60, 120]
+      seed = [1, 2, 3]
+    """
+    if plan:
+        summary = qnm_hw.plan_sweep(file, db, require_hardware=require_hardware)
+        show(as_json, summary.as_json(), [plan_table(summary)])
+        return
+    result = qnm_hw.sweep(
+        file,
+        db,
+        out=out or f"{file.stem}-results",
+        format=suffix,
+        workers=workers,
+        scheduler=scheduler,
+        learn=not no_learn,
+        yes=yes,
+        confirm=ask_to_spend,
+        require_hardware=require_hardware,
+    )
+    show_result(as_json, result)

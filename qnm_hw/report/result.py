@@ -1,4 +1,4 @@
-"""What running and comparing return."""
+"""What running a job returns."""
 
 from __future__ import annotations
 
@@ -20,6 +20,10 @@ def prediction_key(row: Row) -> str:
     return f"{row['mitigation']}{'_denoised' * row['denoised']}_{row['model']}"
 
 
+def overlaps_name(row: Row) -> str:
+    return row["mitigation"] + " + denoise" * row["denoised"]
+
+
 def describe(row: Row) -> str:
     return f"{row['mitigation']}{', denoised' * row['denoised']}, {row['model'].upper()}"
 
@@ -29,6 +33,55 @@ def headline(info: RunInfo) -> str:
     return (
         f"Run {info.id}{f' ({info.name})' * bool(info.name)} on {origin(info.backend, info.simulated)}{tiles}"
     )
+
+
+def cost_note(info: RunInfo) -> str:
+    would = "A device would need" if info.simulated else "Estimated QPU time:"
+    return f"{would} {duration(info.qpu_seconds)} for {info.executions:,} executions.{billed_note(info)}"
+
+
+def billed_note(info: RunInfo) -> str:
+    return "" if info.billed_seconds is None else f" Billed: {duration(info.billed_seconds)}."
+
+
+def rows_frame(info: RunInfo, rows: list[Row]) -> pd.DataFrame:
+    import pandas as pd
+
+    source = {"run": info.id, "backend": info.backend, "simulated": info.simulated}
+    return pd.DataFrame([source | row for row in rows])
+
+
+def _unfinished(title: str, info: RunInfo) -> TextTable:
+    stored = f"{info.pieces_done} of {info.pieces} jobs are stored."
+    return TextTable(title, [], [[f"{stored} Collect the rest: qnm resume {info.id}"]])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Baselines(Tabular):
+    """The classical models. They have a run and a cost of their own, and are never recommended."""
+
+    info: RunInfo
+    results: list[Row] = field(default_factory=list)  # for each model
+
+    @property
+    def best(self) -> Row | None:
+        return min(self.results, key=lambda row: row["mse"], default=None)
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.info.as_json(), "results": self.results}
+
+    def to_frame(self) -> pd.DataFrame:
+        return rows_frame(self.info, self.results)
+
+    def tables(self) -> list[TextTable]:
+        info = self.info
+        title = f"Classical baselines, run {info.id} on {origin(info.backend, info.simulated)}"
+        if not info.complete:
+            return [_unfinished(title, info)]
+        headers = ["Features", "Shots", *(f"{row['model'].upper()} MSE" for row in self.results)]
+        row = ["Bloch vectors", f"{info.executions:,}", *map(score_text, self.results)]
+        notes = [f"{cost_note(info)} That is on top of the kernel's."] if info.qpu_seconds else []
+        return [TextTable(title, headers, [row], notes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +94,7 @@ class RunResult(Tabular):
     completion_check: Row | None = None
     # By `prediction_key`, shaped (repeats, samples): each was made while the sample was held out.
     predictions: dict[str, np.ndarray] = field(default_factory=dict)
+    baselines: Baselines | None = None
 
     @property
     def id(self) -> str:
@@ -58,30 +112,27 @@ class RunResult(Tabular):
 
     def as_json(self) -> dict[str, Any]:
         shown = ("results", "overlaps", "notes", "rejected_tiles", "completion_check")
-        return {**self.info.as_json(), **{key: getattr(self, key) for key in shown}}
+        baselines = {"baselines": self.baselines.as_json()} if self.baselines else {}
+        return {**self.info.as_json(), **{key: getattr(self, key) for key in shown}, **baselines}
 
     def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
-        info = self.info
-        source = {"run": info.id, "backend": info.backend, "simulated": info.simulated}
-        return pd.DataFrame([source | row for row in self.results or self.overlaps])
+        return rows_frame(self.info, self.results or self.overlaps)
 
     def tables(self) -> list[TextTable]:
-        info = self.info
-        if not info.complete:
-            stored = f"{info.pieces_done} of {info.pieces} jobs are stored."
-            return [TextTable(headline(info), [], [[f"{stored} Collect the rest: qnm resume {info.id}"]])]
+        own = self._table() if self.info.complete else _unfinished(headline(self.info), self.info)
+        return [own, *(self.baselines.tables() if self.baselines else [])]
+
+    def _table(self) -> TextTable:
         models = list(dict.fromkeys(row["model"] for row in self.results))
         scores = {prediction_key(row): row for row in self.results}
         rows, highlighted = [], []
         for number, row in enumerate(self.overlaps):
             found = [scores[prediction_key({**row, "model": model})] for model in models]
             highlighted += [number] * any(score["recommended"] for score in found)
-            name = row["mitigation"] + " + denoise" * row["denoised"]
-            rows.append([name, f"{row['executions']:,}", scientific(row["gram_rmse"]), *map(_score, found)])
+            shots, error = f"{row['executions']:,}", scientific(row["gram_rmse"])
+            rows.append([overlaps_name(row), shots, error, *map(score_text, found)])
         headers = ["Overlaps", "Shots", "Gram RMSE", *(f"{model.upper()} MSE" for model in models)]
-        return [TextTable(headline(info), headers, rows, self._notes(), highlighted)]
+        return TextTable(headline(self.info), headers, rows, self._notes(), highlighted)
 
     def _notes(self) -> list[str]:
         info, notes = self.info, []
@@ -98,43 +149,10 @@ class RunResult(Tabular):
                 f"shot noise alone gives {scientific(check['expected'])}."
             )
         if info.qpu_seconds:
-            would = "A device would need" if info.simulated else "Estimated QPU time:"
-            notes.append(f"{would} {duration(info.qpu_seconds)} for {info.executions:,} executions.")
+            notes.append(cost_note(info))
         return notes + self.notes
 
 
-def _score(row: Row) -> str:
+def score_text(row: Row) -> str:
     low, high = (scientific(quartile, 0) for quartile in row["mse_quartiles"])
-    return f"{scientific(row['mse'])} ({low}..{high}){'*' * row['recommended']}"
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Tabular):
-    runs: list[RunResult]
-
-    def as_json(self) -> dict[str, Any]:
-        """With one run, its keys are at the top level too, as `qnm run` gives them."""
-        documents = [run.as_json() for run in self.runs]
-        return {**(documents[0] if len(documents) == 1 else {}), "runs": documents}
-
-    def to_frame(self) -> pd.DataFrame:
-        import pandas as pd
-
-        return pd.concat([run.to_frame() for run in self.runs], ignore_index=True)
-
-    def tables(self) -> list[TextTable]:
-        tables = [table for run in self.runs for table in run.tables()]
-        if len(self.runs) == 1:
-            return tables
-        rows = [
-            [
-                run.id,
-                origin(run.info.backend, run.info.simulated),
-                duration(run.info.qpu_seconds),
-                *(scientific(row["mse"] if row else None) for row in (run.best_raw, run.recommended)),
-                describe(run.recommended) if run.recommended else "-",
-            ]
-            for run in self.runs
-        ]
-        headers = ["Run", "Backend", "QPU time", "Raw MSE", "Recommended MSE", "Recommended"]
-        return [*tables, TextTable("Run against run", headers, rows)]
+    return f"{scientific(row['mse'])} ({low}..{high}){'*' * row.get('recommended', False)}"

@@ -1,14 +1,19 @@
 """Score a stored run: each mitigation, with and without denoising, for each model."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.report.result import RunResult, prediction_key
+from qnm_hw.report.result import Baselines, RunResult
 from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
+from qnm_hw.store.runs import RunInfo
+from qnm_hw.workflows.baselines import baseline_run, bloch_vectors
+from qnm_hw.workflows.scoring import Learning, score_baselines, score_kernel
 from qnm_hw.workflows.stored import KernelRun, require_complete
 
 SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
@@ -27,79 +32,76 @@ def require_trainable(labels: np.ndarray) -> None:
         raise InputError(f"data.samples: {reason}. Add them, or measure without training: --no-learn.")
 
 
-def analyse(run: KernelRun, learn: bool = True) -> RunResult:
-    """Results are stored under their settings, so asking again costs nothing."""
+def spread_samples(run: KernelRun, most: int = SCORED_SAMPLES) -> np.ndarray:
+    samples = len(run.labels)
+    return np.linspace(0, samples - 1, min(samples, most)).round().astype(int)
+
+
+def learning_of(run: KernelRun) -> Learning:
+    return Learning(run.labels, run.learn, never_negative=run.channel is not None)
+
+
+def learning_settings(run: KernelRun) -> dict[str, Any]:
+    return run.learn.model_dump(exclude={"baselines"})
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Scores that are stored under their settings, so that asking again costs nothing."""
+
+    run: KernelRun
+    settings: dict[str, Any]
+    # Reads the database, and returns a function that can be sent to another process.
+    task: Callable[[], Callable[[], Evaluation]]
+
+    def _analysis_id(self) -> int:
+        run = self.run
+        return ensure_analysis(run.db, run.info.id, run.learn.extrapolation, run.entries)
+
+    def stored(self) -> Evaluation | None:
+        return load_evaluation(self.run.db, self._analysis_id(), self.settings)
+
+    def store(self, evaluation: Evaluation) -> Evaluation:
+        add_evaluation(self.run.db, self._analysis_id(), self.settings, evaluation)
+        return evaluation
+
+    def get(self) -> Evaluation:
+        return self.stored() or self.store(self.task()())
+
+
+def _kernel_scores(run: KernelRun, learn: bool) -> Scores:
+    def task() -> Callable[[], Evaluation]:
+        scored = spread_samples(run)
+        learning = learning_of(run) if learn else None
+        return partial(score_kernel, run.gram, scored, run.noiseless(scored), learning)
+
+    return Scores(run, learning_settings(run) if learn else {}, task)
+
+
+def _baseline_scores(run: KernelRun, baseline: RunInfo) -> Scores:
+    def task() -> Callable[[], Evaluation]:
+        vectors = bloch_vectors(run, baseline)
+        features = vectors.value.reshape(len(run.labels), -1)
+        return partial(score_baselines, features, vectors.mitigation, learning_of(run))
+
+    return Scores(run, {"baseline": baseline.id, "repeats": run.learn.repeats, "seed": run.learn.seed}, task)
+
+
+def needed_scores(run: KernelRun, learn: bool = True) -> list[Scores]:
+    """The kernel's, then the baselines' if those were measured."""
     require_complete(run.info)
     learn = learn and not why_untrainable(run.labels)
-    analysis_id = ensure_analysis(run.db, run.info.id, run.learn.extrapolation, run.entries)
-    settings = run.learn.model_dump(exclude={"baselines"}) if learn else {}
-    evaluation = load_evaluation(run.db, analysis_id, settings)
-    if evaluation is None:
-        evaluation = _evaluate(run, learn)
-        add_evaluation(run.db, analysis_id, settings, evaluation)
-    found, predictions = evaluation
-    return RunResult(run.info, **found, predictions=predictions)
+    baseline = baseline_run(run.db, run.info)
+    measured = [baseline] if learn and baseline and baseline.complete else []
+    return [_kernel_scores(run, learn), *(_baseline_scores(run, info) for info in measured)]
 
 
-def scored_samples(run: KernelRun) -> np.ndarray:
-    samples = len(run.labels)
-    return np.linspace(0, samples - 1, min(samples, SCORED_SAMPLES)).round().astype(int)
-
-
-def _evaluate(run: KernelRun, learn: bool) -> Evaluation:
-    gram, scored = run.gram, scored_samples(run)
-    truth = run.noiseless(scored)
-    overlaps = []
-    for mitigation in gram.mitigations:
-        for denoised in (False, True):
-            fitted = gram.overlaps(mitigation, denoised).fit(np.arange(gram.samples))
-            error = (
-                None
-                if truth is None
-                else float(np.sqrt(np.mean((fitted.block(scored, scored) - truth) ** 2)))
-            )
-            overlaps.append(
-                {
-                    "mitigation": mitigation,
-                    "denoised": denoised,
-                    "gram_rmse": error,
-                    "rank": fitted.rank,
-                    "executions": gram.estimates.executions[mitigation],
-                }
-            )
-    notes = list(gram.estimates.notes)
-    check = gram.completion_check()
-    if check and not check.passed:
-        notes.append(
-            f"The rank was too low: the completion misses {check.pairs} directly measured pairs by "
-            f"{check.rms_difference:.3f}, where shot noise explains {check.expected:.3f}. "
-            f'Set landmarks = {2 * gram.landmarks} or more, or design = "full".'
-        )
-    results, predictions = _train(run, overlaps) if learn else ([], {})
-    found = {
-        "results": results,
-        "overlaps": overlaps,
-        "notes": notes,
-        "rejected_tiles": list(gram.estimates.rejected_tiles),
-        "completion_check": check and {**asdict(check), "passed": check.passed},
-    }
-    return found, predictions
-
-
-def _train(
-    run: KernelRun, overlaps: list[dict[str, Any]]
-) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
-    from qnm_hw.learning.evaluation import Trainer, cross_validate, splits
-    from qnm_hw.progress import progress_bar
-
-    trainer = Trainer.of(run.learn, never_negative=run.channel is not None)
-    folds = splits(len(run.labels), run.learn)
-    results, predictions = [], {}
-    with progress_bar("Training", len(overlaps) * len(folds)) as advance:
-        for row in overlaps:
-            matrix = run.gram.overlaps(row["mitigation"], row["denoised"])
-            for model, score in cross_validate(matrix.block, run.labels, trainer, folds, advance).items():
-                results.append({**row, "model": model, **score.as_json(), "recommended": False})
-                predictions[prediction_key(results[-1])] = score.predictions
-    min(results, key=lambda row: row["inner_mse"])["recommended"] = True
-    return results, predictions
+def analyse(run: KernelRun, learn: bool = True) -> RunResult:
+    (found, predictions), *classical = (scores.get() for scores in needed_scores(run, learn))
+    baselines = None
+    if info := baseline_run(run.db, run.info):
+        scored, predicted = classical[0] if classical else ({"results": []}, {})
+        baselines, predictions = Baselines(info, scored["results"]), predictions | predicted
+    elif run.learn.baselines and run.family:
+        found["notes"].append("This run has no baselines. `qnm run` measures those of a job.")
+    return RunResult(run.info, **found, predictions=predictions, baselines=baselines)

@@ -1,16 +1,16 @@
 """Plan and run job files."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
+from qnm_hw.execution.controls import Controls
 from qnm_hw.planning.summary import PlanSummary
-from qnm_hw.report.result import RunResult
+from qnm_hw.report.result import Baselines, RunResult
 from qnm_hw.spec import Job, JobSource, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.workflows.analysis import analyse, require_trainable
-from qnm_hw.workflows.dataset import load_dataset
-from qnm_hw.workflows.kernel_request import kernel_request
-from qnm_hw.workflows.measuring import Controls, make_plan, measure_request
+from qnm_hw.workflows.batch import Order, approve, existing_database
 from qnm_hw.workflows.stored import KernelRun
 
 
@@ -28,10 +28,9 @@ def plan(
     require_hardware: bool = False,
 ) -> PlanSummary:
     """What `run` would measure, and what that would cost. Nothing is submitted or stored."""
-    job = _job(job, backend)
-    store = Database(db) if Path(db).expanduser().exists() else None
-    request = kernel_request(store, job, load_dataset(job))
-    return make_plan(store, request, Controls(new=new, require_hardware=require_hardware)).summary()
+    order = Order(_job(job, backend), Controls(new=new, require_hardware=require_hardware))
+    kernel, *baselines = (planned.summary() for planned in order.plans(existing_database(db)))
+    return replace(kernel, baselines=baselines[0]) if baselines else kernel
 
 
 def run(
@@ -51,11 +50,15 @@ def run(
     `job` is a job file, a dictionary with the same keys, or a `Job`. A device is used only with
     `yes`, or after `confirm` has accepted the estimate.
     """
-    job = _job(job, backend)
-    dataset = load_dataset(job)
-    if learn:
-        require_trainable(dataset.labels)
-    store = Database(db)
     controls = Controls(new=new, yes=yes, confirm=confirm, detach=detach, require_hardware=require_hardware)
-    info = measure_request(store, kernel_request(store, job, dataset), controls)
-    return analyse(KernelRun.load(store, info, job.learn), learn) if info.complete else RunResult(info)
+    order = Order(_job(job, backend), controls)
+    labels = order.dataset.labels
+    if learn:
+        require_trainable(labels)
+    store = Database(db)
+    if order.job.learn.baselines:
+        approve(store, [order], controls)
+    info, *baselines = order.carry_out(store)
+    if info.complete:
+        return analyse(KernelRun.load(store, info, order.job.learn), learn)
+    return RunResult(info, baselines=Baselines(baselines[0]) if baselines else None)

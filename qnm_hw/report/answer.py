@@ -1,0 +1,134 @@
+"""The words that a report opens with: did mitigation help, by how much, at what cost, real or simulated."""
+
+from dataclasses import dataclass
+
+from qnm_hw.planning.cost import price
+from qnm_hw.report.result import Row, RunResult, billed_note, describe, overlaps_name
+from qnm_hw.report.table import duration, scientific
+
+CLEAR_RATIO = 1.25  # other splits move a median MSE by about this much
+NO_ERROR = 1e-9  # an overlap error below it is rounding
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: str
+    points: dict[str, str]
+
+
+def _change(before: float, after: float) -> str:
+    if before >= CLEAR_RATIO * after > 0:
+        return f"{_times(before / after)} times lower"
+    if after >= CLEAR_RATIO * before > 0:
+        return f"{_times(after / before)} times higher"
+    return "about the same"
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}"
+
+
+def _is_plain(row: Row) -> bool:
+    return row["mitigation"] == "raw" and not row["denoised"]
+
+
+def _chosen(rows: list[Row]) -> Row | None:
+    """By the inner cross-validation, so that no test error makes the choice."""
+    return min(rows, key=lambda row: row["inner_mse"], default=None)
+
+
+def answer(result: RunResult) -> Answer:
+    points = {
+        "Predictions": _predictions(result),
+        "Mitigation alone": _without_denoising(result),
+        "Overlaps": _overlaps(result),
+        "Cost": _cost(result),
+        "Classical baselines": _baselines(result),
+    }
+    return Answer(_verdict(result), {topic: text for topic, text in points.items() if text})
+
+
+def _verdict(result: RunResult) -> str:
+    if (best := result.recommended) and (raw := result.best_raw):
+        mitigated = best["mitigation"] != "raw"
+        has_mitigation = any(row["mitigation"] != "raw" for row in result.results)
+        change = _change(raw["mse"], best["mse"])
+        if _is_plain(best) or change == "about the same":
+            subject = "Mitigation and denoising" if has_mitigation else "Denoising"
+            return f"{subject} did not improve the predictions: raw overlaps do as well."
+        subject = (
+            ("Mitigation with denoising" if best["denoised"] else "Mitigation") if mitigated else "Denoising"
+        )
+        outcome = "helped" if best["mse"] < raw["mse"] else "did not help"
+        verdict = f"{subject} {outcome}: the prediction error is {change} than from raw overlaps."
+        return verdict + " Mitigation added nothing to that." * (has_mitigation and not mitigated)
+    plain, *others = result.overlaps
+    if plain["gram_rmse"] is None:
+        return "There is nothing to score: no model was trained, and the true overlaps are unknown."
+    if plain["gram_rmse"] < NO_ERROR:
+        return "The overlaps are exact, so there is nothing to mitigate."
+    best = min(others, key=lambda row: row["gram_rmse"])
+    change = _change(plain["gram_rmse"], best["gram_rmse"])
+    return f"With {overlaps_name(best)}, the overlaps' error is {change}{' than raw' * ('times' in change)}."
+
+
+def _predictions(result: RunResult) -> str:
+    best, raw = result.recommended, result.best_raw
+    if not best or not raw:
+        return ""
+    fit = f" and R² {best['r2']:.4f}" if best["r2"] is not None else ""
+    text = f"The recommended model ({describe(best)}) has a test MSE of {scientific(best['mse'])}{fit}."
+    if best is not raw:
+        text += f" The better model on raw overlaps has {scientific(raw['mse'])}."
+    mean = scientific(best["mse_mean"])
+    return f"{text} MSEs are medians over test folds; the recommended model's mean is {mean}."
+
+
+def _without_denoising(result: RunResult) -> str:
+    names = {"readout": "readout correction", "zne": "ZNE"}
+    raw, found = result.best_raw, []
+    for mitigation, name in names.items():
+        rows = [row for row in result.results if row["mitigation"] == mitigation and not row["denoised"]]
+        if raw and (row := _chosen(rows)):
+            found.append(f"{_change(raw['mse'], row['mse'])} with {name} ({scientific(row['mse'])})")
+    return f"Without denoising, the test MSE is {', and '.join(found)}." if found else ""
+
+
+def _overlaps(result: RunResult) -> str:
+    errors = {overlaps_name(row): row["gram_rmse"] for row in result.overlaps}
+    if errors["raw"] is None:
+        return "The noiseless overlaps are not known for this run, so their error cannot be scored."
+    if errors["raw"] < NO_ERROR:
+        return "They equal the noiseless overlaps."
+    best = min(errors, key=errors.__getitem__)
+    shown = [name for name in errors if "denoise" not in name or name == best]
+    listed = ", ".join(f"{scientific(errors[name])} for {name}" for name in shown)
+    return f"Their RMS distance from the noiseless ones is {listed}."
+
+
+def _cost(result: RunResult) -> str:
+    info = result.info
+    if not info.qpu_seconds:
+        return ""
+    amount = (
+        f"{duration(info.qpu_seconds)} of QPU time, or ${price(info.qpu_seconds):,.0f} at pay-as-you-go "
+        f"rates, for {info.executions:,} executions."
+    )
+    text = f"Nothing was spent. A device would need {amount}" if info.simulated else f"An estimated {amount}"
+    shots = {row["mitigation"]: row["executions"] for row in result.overlaps}
+    if extra := shots[result.overlaps[-1]["mitigation"]] - shots["raw"]:
+        text += f" Mitigation accounts for {extra / (shots['raw'] + extra):.0%} of them."
+    return text + billed_note(info)
+
+
+def _baselines(result: RunResult) -> str:
+    baselines, quantum = result.baselines, result.recommended
+    if not baselines or not (best := baselines.best) or not quantum:
+        return ""
+    change = _change(quantum["mse"], best["mse"])
+    seconds = baselines.info.qpu_seconds
+    return (
+        f"An RBF {best['model'].upper()} on measured Bloch vectors has a test MSE of "
+        f"{scientific(best['mse'])}, {change} {'than' if 'times' in change else 'as'} the quantum kernel's"
+        + (f", from {duration(seconds)} of QPU time of its own." if seconds else ".")
+    )

@@ -1,0 +1,94 @@
+"""What all figures share: their style, their colours, and how they are saved."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.figure import Figure
+
+from qnm_hw.errors import InputError, suggest
+
+FORMATS = ("png", "pdf", "svg")
+WIDTH = 9.0  # inches
+DPI = 160
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY = PALETTE = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666",
+)  # fmt: skip
+MARKERS = "os^Dv<>"
+MITIGATION_COLOURS = {"raw": VERMILION, "readout": ORANGE, "zne": BLUE}
+_STYLE: Any = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "lines.linewidth": 1.3,
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "svg.hashsalt": "qnm",
+}
+
+
+class Plot(Figure):
+    """A figure that shows in a notebook, although pyplot does not know of it."""
+
+    def _repr_png_(self) -> bytes:
+        return rendered(self, "png", dpi=100)
+
+
+@contextmanager
+def panels(
+    rows: int, columns: int, height: float, source: str, width: float = WIDTH, **options: Any
+) -> Iterator[tuple[Plot, np.ndarray]]:
+    """A figure and its grid of axes. `source` is printed on it, so that a copy still says what it shows."""
+    with matplotlib.rc_context(_STYLE):
+        figure = Plot(figsize=(width, height), layout="compressed")
+        if source:
+            engine: Any = figure.get_layout_engine()
+            engine.set(rect=(0, 0.2 / height, 1, 1 - 0.2 / height))
+            figure.text(0.995, 0.04 / height, source, ha="right", size=7.5, color=GREY, parse_math=False)
+        yield figure, figure.subplots(rows, columns, squeeze=False, **options)
+
+
+def plain(text: str) -> str:
+    """Matplotlib reads text between dollar signs as a formula."""
+    return text.replace("$", r"\$")
+
+
+def check_format(name: str) -> str:
+    if (suffix := name.lower().lstrip(".")) not in FORMATS:
+        raise InputError(f"--format: figures cannot be saved as {name!r}. {suggest(suffix, FORMATS)}")
+    return suffix
+
+
+def rendered(figure: Figure, suffix: str, dpi: int = DPI) -> bytes:
+    buffer = io.BytesIO()
+    with matplotlib.rc_context(_STYLE):
+        figure.savefig(buffer, format=suffix, dpi=dpi)
+    return buffer.getvalue()
+
+
+def save(figure: Figure, path: Path) -> Path:
+    return write_file(path, rendered(figure, path.suffix.lstrip(".")))
+
+
+def write_file(path: Path, content: bytes) -> Path:
+    make_folder(path.parent)
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    return path
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from error
+    return folder

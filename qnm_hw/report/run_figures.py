@@ -1,0 +1,144 @@
+"""Figures of a run's predictions and overlaps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.colors import Normalize, SymLogNorm
+from matplotlib.ticker import MaxNLocator
+
+from qnm_hw.report.plotting import (
+    BLUE,
+    GREEN,
+    GREY,
+    MARKERS,
+    MITIGATION_COLOURS,
+    ORANGE,
+    VERMILION,
+    WIDTH,
+    Plot,
+    panels,
+    plain,
+)
+from qnm_hw.report.table import scientific
+
+SHOWN_EIGENVALUES = 30
+PREDICTION_COLOURS = {"raw": VERMILION, "recommended": BLUE, "classical": GREEN}
+
+
+def prediction_figure(
+    labels: np.ndarray,
+    predictions: Mapping[str, tuple[str, np.ndarray]],
+    quantity: str,
+    parameter: tuple[str, np.ndarray] | None,
+    source: str,
+) -> Plot:
+    """`predictions` gives a caption and held-out predictions for some keys of `PREDICTION_COLOURS`."""
+    quantity = plain(quantity)
+    across, position = parameter or (f"True {quantity}", labels)
+    with panels(1, 2, 4.0, source) as (figure, ((against, errors),)):
+        ends = [labels.min(), labels.max()]
+        against.plot(ends, ends, color="black", lw=0.8)
+        errors.axhline(0, color="black", lw=0.8)
+        for marker, (role, (caption, predicted)) in zip(MARKERS, predictions.items(), strict=False):
+            style = {"color": PREDICTION_COLOURS[role], "marker": marker, "ls": "", "ms": 3, "alpha": 0.7}
+            against.plot(labels, predicted, label=caption, mew=0, **style)
+            errors.plot(position, predicted - labels, mew=0, **style)
+        against.set(xlabel=f"True {quantity}", ylabel=f"Predicted {quantity}")
+        errors.set(xlabel=across, ylabel="Predicted − true")
+        # A few samples at the edge of the data would flatten all the others on a linear scale.
+        sizes = np.abs([predicted - labels for _, predicted in predictions.values()])
+        if sizes.max() > 10 * (usual := np.quantile(sizes, 0.9)) > 0:
+            errors.set_yscale("symlog", linthresh=10 ** np.round(np.log10(usual)))
+        against.legend(loc="upper left", markerscale=2, handletextpad=0.1, borderaxespad=0.1)
+    return figure
+
+
+def gram_figure(
+    matrices: Mapping[tuple[str, bool], np.ndarray], truth: np.ndarray | None, samples: int, source: str
+) -> Plot:
+    """The error of each mitigation's overlaps, plain and denoised; without `truth`, the overlaps."""
+    mitigations = list(dict.fromkeys(mitigation for mitigation, _ in matrices))
+    shown = {key: matrix if truth is None else matrix - truth for key, matrix in matrices.items()}
+    everything = np.array(list(shown.values()))
+    if truth is None:
+        norm, colours, meaning = Normalize(np.nanmin(everything), np.nanmax(everything)), "cividis", "Overlap"
+    else:
+        # Denoised errors are often a hundred times smaller, and would be blank on a linear scale.
+        top = 10 ** np.ceil(np.log10(max(np.nanmax(np.abs(everything)), 1e-6)))
+        norm = SymLogNorm(top / 100, linscale=0.7, vmin=-top, vmax=top)
+        colours, meaning = "PuOr_r", "Overlap − noiseless overlap"
+    shape = (2, len(mitigations)) if len(mitigations) > 1 else (1, 2)
+    height = 5.4 if shape[0] == 2 else 4.0
+    width = 6.6 if shape == (2, 2) else WIDTH
+    with panels(*shape, height, source, width, sharex=True, sharey=True) as (figure, grid):
+        order = [(mitigation, denoised) for denoised in (False, True) for mitigation in mitigations]
+        for axes, key in zip(grid.flat, order, strict=True):
+            extent = (-0.5, samples - 0.5, samples - 0.5, -0.5)
+            image = axes.imshow(shown[key], cmap=colours, norm=norm, extent=extent, interpolation="none")
+            error = "" if truth is None else f": RMS {scientific(np.sqrt(np.nanmean(shown[key] ** 2)))}"
+            axes.set(title=f"{key[0]}{' + denoise' * key[1]}{error}", xlabel="Sample j", ylabel="Sample i")
+            axes.title.set_size(9)
+            for axis in (axes.xaxis, axes.yaxis):
+                axis.set_major_locator(MaxNLocator(4, integer=True))
+            axes.label_outer()
+        figure.colorbar(image, ax=grid, label=meaning, shrink=0.85, aspect=30)
+    return figure
+
+
+def spectrum_figure(
+    spectra: Mapping[str, tuple[np.ndarray, float]], noiseless: np.ndarray | None, source: str
+) -> Plot:
+    """Each mitigation's eigenvalues, the largest first, and the floor that noise sets."""
+    least = min(floor for _, floor in spectra.values()) / 100
+    with panels(1, len(spectra), 3.2, source, 3 + 2 * len(spectra), sharey=True) as (figure, (row,)):
+        for axes, (mitigation, (spectrum, floor)) in zip(row, spectra.items(), strict=True):
+            leading = spectrum[:SHOWN_EIGENVALUES]
+            place = np.arange(1, len(leading) + 1)
+            axes.axhspan(least / 3, floor, color=GREY, alpha=0.15, lw=0, label="Below the noise floor")
+            if noiseless is not None:
+                true = np.where(noiseless > least, noiseless, np.nan)[: len(place)]
+                axes.plot(place, true, "o", ms=8, mfc="none", color="black", mew=0.7, label="Noiseless")
+            axes.plot(place, leading.clip(least / 2), "o", color=BLUE, label="Measured")
+            above = np.count_nonzero(spectrum > floor)
+            axes.set(yscale="log", xlabel="Place in the spectrum", xlim=(0, len(place) + 1))
+            axes.set_title(f"{mitigation}: {above} of {len(spectrum)} above the floor")
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        row[0].set_ylabel("Eigenvalue")
+        row[0].set_ylim(bottom=least / 3)
+        figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    return figure
+
+
+@dataclass(frozen=True, eq=False)
+class ZneCurve:
+    """One entry of the Gram matrix."""
+
+    name: str
+    raw: float
+    values: np.ndarray  # readout-corrected, at each noise scale
+    errors: np.ndarray
+    extrapolated: float
+    extrapolated_error: float
+    noiseless: float | None
+
+
+def zne_figure(scales: Sequence[float], curves: Sequence[ZneCurve], degree: int, source: str) -> Plot:
+    line = np.linspace(0, max(scales))
+    with panels(1, len(curves), 3.2, source) as (figure, (row,)):
+        for axes, curve in zip(row, curves, strict=True):
+            if curve.noiseless is not None:
+                axes.axhline(curve.noiseless, color="black", lw=0.8, label="Noiseless")
+            axes.plot(line, np.polyval(np.polyfit(scales, curve.values, degree), line), "--", color=GREY)
+            axes.plot(1, curve.raw, "x", ms=6, color=MITIGATION_COLOURS["raw"], label="Raw")
+            axes.errorbar(
+                scales, curve.values, curve.errors, fmt="o", color=ORANGE, label="Readout-corrected"
+            )
+            axes.errorbar(
+                0, curve.extrapolated, curve.extrapolated_error, fmt="D", color=BLUE, label="Extrapolated"
+            )
+            axes.set(title=curve.name, xlabel="Noise scale")
+            axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        row[0].set_ylabel("Overlap")
+        figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
