@@ -91,16 +91,26 @@ def test_a_circuit_file_and_a_table_give_the_circuits_overlaps(tmp_path, as_qasm
     assert np.array_equal(exported["parameter"], VALUES)
 
 
+def test_a_job_says_when_its_landmarks_are_too_few(tmp_path):
+    rows = np.random.default_rng(0).uniform(0, 6, (30, 2))
+    job = own_job(tmp_path, zz_feature_map(2), "x0,x1\n" + "".join(f"{a},{b}\n" for a, b in rows))
+    for count, enough in [(4, False), (20, True)]:  # two qubits give a rank of at most 16
+        few = qnm_hw.load_job(job).measuring(design="landmarks", landmarks=count)
+        result = qnm_hw.run(few, tmp_path / "k.db", learn=False)
+        assert result.completion_check["passed"] == enough == (result.overlaps[0]["gram_rmse"] < 1e-6)
+
+
 def test_qasm_with_loops_and_gates_of_its_own(tmp_path):
     program = """OPENQASM 3.0; include "stdgates.inc"; input float w; input angle a; qubit[2] q;
-        gate turn(t) p, r { ry(t / 2) p; cx p, r; }
-        for int k in [1:2] { turn(w) q[0], q[1]; }
+        gate turn(theta, phi) m, n { ry(theta / 2) m; rx(phi) m; cx m, n; }
+        for int k in [1:2] { turn(w, 0.3) q[0], q[1]; }
         ctrl @ rx(a) q[1], q[0];"""
     dataset = load_dataset(qnm_hw.load_job(own_job(tmp_path, program, "w,a,Label\n1,2,7\n3,4,8\n")))
     assert dataset.names == ("a", "w") and dataset.labels.tolist() == [7, 8]
     circuit, w = QuantumCircuit(2), Parameter("w")
     for _ in range(2):
         circuit.ry(w / 2, 0)
+        circuit.rx(0.3, 0)
         circuit.cx(0, 1)
     circuit.crx(Parameter("a"), 1, 0)
     found = true_overlaps(dataset.family.circuit, dataset.values[:, 0])

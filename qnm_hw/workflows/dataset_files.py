@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from contextlib import redirect_stderr
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from qiskit import QuantumCircuit
@@ -26,6 +27,8 @@ def read_circuit(path: Path) -> QuantumCircuit:
         raise InputError(f"data.circuit: cannot read {path}: {error.strerror}. Check the path.") from error
     if len(content) > limits.CIRCUIT_FILE_BYTES:
         raise InputError(f"{path} is over {limits.CIRCUIT_FILE_BYTES:,} bytes. Use a shorter circuit.")
+    if not content.strip():
+        raise InputError(f"{path} is empty. Write the circuit into it, in OpenQASM 3 or QPY.")
     circuit = _from_qpy(path, content) if content.startswith(QPY_MAGIC) else _from_qasm(path, content)
     if not circuit.num_parameters:
         raise InputError(
@@ -52,18 +55,37 @@ def _from_qpy(path: Path, content: bytes) -> QuantumCircuit:
 
 
 def _from_qasm(path: Path, content: bytes) -> QuantumCircuit:
-    from qiskit import qasm3
+    import openqasm3
+    from qiskit_qasm3_import import convert
 
     try:
         with redirect_stderr(io.StringIO()):  # the lexer prints what it then raises
-            return qasm3.loads(content.decode("utf-8-sig"))
+            program = openqasm3.parse(content.decode("utf-8-sig"))
+        _number_gate_arguments(program)
+        return convert(program)
     except Exception as error:  # the lexer, the parser and the converter share no base class
         token = getattr(next(iter(getattr(error.__cause__, "args", ())), None), "offendingToken", None)
-        reason = f"line {token.line}: unexpected {token.text!r}" if token else str(error).strip("'\"")
+        reason = f"line {token.line}: unexpected {token.text!r}" if token else str(error).rstrip(".")
+        reason = re.sub(r"^L?(\d+)[,:]C?\d+", r"line \1", reason)
         raise InputError(
-            f"{path} is not a QPY file, and Qiskit cannot load it as OpenQASM 3: {reason}. "
-            "Correct it, or write it with qiskit.qasm3.dump or qiskit.qpy.dump."
+            f"{path} is not a QPY file, and Qiskit cannot load it as OpenQASM 3: {reason}. Correct it. "
+            "If Qiskit wrote it, save circuit.decompose() instead, or use qiskit.qpy.dump."
         ) from error
+
+
+def _number_gate_arguments(program: Any) -> None:
+    """Qiskit's importer binds a gate's arguments alphabetically, so `g(theta, phi)` would swap them."""
+    from openqasm3 import ast, visitor
+
+    class Renamer(visitor.QASMVisitor):
+        def visit_Identifier(self, node: ast.Identifier, names: dict[str, str]) -> None:
+            node.name = names.get(node.name, node.name)
+
+    for gate in program.statements:
+        if isinstance(gate, ast.QuantumGateDefinition) and gate.arguments:
+            names = {argument.name: f"#{k:05d}" for k, argument in enumerate(gate.arguments)}
+            for node in (*gate.arguments, *gate.body):
+                Renamer().visit(node, names)
 
 
 def read_samples(path: Path, names: Sequence[str], label: str | None) -> tuple[np.ndarray, np.ndarray]:
