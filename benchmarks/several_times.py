@@ -5,10 +5,7 @@ python -m benchmarks.several_times
 
 import numpy as np
 
-import qnm_hw
-from benchmarks.common import print_table, scratch_db
-
-SEEDS = range(3)
+from benchmarks.common import SEEDS, in_parallel, print_table, scored
 
 
 def main():
@@ -16,9 +13,8 @@ def main():
     for times in ([1.0], [2.0], [4.0], [1.0, 2.0, 4.0]):
         data = {"channel": "amplitude_damping", "range": [0.05, 3.0], "time": times}
         data["allow_ambiguous"] = len(times) == 1
-        with scratch_db() as db:
-            jobs = ({"seed": seed, "data": data, "measure": {"backend": "fake_fez"}} for seed in SEEDS)
-            errors = [qnm_hw.run(job, db).recommended["mse"] for job in jobs]
+        jobs = [{"seed": seed, "data": data, "measure": {"backend": "fake_fez"}} for seed in SEEDS]
+        errors = [result.recommended["mse"] for result in in_parallel(scored, jobs)]
         rows.append([str(times), f"{np.median(errors):.1e}", f"{max(errors):.1e}"])
     print_table(["Times", f"Recommended MSE, median of {len(SEEDS)} seeds", "Worst seed"], rows)
 

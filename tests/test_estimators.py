@@ -23,7 +23,7 @@ def kernel(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("model", [QKRR(), QSVR(C=10.0, epsilon=0.1), QSVC()], ids=["QKRR", "QSVR", "QSVC"])
+@pytest.mark.parametrize("model", [QKRR(), QSVR(), QSVC()], ids=["QKRR", "QSVR", "QSVC"])
 def test_scikit_learns_checks(model):
     check_estimator(model)
 

@@ -174,6 +174,7 @@ MISNUMBERED = "i,j,shots,successes\n" + "".join(
         (table_of(FULL[:9] + FULL[10:]), {}, r"lacks 1 of their pairs, such as \(1, 2\)"),
         (table_of(p for p in FULL if p not in [(2, 3), (4, 5), (6, 7)]), {}, "lacks 3 of their pairs"),
         (table_of([(i, j) for i in range(6) for j in (8, 9)]), {}, "and with each other"),
+        (table_of(FULL).replace("\n0,0,", "\nO,0,"), {}, r"such as \(O, 1\)"),
         (MISNUMBERED, {}, "names of their own"),
         ("i,j,scale,shots,successes\n0,1,1,9,8\n1,0,3,9,7\n", {}, "line 3: .* scale '3' here and '1' above"),
         ("i,j,shots,00,11\n0,1,10,4,4\n", {}, "line 2: the counts add up to 8"),

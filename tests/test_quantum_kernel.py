@@ -16,6 +16,7 @@ from qnm_hw import InputError, QnmError, QuantumKernel
 from qnm_hw.circuits.overlap import overlap_circuit
 from qnm_hw.circuits.states import StateFamily
 from qnm_hw.estimation.observables import overlap_observable
+from qnm_hw.execution import clock
 from qnm_hw.execution.offline import OfflineExecutor
 from qnm_hw.spec import Measure
 from qnm_hw.store.blobs import from_npy
@@ -106,6 +107,20 @@ def test_zz_feature_map_matches_qiskit_machine_learning(tmp_path):
     assert 0.7 < scores.std() < 1.3
     # The kernel has full rank, so denoising must not cut any of it off.
     assert kernel.evaluate(X, denoise=True) == pytest.approx(theirs, abs=0.025)
+
+
+def test_denoising_helps_a_noisy_kernel_of_high_rank(tmp_path):
+    circuit, X = zz_feature_map(4), np.random.default_rng(2).uniform(0, 6, (25, 4))
+    kernel, truth = (
+        QuantumKernel(circuit, backend="fake_manila", db=tmp_path / "k.db"),
+        true_overlaps(circuit, X),
+    )
+    for rows, columns in [(slice(20), slice(20)), (slice(20, None), slice(20))]:
+        plain, denoised = (
+            np.linalg.norm(kernel.evaluate(X[rows], X[columns], denoise=denoise) - truth[rows, columns])
+            for denoise in (False, True)
+        )
+        assert denoised < plain
 
 
 def modified_gates():
@@ -233,6 +248,23 @@ def test_a_device_needs_a_cap_which_all_copies_share(tmp_path, ibm, monkeypatch)
         monkeypatch.delenv(name)
     later = QuantumKernel(damping(), backend="ibm_manila", shots=2000, db=tmp_path / "k.db")
     assert np.array_equal(later.evaluate(ANGLES[:3]), overlaps) and later.origin == "ibm_manila"
+
+
+def test_repeating_an_interrupted_call_collects_the_devices_job(tmp_path, ibm, monkeypatch):
+    def kernel():
+        return QuantumKernel(
+            damping(), backend="ibm_manila", shots=500, max_qpu_seconds=60, db=tmp_path / "k.db"
+        )
+
+    def interrupt(seconds):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(clock, "sleep", interrupt)
+        kernel().evaluate(ANGLES[:3])
+    assert len(ibm.jobs) == 1
+    assert kernel().evaluate(ANGLES[1:3]) == pytest.approx(true_overlaps(damping(), ANGLES[1:3]), abs=0.15)
+    assert len(ibm.jobs) == 1
 
 
 def test_a_fallback_to_simulation_shows(tmp_path):

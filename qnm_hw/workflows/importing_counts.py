@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qnm_hw.errors import InputError
+from qnm_hw.progress import log
 from qnm_hw.reading import Table
 from qnm_hw.spec import Overlap
 
@@ -85,6 +86,10 @@ def _bit_string_counts(table: Table) -> tuple[np.ndarray, np.ndarray, np.ndarray
         strings = np.char.replace(table.text(bits).astype(str), " ", "")
         return rows, strings, _counts(table, table.require(*COUNTS))
     if columns := {name: match[1] for name in table.columns if (match := _OUTCOME_COLUMN.fullmatch(name))}:
+        if len(columns) < 2 ** max(map(len, columns.values())) and not table.find(*SHOTS):
+            log.warning(
+                "Outcomes other than %.80s are taken never to have occurred.", ", ".join(columns.values())
+            )
         numbers = np.concatenate([_counts(table, name, empty_is_zero=True) for name in columns])
         return np.tile(rows, len(columns)), np.repeat(list(columns.values()), len(table)), numbers
     if column := table.find(*COUNTS):

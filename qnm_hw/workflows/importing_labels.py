@@ -6,7 +6,7 @@ import numpy as np
 
 from qnm_hw.errors import InputError
 from qnm_hw.reading import Table, read_table
-from qnm_hw.workflows.importing_pairs import Pairs, as_text, identifiers
+from qnm_hw.workflows.importing_pairs import Pairs, as_text, identifiers, text_names
 
 SAMPLE_COLUMNS = ("sample", "i", "id", "name", "index")
 
@@ -45,7 +45,9 @@ def _inline(pairs: Pairs) -> np.ndarray:
 def _named_states(table: Table, pairs: Pairs) -> np.ndarray:
     places = {name: state for state, name in enumerate(as_text(pairs.names))}
     column = table.require(*SAMPLE_COLUMNS)
-    names = as_text(table.text(column) if pairs.names.dtype == object else identifiers(table, column)[:, 0])
+    names = as_text(
+        text_names(table, column) if pairs.names.dtype == object else identifiers(table, column)[:, 0]
+    )
     for row, name in enumerate(names):
         if name not in places:
             first, last = as_text(pairs.names[[0, -1]])

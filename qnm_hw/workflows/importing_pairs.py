@@ -1,6 +1,8 @@
 """Which samples a table of counts names, and whether its pairs make a full matrix or landmarks."""
 
+import unicodedata
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -30,10 +32,15 @@ def identifiers(table: Table, *columns: str) -> np.ndarray:
     try:
         return table.matrix(columns)
     except InputError:
-        cells = np.column_stack([table.text(column) for column in columns])
+        cells = np.column_stack([text_names(table, column) for column in columns])
     if (empty := (cells == "").any(axis=1)).any():
         raise InputError(f"{table.where(int(empty.argmax()))}: a sample is not named. Fill it in.")
     return cells
+
+
+def text_names(table: Table, column: str) -> np.ndarray:
+    """An accent may be saved as one character or as two."""
+    return np.frompyfunc(partial(unicodedata.normalize, "NFC"), 1, 1)(table.text(column))
 
 
 def as_text(names: np.ndarray) -> list[str]:
@@ -97,7 +104,8 @@ class Pairs:
         complete = np.flatnonzero(partners == size - 1)
         if len(complete) == size:
             return complete[:0]
-        if 0 < len(complete) <= min(size // 2, limits.LANDMARKS) and not self._is_cut_short(partners):
+        # One misspelt name leaves a single complete row, and one landmark could complete nothing.
+        if 2 <= len(complete) <= min(size // 2, limits.LANDMARKS) and not self._is_cut_short(partners):
             return complete
         absent = size * (size - 1) // 2 - len(self._off_diagonal)
         state = int(partners.argmin())
@@ -108,7 +116,7 @@ class Pairs:
         raise InputError(
             f"{self.table.path} names {size:,} samples and lacks {absent:,} of their pairs, such as "
             f"{self.listed(examples)}. Give every pair, or remove the samples that lack some. A table of "
-            f"landmarks pairs up to {limits.LANDMARKS} of them with every sample and with each other."
+            f"landmarks pairs from 2 to {limits.LANDMARKS} of them with every sample and with each other."
         )
 
     def _is_cut_short(self, partners: np.ndarray) -> bool:
