@@ -27,6 +27,7 @@ _PUBLIC = {
     "load_job": "spec",
     "paper": "workflows.paper",
     "plan": "workflows.jobs",
+    "plan_sweep": "workflows.sweeping",
     "predict": "workflows.prediction",
     "predict_classes": "workflows.classifier_files",
     "replay": "workflows.replaying",

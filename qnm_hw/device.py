@@ -24,12 +24,14 @@ class Device:
     def calibration(self) -> BackendProperties:
         from qiskit_ibm_runtime.utils.backend_decoder import properties_from_server_data
 
-        return properties_from_server_data(copy.deepcopy(self.properties))
+        return properties_from_server_data(copy.deepcopy(self.properties), use_fractional_gates=None)
 
     @cached_property
     def target(self) -> Target:
         from qiskit_ibm_runtime.utils.backend_converter import convert_to_target
         from qiskit_ibm_runtime.utils.backend_decoder import configuration_from_server_data
 
-        configuration = configuration_from_server_data(copy.deepcopy(self.configuration))
-        return convert_to_target(configuration, self.calibration, include_fractional_gates=False)
+        # The client counts the u2 and u3 gates of retired devices as fractional, and they have no others.
+        fractional = "sx" not in self.configuration["basis_gates"]
+        configuration = configuration_from_server_data(copy.deepcopy(self.configuration), "", fractional)
+        return convert_to_target(configuration, self.calibration, include_fractional_gates=fractional)

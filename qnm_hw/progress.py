@@ -1,6 +1,7 @@
 """Messages and progress bars, both on standard error."""
 
 import logging
+import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ log = logging.getLogger("qnm_hw")
 
 @contextmanager
 def progress_bar(label: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yield a function that marks one step as done. The bar shows on terminals only."""
-    if total < 2 or not sys.stderr.isatty():
+    """Yield a function that marks one step as done. The bar shows on terminals, and not in workers."""
+    if total < 2 or not sys.stderr.isatty() or multiprocessing.parent_process():
         yield lambda: None
         return
     from rich.console import Console

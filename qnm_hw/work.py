@@ -67,7 +67,7 @@ class Setup:
     """One circuit compiled for one backend. It is frozen when its first run is stored."""
 
     backend: str
-    simulated: bool
+    simulated: bool | None  # None for imported counts of unstated origin
     qubits: list[list[int]]  # the physical qubits of each tile
     measured: list[list[int]]  # those that each tile reads out, in the order of its bits
     templates: tuple[Template, ...]  # one for each noise scale, scale 1 first

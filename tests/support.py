@@ -4,8 +4,10 @@ import json
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pytest
 
+import qnm_hw
 from qnm_hw.cli.main import main
 
 
@@ -43,3 +45,9 @@ def query(db, sql, *parameters):
 
 def stored_counts(db):
     return query(db, "SELECT counts FROM measurements ORDER BY pub_id")
+
+
+def exported(job, folder):
+    """Measure the job into `folder`, and return the arrays of its export."""
+    run = qnm_hw.run(job, folder / "qnm.db", learn=False)
+    return dict(np.load(qnm_hw.export(run.id, folder / "export.npz", folder / "qnm.db")))

@@ -40,6 +40,13 @@ class Trial:
     settings: Settings
 
 
+def _across(learnt: Block, seen: Block, train: np.ndarray) -> Block:
+    """Training rows come from one matrix, and held-out rows from another."""
+    if seen is learnt:
+        return learnt
+    return lambda rows, columns: (learnt if np.isin(rows, train).all() else seen)(rows, columns)
+
+
 @dataclass(frozen=True)
 class Trainer:
     functions: Sequence[KernelFunction]  # with several, the grid search chooses among them
@@ -51,9 +58,18 @@ class Trainer:
         return cls(kernel_candidates(learn), learn.seed, 0.0 if never_negative else -np.inf)
 
     def trial(
-        self, model: str, overlaps: Block, train: np.ndarray, labels: np.ndarray, test: np.ndarray
+        self,
+        model: str,
+        overlaps: Block,
+        train: np.ndarray,
+        labels: np.ndarray,
+        test: np.ndarray,
+        seen: Block | None = None,
     ) -> Trial:
-        """`labels` are those of the training rows; the test rows' never come here."""
+        """`labels` are those of the training rows; the test rows' never come here.
+
+        `seen` is another run's overlaps. It gives every held-out row, in the grid search too.
+        """
         regressor = REGRESSORS[model]
         tuning = np.sort(np.random.default_rng(self.seed).permutation(len(train))[:TUNING_ROWS])
         known, truth = overlaps(train[tuning], train[tuning]), labels[tuning]
@@ -62,12 +78,15 @@ class Trainer:
         scores = np.zeros((len(self.functions), len(regressor.grid)))
         for score, function in zip(scores, self.functions, strict=True):
             kernel = dense_block(function(known))
+            other = dense_block(function(seen(train[tuning], train[tuning]))) if seen else kernel
             for fit, held in inner:
-                predicted = regressor.predict(kernel, fit, truth[fit], held, regressor.grid).clip(self.lowest)
+                both = _across(kernel, other, fit)
+                predicted = regressor.predict(both, fit, truth[fit], held, regressor.grid).clip(self.lowest)
                 score += np.sqrt(np.square(predicted - truth[held, None]).mean(axis=0)) / len(inner)
         choice, point = np.unravel_index(np.nan_to_num(scores, nan=np.inf).argmin(), scores.shape)
         function, settings = self.functions[int(choice)], regressor.grid[point]
-        predicted = regressor.predict(lambda a, b: function(overlaps(a, b)), train, labels, test, [settings])
+        both = _across(overlaps, seen or overlaps, train)
+        predicted = regressor.predict(lambda a, b: function(both(a, b)), train, labels, test, [settings])
         return Trial(predicted[:, 0].clip(self.lowest), float(scores[choice, point] ** 2), settings)
 
 
@@ -119,15 +138,19 @@ def cross_validate(
     trainer: Trainer,
     folds: Sequence[Split],
     advance: Callable[[], None] = lambda: None,
+    fit_seen: Callable[[np.ndarray], Block] | None = None,
 ) -> dict[str, Score]:
-    """Score each model. `fit` gives the overlaps, fitted on one fold's training rows."""
+    """Score each model. `fit` gives the overlaps, fitted on one fold's training rows.
+
+    `fit_seen` does so for another run, from which the models then predict.
+    """
     models = models_for(max(len(train) for train, _ in folds))
 
     def trials(train: np.ndarray, test: np.ndarray) -> list[Trial]:
-        overlaps = fit(train)
+        overlaps, seen = fit(train), fit_seen(train) if fit_seen else None
         # Validation would take longer than the fits. The setting belongs to this thread.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            found = [trainer.trial(model, overlaps, train, labels[train], test) for model in models]
+            found = [trainer.trial(model, overlaps, train, labels[train], test, seen) for model in models]
         advance()
         return found
 

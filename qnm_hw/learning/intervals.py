@@ -1,45 +1,40 @@
 """Conformal prediction intervals, calibrated on predictions that were made for held-out samples."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.optimize import minimize
 
 CONFIDENCE = 0.95
 
 
-@dataclass(frozen=True)
-class Intervals:
-    """The half-width is `base + growth * (size of the prediction) ** power`.
+def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """The half-width for each new prediction. `held_out` has a row for each repeat of the testing.
 
-    The label rises ever more steeply with the angle, so one width would be too narrow for large labels.
+    The label rises ever more steeply with the angle, so one width would be too narrow for large
+    labels. It grows as a power of the prediction, and the largest fifth is calibrated by itself too.
     """
+    misses = np.abs(held_out - labels)
+    if not misses.any():
+        return np.zeros_like(predictions)
+    largest = np.abs(held_out).max() or 1.0
+    sizes, new_sizes = np.abs(held_out) / largest, np.abs(predictions) / largest
 
-    base: float
-    growth: float
-    power: float
+    def shape(point: np.ndarray, at: np.ndarray) -> np.ndarray:
+        return misses.mean() * (np.exp(point[0]) + np.exp(point[1]) * at ** point[2])
 
-    @classmethod
-    def calibrated(cls, held_out: np.ndarray, labels: np.ndarray) -> "Intervals":
-        """`held_out` has a row of predictions for each repeat of the testing."""
-        sizes, misses = np.abs(held_out).ravel(), np.abs(held_out - labels).ravel()
-        typical = misses.mean()
-        if not typical:
-            return cls(0.0, 0.0, 1.0)
-        largest = sizes.max() or 1.0
+    def surprise(point: np.ndarray) -> float:  # of the misses, under a Laplace distribution
+        widths = shape(point, sizes)
+        return float(np.mean(np.log(widths) + misses / widths))
 
-        def shape(point: np.ndarray) -> "Intervals":
-            base, growth = typical * np.exp(point[:2])
-            return cls(base, growth / largest ** point[2], point[2])
+    fitted = minimize(surprise, [-1.0, 1.0, 0.7], bounds=[(-3, 3), (-8, 8), (0.25, 2)]).x
+    scores, typical = misses / shape(fitted, sizes), sizes.mean(axis=0)
+    knots = np.quantile(typical, [0.7, 0.8])
+    overall = _conformal(scores)
+    stretch = np.interp(new_sizes, knots, [overall, max(overall, _conformal(scores[:, typical >= knots[1]]))])
+    return stretch * shape(fitted, new_sizes)
 
-        def surprise(point: np.ndarray) -> float:  # of the misses, under a Laplace distribution
-            widths = shape(point).half_width(sizes)
-            return float(np.mean(np.log(widths) + misses / widths))
 
-        fitted = shape(minimize(surprise, [-1.0, 1.0, 0.7], bounds=[(-3, 3), (-8, 8), (0.25, 2)]).x)
-        level = min(np.ceil((len(labels) + 1) * CONFIDENCE) / len(labels), 1.0)
-        stretch = np.quantile(misses / fitted.half_width(sizes), level, method="higher")
-        return cls(stretch * fitted.base, stretch * fitted.growth, fitted.power)
-
-    def half_width(self, predictions: np.ndarray) -> np.ndarray:
-        return self.base + self.growth * np.abs(predictions) ** self.power
+def _conformal(scores: np.ndarray) -> float:
+    samples = scores.shape[1]  # repeats hold out the same samples, so they do not count as more
+    return float(
+        np.quantile(scores, min(np.ceil((samples + 1) * CONFIDENCE) / samples, 1.0), method="higher")
+    )

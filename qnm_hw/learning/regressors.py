@@ -13,6 +13,8 @@ EXACT_ROWS = 3_000  # above it kernel ridge uses Nyström centres, and the SVM i
 CENTRES = 300
 ROWS_AT_ONCE = 4_000
 SVM_TOLERANCE = 1e-3  # of the labels' spread
+# C and epsilon. Raw kernels want a small C, and smooth denoised ones a large one.
+SVM_GRID = [(0.2, 0.01), (1.0, 0.01), *((c, e) for c in (5.0, 50.0, 1e3) for e in (0.004, 0.04))]
 SVM_STEPS_PER_ROW = 200  # raw kernels are not positive semidefinite, and may never converge
 
 
@@ -91,7 +93,7 @@ class Regressor:
 
 
 REGRESSORS = {
-    "qsvm": Regressor(_svm, [{"C": c, "epsilon": e} for c in (1.0, 5.0, 50.0, 1e3) for e in (0.004, 0.04)]),
+    "qsvm": Regressor(_svm, [{"C": c, "epsilon": e} for c, e in SVM_GRID]),
     "qkrr": Regressor(_ridge, [{"alpha": alpha} for alpha in np.logspace(-9, 1, 21).tolist()]),
 }
 

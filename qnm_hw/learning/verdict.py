@@ -16,6 +16,7 @@ MARKOVIAN, NON_MARKOVIAN, UNDECIDED = "Markovian", "non-Markovian", "undecided"
 MOST_ROWS = 2_000
 PENALTY = 1e4
 DOUBTED = 3  # on each side, this many held-out samples nearest the boundary count as undecided
+MARGIN = 0.3  # of the width of that zone, added on each side
 
 
 def verdicts(overlaps: Block, classes: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray:
@@ -40,4 +41,5 @@ def verdicts(overlaps: Block, classes: np.ndarray, new: np.ndarray, seed: int) -
         scores += distances[len(train) :] / FOLDS
     below, above = np.sort(held_out[~classes]), np.sort(held_out[classes])
     low, high = min(above[0], below[-DOUBTED]), max(below[-1], above[DOUBTED - 1])
-    return np.select([scores < low, scores > high], [MARKOVIAN, NON_MARKOVIAN], UNDECIDED)
+    margin = MARGIN * (high - low)
+    return np.select([scores < low - margin, scores > high + margin], [MARKOVIAN, NON_MARKOVIAN], UNDECIDED)

@@ -26,6 +26,8 @@ def confusable_pair(
     distance = np.linalg.norm(angles[:, None] - angles, axis=-1)
     meets = (distance <= reach / 2) & (np.abs(along[:, None] - along) > 2 * reach)
     labels = channel.non_markovianity(grid)
+    # Just past the boundary the label is all but zero, yet the verdict differs.
+    labels = labels + 2 * SAME_LABEL * channel.is_non_markovian(grid)
     gap = np.abs(labels[:, None] - labels) * meets
     if gap.max() <= SAME_LABEL:
         return None

@@ -84,7 +84,7 @@ def translate(gates: QuantumCircuit, wiring: Wiring, device: Target) -> QuantumC
             standard[name], {(a, b): None for gate, a, b in sorted(wiring) if gate == name}
         )
     native = transpile(
-        gates,
+        _along(gates, {(a, b) for _, a, b in wiring}),
         target=target,
         initial_layout=list(range(gates.num_qubits)),
         routing_method="none",
@@ -93,3 +93,17 @@ def translate(gates: QuantumCircuit, wiring: Wiring, device: Target) -> QuantumC
     )
     native.global_phase = 0  # Aer cannot bind a parameterised phase
     return native
+
+
+def _along(gates: QuantumCircuit, directions: set[tuple[int, int]]) -> QuantumCircuit:
+    """Turn each cx the way that its coupler runs. Qiskit fails to where a device mixes cx and ecr."""
+    turned = gates.copy_empty_like()
+    for step in gates.data:
+        qubits = tuple(gates.find_bit(qubit).index for qubit in step.qubits)
+        if step.name == "cx" and qubits not in directions:
+            turned.h(qubits)
+            turned.cx(*qubits[::-1])
+            turned.h(qubits)
+        else:
+            turned.append(step)
+    return turned

@@ -11,7 +11,7 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex
 from qnm_hw.learning.evaluation import Trainer, many_small_fits
-from qnm_hw.learning.intervals import Intervals
+from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.verdict import UNDECIDED, verdicts
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.predictions import Predictions
@@ -64,9 +64,7 @@ def predict(
             if stored.channel:
                 classes = stored.channel.is_non_markovian(stored.parameter)
                 judged.append(verdicts(overlaps, classes, fresh, stored.learn.seed))
-    widths = Intervals.calibrated(result.predictions[prediction_key(best)], stored.labels).half_width(
-        np.array(readings)
-    )
+    widths = half_widths(result.predictions[prediction_key(best)], stored.labels, np.array(readings))
     low, high = (readings - widths).min(axis=0).clip(trainer.lowest), (readings + widths).max(axis=0)
 
     outside = np.zeros(len(given), dtype=bool)
