@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from qnm_hw.planning.cost import price
 from qnm_hw.report.result import Row, RunResult, billed_note, describe, overlaps_name
 from qnm_hw.report.table import duration, scientific
+from qnm_hw.store.runs import RunInfo
 
 CLEAR_RATIO = 1.25  # other splits move a median MSE by about this much
+SAME = "about the same"
 NO_ERROR = 1e-9  # an overlap error below it is rounding
 
 
@@ -21,7 +23,11 @@ def _change(before: float, after: float) -> str:
         return f"{_times(before / after)} times lower"
     if after >= CLEAR_RATIO * before > 0:
         return f"{_times(after / before)} times higher"
-    return "about the same"
+    return SAME
+
+
+def _than(change: str) -> str:
+    return "as" if change == SAME else "than"
 
 
 def _times(ratio: float) -> str:
@@ -37,13 +43,14 @@ def _chosen(rows: list[Row]) -> Row | None:
     return min(rows, key=lambda row: row["inner_mse"], default=None)
 
 
-def answer(result: RunResult) -> Answer:
+def answer(result: RunResult, why_untrained: str | None = None) -> Answer:
     points = {
-        "Predictions": _predictions(result),
-        "Mitigation alone": _without_denoising(result),
+        "Predictions": f"None were made: {why_untrained}." if why_untrained else _predictions(result),
+        "Each step alone": _each_step(result),
         "Overlaps": _overlaps(result),
-        "Cost": _cost(result),
+        "Cost": cost_text(result.info) + _mitigation_share(result),
         "Classical baselines": _baselines(result),
+        "Notes": " ".join(result.notes),
     }
     return Answer(_verdict(result), {topic: text for topic, text in points.items() if text})
 
@@ -53,7 +60,7 @@ def _verdict(result: RunResult) -> str:
         mitigated = best["mitigation"] != "raw"
         has_mitigation = any(row["mitigation"] != "raw" for row in result.results)
         change = _change(raw["mse"], best["mse"])
-        if _is_plain(best) or change == "about the same":
+        if _is_plain(best) or change == SAME:
             subject = "Mitigation and denoising" if has_mitigation else "Denoising"
             return f"{subject} did not improve the predictions: raw overlaps do as well."
         subject = (
@@ -69,7 +76,7 @@ def _verdict(result: RunResult) -> str:
         return "The overlaps are exact, so there is nothing to mitigate."
     best = min(others, key=lambda row: row["gram_rmse"])
     change = _change(plain["gram_rmse"], best["gram_rmse"])
-    return f"With {overlaps_name(best)}, the overlaps' error is {change}{' than raw' * ('times' in change)}."
+    return f"At best ({overlaps_name(best)}), the overlaps' error is {change} {_than(change)} the raw ones'."
 
 
 def _predictions(result: RunResult) -> str:
@@ -84,14 +91,14 @@ def _predictions(result: RunResult) -> str:
     return f"{text} MSEs are medians over test folds; the recommended model's mean is {mean}."
 
 
-def _without_denoising(result: RunResult) -> str:
-    names = {"readout": "readout correction", "zne": "ZNE"}
+def _each_step(result: RunResult) -> str:
+    steps = {"readout correction": ("readout", False), "ZNE": ("zne", False), "denoising": ("raw", True)}
     raw, found = result.best_raw, []
-    for mitigation, name in names.items():
-        rows = [row for row in result.results if row["mitigation"] == mitigation and not row["denoised"]]
+    for name, step in steps.items():
+        rows = [row for row in result.results if (row["mitigation"], row["denoised"]) == step]
         if raw and (row := _chosen(rows)):
             found.append(f"{_change(raw['mse'], row['mse'])} with {name} ({scientific(row['mse'])})")
-    return f"Without denoising, the test MSE is {', and '.join(found)}." if found else ""
+    return f"Against raw overlaps, the test MSE is {'; '.join(found)}." if len(found) > 1 else ""
 
 
 def _overlaps(result: RunResult) -> str:
@@ -101,24 +108,26 @@ def _overlaps(result: RunResult) -> str:
     if errors["raw"] < NO_ERROR:
         return "They equal the noiseless overlaps."
     best = min(errors, key=errors.__getitem__)
-    shown = [name for name in errors if "denoise" not in name or name == best]
+    shown = [name for name in errors if "denoise" not in name] + [best] * ("denoise" in best)
     listed = ", ".join(f"{scientific(errors[name])} for {name}" for name in shown)
     return f"Their RMS distance from the noiseless ones is {listed}."
 
 
-def _cost(result: RunResult) -> str:
-    info = result.info
+def cost_text(info: RunInfo) -> str:
     if not info.qpu_seconds:
         return ""
     amount = (
         f"{duration(info.qpu_seconds)} of QPU time, or ${price(info.qpu_seconds):,.0f} at pay-as-you-go "
         f"rates, for {info.executions:,} executions."
     )
-    text = f"Nothing was spent. A device would need {amount}" if info.simulated else f"An estimated {amount}"
-    shots = {row["mitigation"]: row["executions"] for row in result.overlaps}
-    if extra := shots[result.overlaps[-1]["mitigation"]] - shots["raw"]:
-        text += f" Mitigation accounts for {extra / (shots['raw'] + extra):.0%} of them."
-    return text + billed_note(info)
+    if info.simulated:
+        return f"Nothing was spent. A device would need {amount}"
+    return f"An estimated {amount}{billed_note(info)}"
+
+
+def _mitigation_share(result: RunResult) -> str:
+    raw, mitigated = (result.overlaps[place]["executions"] for place in (0, -1))
+    return f" Mitigation takes {1 - raw / mitigated:.0%} of the executions." if mitigated > raw else ""
 
 
 def _baselines(result: RunResult) -> str:
@@ -129,6 +138,6 @@ def _baselines(result: RunResult) -> str:
     seconds = baselines.info.qpu_seconds
     return (
         f"An RBF {best['model'].upper()} on measured Bloch vectors has a test MSE of "
-        f"{scientific(best['mse'])}, {change} {'than' if 'times' in change else 'as'} the quantum kernel's"
+        f"{scientific(best['mse'])}, {change} {_than(change)} the quantum kernel's"
         + (f", from {duration(seconds)} of QPU time of its own." if seconds else ".")
     )

@@ -43,15 +43,19 @@ class Plot(Figure):
 
 @contextmanager
 def panels(
-    rows: int, columns: int, height: float, source: str, width: float = WIDTH, **options: Any
+    rows: int,
+    columns: int,
+    height: float,
+    source: str,
+    width: float = WIDTH,
+    layout: Any = "constrained",
+    **options: Any,
 ) -> Iterator[tuple[Plot, np.ndarray]]:
     """A figure and its grid of axes. `source` is printed on it, so that a copy still says what it shows."""
     with matplotlib.rc_context(_STYLE):
-        figure = Plot(figsize=(width, height), layout="compressed")
-        if source:
-            engine: Any = figure.get_layout_engine()
-            engine.set(rect=(0, 0.2 / height, 1, 1 - 0.2 / height))
-            figure.text(0.995, 0.04 / height, source, ha="right", size=7.5, color=GREY, parse_math=False)
+        figure = Plot(figsize=(width, height))
+        figure.set_layout_engine(layout, rect=(0, 0.2 / height, 1, 1 - 0.2 / height))
+        figure.text(0.995, 0.04 / height, source, ha="right", size=7.5, color=GREY, parse_math=False)
         yield figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 

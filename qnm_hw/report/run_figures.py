@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import Normalize, SymLogNorm
@@ -11,7 +12,6 @@ from qnm_hw.report.plotting import (
     BLUE,
     GREEN,
     GREY,
-    MARKERS,
     MITIGATION_COLOURS,
     ORANGE,
     VERMILION,
@@ -23,7 +23,11 @@ from qnm_hw.report.plotting import (
 from qnm_hw.report.table import scientific
 
 SHOWN_EIGENVALUES = 30
-PREDICTION_COLOURS = {"raw": VERMILION, "recommended": BLUE, "classical": GREEN}
+PREDICTION_LOOKS: dict[str, dict[str, Any]] = {
+    "raw": {"color": VERMILION, "marker": "x", "mew": 0.7},
+    "classical": {"color": GREEN, "marker": "^", "mew": 0.6, "mfc": "none"},
+    "recommended": {"color": BLUE, "marker": "o", "mew": 0},
+}
 
 
 def prediction_figure(
@@ -33,24 +37,24 @@ def prediction_figure(
     parameter: tuple[str, np.ndarray] | None,
     source: str,
 ) -> Plot:
-    """`predictions` gives a caption and held-out predictions for some keys of `PREDICTION_COLOURS`."""
+    """`predictions` gives a caption and held-out predictions for some keys of `PREDICTION_LOOKS`."""
     quantity = plain(quantity)
     across, position = parameter or (f"True {quantity}", labels)
     with panels(1, 2, 4.0, source) as (figure, ((against, errors),)):
         ends = [labels.min(), labels.max()]
         against.plot(ends, ends, color="black", lw=0.8)
         errors.axhline(0, color="black", lw=0.8)
-        for marker, (role, (caption, predicted)) in zip(MARKERS, predictions.items(), strict=False):
-            style = {"color": PREDICTION_COLOURS[role], "marker": marker, "ls": "", "ms": 3, "alpha": 0.7}
-            against.plot(labels, predicted, label=caption, mew=0, **style)
-            errors.plot(position, predicted - labels, mew=0, **style)
+        for role, (caption, predicted) in predictions.items():
+            look = {"ls": "", "ms": 3.5, "alpha": 0.85, **PREDICTION_LOOKS[role]}
+            against.plot(labels, predicted, label=caption, **look)
+            errors.plot(position, predicted - labels, **look)
         against.set(xlabel=f"True {quantity}", ylabel=f"Predicted {quantity}")
         errors.set(xlabel=across, ylabel="Predicted − true")
         # A few samples at the edge of the data would flatten all the others on a linear scale.
         sizes = np.abs([predicted - labels for _, predicted in predictions.values()])
         if sizes.max() > 10 * (usual := np.quantile(sizes, 0.9)) > 0:
             errors.set_yscale("symlog", linthresh=10 ** np.round(np.log10(usual)))
-        against.legend(loc="upper left", markerscale=2, handletextpad=0.1, borderaxespad=0.1)
+        figure.legend(loc="outside upper center", ncols=3, markerscale=1.7, handletextpad=0.1)
     return figure
 
 
@@ -71,7 +75,7 @@ def gram_figure(
     shape = (2, len(mitigations)) if len(mitigations) > 1 else (1, 2)
     height = 5.4 if shape[0] == 2 else 4.0
     width = 6.6 if shape == (2, 2) else WIDTH
-    with panels(*shape, height, source, width, sharex=True, sharey=True) as (figure, grid):
+    with panels(*shape, height, source, width, "compressed", sharex=True, sharey=True) as (figure, grid):
         order = [(mitigation, denoised) for denoised in (False, True) for mitigation in mitigations]
         for axes, key in zip(grid.flat, order, strict=True):
             extent = (-0.5, samples - 0.5, samples - 0.5, -0.5)
@@ -101,7 +105,7 @@ def spectrum_figure(
                 axes.plot(place, true, "o", ms=8, mfc="none", color="black", mew=0.7, label="Noiseless")
             axes.plot(place, leading.clip(least / 2), "o", color=BLUE, label="Measured")
             above = np.count_nonzero(spectrum > floor)
-            axes.set(yscale="log", xlabel="Place in the spectrum", xlim=(0, len(place) + 1))
+            axes.set(yscale="log", xlabel="Place in the spectrum", xlim=(0.2, len(place) + 0.8))
             axes.set_title(f"{mitigation}: {above} of {len(spectrum)} above the floor")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         row[0].set_ylabel("Eigenvalue")

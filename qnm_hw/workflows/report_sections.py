@@ -1,15 +1,20 @@
 """The report's figures, each with the words to read it by. A run gets those that apply to it."""
 
+from collections.abc import Collection, Iterator
+
 import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.estimation.fitted import Fitted
+from qnm_hw.estimation.readout import Readout
 from qnm_hw.report.device_figures import chip_figure, readout_figure
 from qnm_hw.report.page import Section
 from qnm_hw.report.result import RunResult, describe, prediction_key
 from qnm_hw.report.run_figures import ZneCurve, gram_figure, prediction_figure, spectrum_figure, zne_figure
 from qnm_hw.report.table import origin, scientific
-from qnm_hw.store.setups import load_device
+from qnm_hw.store.database import Database
+from qnm_hw.store.runs import RunInfo
+from qnm_hw.store.setups import load_device, load_setup
 from qnm_hw.workflows.analysis import spread_samples
 from qnm_hw.workflows.stored import KernelRun
 
@@ -31,14 +36,16 @@ def figure_sections(run: KernelRun, result: RunResult) -> list[Section]:
         _gram_error(run, fits),
         _spectrum(run, fits),
         _zne(run),
-        _chip(run),
-        _readout(run),
     ]
-    return [section for section in sections if section]
+    estimates = gram.estimates
+    return [
+        *filter(None, sections),
+        *device_sections(run.db, run.info, estimates.readout, estimates.rejected_tiles),
+    ]
 
 
-def _source(run: KernelRun) -> str:
-    return f"Run {run.info.id}, {origin(run.info.backend, run.info.simulated)}"
+def _source(info: RunInfo) -> str:
+    return f"Run {info.id}, {origin(info.backend, info.simulated)}"
 
 
 def _subset_note(run: KernelRun, shown: np.ndarray) -> str:
@@ -68,7 +75,7 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
         f"Predicted against true {quantity}",
         "Each sample was predicted by a model that had not seen it. The points are from the first repeat of "
         f"five-fold testing, and * marks the recommended model.{_subset_note(run, shown)}",
-        prediction_figure(run.labels[shown], series, quantity, parameter, _source(run)),
+        prediction_figure(run.labels[shown], series, quantity, parameter, _source(run.info)),
     )
 
 
@@ -87,7 +94,7 @@ def _gram_error(run: KernelRun, fits: Fits) -> Section:
         "gram_error",
         "Gram matrix" if truth is None else "Error of the Gram matrix",
         text + _subset_note(run, shown),
-        gram_figure(matrices, truth, len(run.labels), _source(run)),
+        gram_figure(matrices, truth, len(run.labels), _source(run.info)),
     )
 
 
@@ -118,7 +125,9 @@ def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
         f"The leading eigenvalues of {matrix}{', at the first time' * (run.design.views > 1)}. Noise alone "
         "can give those in the grey band, so only the ones above it count as signal. "
         "Negative and tiny ones are drawn at the bottom.",
-        spectrum_figure(spectra, None if truth is None else np.linalg.eigvalsh(truth)[::-1], _source(run)),
+        spectrum_figure(
+            spectra, None if truth is None else np.linalg.eigvalsh(truth)[::-1], _source(run.info)
+        ),
     )
 
 
@@ -154,31 +163,29 @@ def _zne(run: KernelRun) -> Section | None:
         "Zero-noise extrapolation",
         f"Entries from low to high overlap, with the {run.learn.extrapolation} fit dashed. Bars are one "
         "standard error. Folding gates raises the noise scale.",
-        zne_figure(estimates.scales, curves, degree, _source(run)),
+        zne_figure(estimates.scales, curves, degree, _source(run.info)),
     )
 
 
-def _chip(run: KernelRun) -> Section | None:
-    if not (device := load_device(run.db, run.info.setup_id)):
-        return None
-    tiles = run.setup.qubits
-    return Section(
-        "chip",
-        "The chip and its tiles",
-        f"The circuit ran on qubits {tiles[0]}."
-        if len(tiles) == 1
-        else f"Every circuit ran on {len(tiles)} tiles at once, and their counts are pooled.",
-        chip_figure(device, tiles, run.gram.estimates.rejected_tiles, _source(run)),
-    )
-
-
-def _readout(run: KernelRun) -> Section | None:
-    if not (readout := run.gram.estimates.readout):
-        return None
-    return Section(
-        "readout",
-        "Readout",
-        f"Measured by the run's own calibration circuits, {int(readout.shots.min()):,} shots for each "
-        "prepared state. They are pooled here; each job's counts are corrected with that job's calibration.",
-        readout_figure(readout, run.setup.measured, _source(run)),
-    )
+def device_sections(
+    db: Database, info: RunInfo, readout: Readout | None, rejected: Collection[int] = ()
+) -> Iterator[Section]:
+    setup = load_setup(db, info.setup_id)
+    tiles = setup.qubits
+    if device := load_device(db, info.setup_id):
+        yield Section(
+            "chip",
+            "The chip and its tiles",
+            f"The circuit ran on qubits {tiles[0]}."
+            if len(tiles) == 1
+            else f"Every circuit ran on {len(tiles)} tiles at once, and their counts are pooled.",
+            chip_figure(device, tiles, rejected, _source(info)),
+        )
+    if readout:
+        yield Section(
+            "readout",
+            "Readout",
+            f"Measured by the run's own calibration circuits, {int(readout.shots.min()):,} shots for each "
+            "prepared state. They are pooled here; each job's counts are corrected with its own calibration.",
+            readout_figure(readout, setup.measured, _source(info)),
+        )

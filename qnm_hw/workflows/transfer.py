@@ -5,8 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from qnm_hw.estimation.fitted import Block
-from qnm_hw.estimation.gram import Gram, Overlaps
+from qnm_hw.estimation.gram import Gram
 from qnm_hw.progress import progress_bar
 from qnm_hw.report.comparison import Transfer
 from qnm_hw.store.analyses import Evaluation
@@ -18,8 +17,7 @@ from qnm_hw.workflows.stored import KernelRun
 def why_no_transfer(source: KernelRun, target: KernelRun) -> str | None:
     if reason := why_untrainable(source.labels):
         return reason
-    ours, theirs = source.design.values, target.design.values
-    if ours.shape != theirs.shape or not np.allclose(ours, theirs, rtol=0, atol=1e-9):
+    if not _same_samples(source, target):
         return "they hold different samples"
     if source.family and target.family:
         from qnm_hw.circuits.states import fingerprint
@@ -32,8 +30,24 @@ def why_no_transfer(source: KernelRun, target: KernelRun) -> str | None:
     return None if same_qubits else "their overlap tests compare different qubits"
 
 
+def _same_samples(source: KernelRun, target: KernelRun) -> bool:
+    """Imported counts have no parameter values, so they are matched by their labels, or else by name."""
+    if source.family and target.family:
+        ours, theirs, tolerance = source.design.values, target.design.values, 1e-9
+    elif np.isfinite(target.labels).all():
+        ours, theirs, tolerance = source.labels, target.labels, 1e-4 * np.ptp(source.labels)
+    else:
+        names = [run.record.arrays.get("sample", np.empty(0))[: len(run.labels)] for run in (source, target)]
+        return np.array_equal(names[0], names[1])
+    return ours.shape == theirs.shape and np.allclose(ours, theirs, rtol=0, atol=tolerance)
+
+
 def transfer(source: KernelRun, target: KernelRun) -> Transfer:
-    """The source gives the labels, the splits and the kernel function."""
+    """The source gives the labels, the splits, the kernel function and all that a model is fitted to.
+
+    The grid search judges each setting on the target's rows of training samples. Judged on an exact
+    source, it would choose no regularisation, and the target's noise would swamp the predictions.
+    """
 
     def task() -> Callable[[], Evaluation]:
         return partial(_score, source.gram, target.gram, learning_of(source))
@@ -41,12 +55,6 @@ def transfer(source: KernelRun, target: KernelRun) -> Transfer:
     settings = {"trained_on": source.info.id, **learning_settings(source)}
     found, _ = Scores(target, settings, task).get()
     return Transfer(source.info, target.info, found["results"])
-
-
-def _across(source: Overlaps, target: Overlaps, train: np.ndarray) -> Block:
-    """Training rows come from the source, and each held-out sample's row from the target."""
-    learnt, seen = source.block(train), target.block(train)
-    return lambda rows, columns: (learnt if np.isin(rows, train).all() else seen)(rows, columns)
 
 
 def _score(source: Gram, target: Gram, learning: Learning) -> Evaluation:
@@ -58,9 +66,7 @@ def _score(source: Gram, target: Gram, learning: Learning) -> Evaluation:
             trained_with = mitigation if mitigation in source.mitigations else source.mitigations[-1]
             for denoised in (False, True):
                 row = {"mitigation": mitigation, "denoised": denoised, "trained_with": trained_with}
-                fit = partial(
-                    _across, source.overlaps(trained_with, denoised), target.overlaps(mitigation, denoised)
-                )
-                scores = cross_validate(fit, learning.labels, trainer, folds, advance)
+                learnt, seen = source.overlaps(trained_with, denoised), target.overlaps(mitigation, denoised)
+                scores = cross_validate(learnt.block, learning.labels, trainer, folds, advance, seen.block)
                 results += [{**row, "model": model, **score.as_json()} for model, score in scores.items()]
     return {"results": results}, {}
