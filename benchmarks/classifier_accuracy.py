@@ -6,6 +6,7 @@ FOLDER holds Microsoft's half-moons and wine samples as ms_NAME_train.csv and ms
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from benchmarks.common import print_table
 from qnm_hw.reading import read_table
 from qnm_hw.workflows.classifier import CircuitCentricClassifier
 
@@ -34,24 +36,27 @@ def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return table.matrix(table.columns[:-1]), table.integers("label")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path)
-    parser.add_argument("--digits", action="store_true", help="add ten classes, which takes minutes")
-    options = parser.parse_args()
-    print("| Data | Classifier | Likelihood objective | Logistic regression | RBF SVM |\n" + "|---" * 5 + "|")
+def rows(options: argparse.Namespace) -> Iterator[list[str]]:
     sets = {"Breast cancer": load_breast_cancer, "Wine, three classes": load_wine}
     for name, load in (sets | ({"Digits, ten classes": load_digits} if options.digits else {})).items():
         X, y = load(return_X_y=True)
         folds = StratifiedKFold(5, shuffle=True, random_state=0)
         errors = [f"{np.mean(cross_val_predict(model, X, y, cv=folds) != y):.1%}" for model in models()]
-        print(f"| {name}, five folds | {' | '.join(errors)} |", flush=True)
+        yield [f"{name}, five folds", *errors]
     for name, copies in (("half_moons", 2), ("wine", 1)) if options.data else ():
         train, (X, y) = (read(options.data / f"ms_{name}_{part}.csv") for part in ("train", "validation"))
         misses = [
             f"{np.sum(model.fit(*train).predict(X) != y)} of {len(y)}" for model in models(copies=copies)
         ]
-        print(f"| Microsoft's {name.replace('_', '-')}, copies={copies} | {' | '.join(misses)} |")
+        yield [f"Microsoft's {name.replace('_', '-')}, copies={copies}", *misses]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--digits", action="store_true", help="add ten classes, which takes minutes")
+    headers = ["Data", "Classifier", "Likelihood objective", "Logistic regression", "RBF SVM"]
+    print_table(headers, rows(parser.parse_args()))
 
 
 if __name__ == "__main__":

@@ -18,13 +18,14 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.classifier_peer import STEPS, timed_descent
+from benchmarks.common import print_table
 from qnm_hw.circuits.classifier import build_gates
 from qnm_hw.learning.classifier.objectives import OBJECTIVES, training_sharpness
-from qnm_hw.learning.classifier.simulator import Simulator
+from qnm_hw.learning.classifier.simulator import Simulator, one_thread
 from qnm_hw.learning.classifier.training import StatevectorLoss
 
 
-def compare(qubits: int, samples: int, options: argparse.Namespace) -> str:
+def compare(qubits: int, samples: int, options: argparse.Namespace) -> list[str]:
     random = np.random.default_rng(0)
     states = random.normal(size=(samples, 2**qubits))
     states /= np.linalg.norm(states, axis=1, keepdims=True)
@@ -34,7 +35,8 @@ def compare(qubits: int, samples: int, options: argparse.Namespace) -> str:
 
     began = time.perf_counter()
     loss = StatevectorLoss(Simulator(gates, qubits, 1), states, labels, OBJECTIVES[options.objective])
-    ours = timed_descent(loss, start, began, patience=np.inf)
+    with one_thread():  # as in a fit; PennyLane may use every core
+        ours = timed_descent(loss, start, began, patience=np.inf)
 
     with tempfile.TemporaryDirectory() as folder:
         problem = Path(folder) / "problem.npz"
@@ -56,11 +58,16 @@ def compare(qubits: int, samples: int, options: argparse.Namespace) -> str:
 
     name, best = min(peers.items(), key=lambda item: item[1]["fit"])
     jit = peers["jax.jit"]["step"]
-    return (
-        f"| {qubits} | {samples:,} | {ours['fit']:.3g} | {best['fit']:.3g}{'*' * (best['steps'] < STEPS)} "
-        f"({name}) | {best['fit'] / ours['fit']:.0f} | {1e3 * ours['step']:.3g} | {1e3 * jit:.4g} "
-        f"| {jit / ours['step']:.1f} |"
-    )
+    return [
+        str(qubits),
+        f"{samples:,}",
+        f"{ours['fit']:.3g}",
+        f"{best['fit']:.3g}{'*' * (best['steps'] < STEPS)} ({name})",
+        f"{best['fit'] / ours['fit']:.0f}",
+        f"{1e3 * ours['step']:.3g}",
+        f"{1e3 * jit:.4g}",
+        f"{jit / ours['step']:.1f}",
+    ]
 
 
 def main() -> None:
@@ -71,11 +78,21 @@ def main() -> None:
     parser.add_argument("--objective", choices=OBJECTIVES, default="logistic")
     parser.add_argument("--patience", type=float, default=4.0, help="seconds of steps for each set-up")
     options = parser.parse_args()
-    print("| Qubits | Samples | Fit, s | PennyLane's best, s | Ratio | Gradient, ms | jax.jit, ms | Ratio |")
-    print("|---" * 8 + "|")
-    for qubits in options.qubits:
-        for samples in options.samples:
-            print(compare(qubits, samples, options), flush=True)
+    with one_thread():  # imports are not timed, on either side
+        pass
+    print_table(
+        [
+            "Qubits",
+            "Samples",
+            "Fit, s",
+            "PennyLane's best, s",
+            "Ratio",
+            "Gradient, ms",
+            "jax.jit, ms",
+            "Ratio",
+        ],
+        (compare(qubits, samples, options) for qubits in options.qubits for samples in options.samples),
+    )
 
 
 if __name__ == "__main__":

@@ -56,19 +56,32 @@ def test_mitigation_approaches_the_truth_on_one_template_and_nothing_is_bought_t
 
 
 def test_training_from_counts_learns_without_the_simulator_and_costs_what_was_planned(db, monkeypatch):
-    monkeypatch.delattr("qnm_hw.learning.classifier.model.Model.simulator")
+    monkeypatch.delattr("qnm_hw.learning.classifier.simulator.Simulator.gradient")
     classifier = CircuitCentricClassifier(
         **SMALL, training="counts", measured_steps=15, batch_size=8, backend="fake_manila", db=db
     )
     plan = classifier.plan_fit(X, Y)
     assert not db.exists()
     model = classifier.fit(X, Y).model_
-    assert 0.99 * plan.executions < (paid := executions(db)) <= plan.executions  # rounds may share a circuit
+    assert executions(db) == plan.executions
     assert (model.trained_on, model.simulated) == ("fake_manila", True)
-    assert model.qpu_seconds == pytest.approx(plan.qpu_seconds, rel=0.05)
+    assert model.qpu_seconds == pytest.approx(plan.qpu_seconds)
     assert model.losses[-1] < model.losses[0] / 2
     assert classifier.score(X, Y) == 1
-    assert executions(db) == paid
+    assert executions(db) == plan.executions
+
+
+def test_a_bias_that_absorbed_noise_is_not_used_without_noise(db):
+    angles = np.linspace(0.2, 3, 30)[:, None]
+    labels = angles[:, 0] > 0.9  # the likelihood puts this boundary far from P = 1/2, where noise moves it
+    measuring = {"backend": "fake_manila", "mitigation": "raw", "shots": 100_000, "db": db}
+    fitted = CircuitCentricClassifier(
+        encoding="phase_damping", objective="likelihood", training="refine", measured_steps=0, **measuring
+    )
+    assert fitted.fit(angles, labels).score(angles, labels) == 1
+    exact = fitted.set_params(backend="exact").measure(angles)
+    assert (exact.indices() == labels).all()
+    assert (fitted.model_.decide(exact.probabilities["raw"]) != labels).any()
 
 
 @pytest.mark.parametrize("training", ["counts", "refine"])

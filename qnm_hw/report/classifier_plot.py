@@ -27,7 +27,7 @@ def plot_training(model: Model, X: np.ndarray, labels: np.ndarray, path: Path) -
         loss.set(xlabel="Step", ylabel="Loss", title=training_title(model))
         loss.set_ylim(bottom=0)
         if boundary:
-            _draw_boundary(boundary[0], model, X, labels)
+            _draw_boundary(boundary[0], model.without_noise(), X, labels)
         figure.savefig(path, dpi=150)
 
 

@@ -144,7 +144,9 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         rows = self._rows(X)
         if self._measuring()[0].backend == "exact" and not self.require_hardware:
             exact = self.model_.probabilities(rows)
-            return Prediction(self.model_, {"raw": exact}, {"raw": np.zeros_like(exact)}, "raw")
+            return Prediction(
+                self.model_.without_noise(), {"raw": exact}, {"raw": np.zeros_like(exact)}, "raw"
+            )
         return self._measurer(self.model_)(rows, self.weights_[None])
 
     def evaluate(self, X: ArrayLike, y: ArrayLike) -> Score:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qnm_hw.errors import QnmError
+from qnm_hw.execution.backends import IDEAL
 from qnm_hw.execution.controls import Controls
 from qnm_hw.learning.classifier.model import Model
 from qnm_hw.learning.classifier.objectives import outcome_classes
@@ -28,6 +29,8 @@ from qnm_hw.workflows.sampling import sample, sampling_request
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
+
+STEP = "training"  # the kind of run that a gradient step makes
 
 
 @dataclass
@@ -47,7 +50,7 @@ class Measurer:
         sampled = sample(self.store, request, values, observables, self.controls, self.reading.extrapolation)
         found = sampled.estimates.by_mitigation
         return Prediction(
-            self.model,
+            self.model.without_noise() if sampled.run.backend in IDEAL else self.model,
             {name: estimate.value for name, estimate in found.items()},
             {name: estimate.stderr for name, estimate in found.items()},
             self.reading.mitigation if self.reading.mitigation in found else list(found)[-1],
@@ -89,6 +92,10 @@ class Measurer:
         name = f"{len(values):,} circuits, {len(self.model.classes)} classes"
         record = RunRecord(self.kind, name, self.reading.seed, {}, {})
         request = sampling_request(store, self._template, values, self.measure, record, columns_named=True)
+        if self.kind == STEP:
+            # A repeated step finds its own run. Other steps have other weights, so theirs are not searched.
+            work = request.work
+            request = replace(request, work=lambda key: replace(work(key), inherited=()))
         return replace(request, span=1.0)
 
 
@@ -101,7 +108,7 @@ class TrainingMeasurer:
 
     def __init__(self, final: Measurer, rounds: Sequence[int], step_shots: int) -> None:
         cheap = final.measure.changed(shots=step_shots, zne_scales=[1])
-        self._step, self._final = replace(final, measure=cheap, kind="training"), final
+        self._step, self._final = replace(final, measure=cheap, kind=STEP), final
         self._rounds = list(rounds)  # those still to come
         self._needs_approval = True
         self.qpu_seconds = 0.0

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnm_hw.execution.backends import IDEAL
 from qnm_hw.learning.classifier.bias import best_offsets, count_misses
 from qnm_hw.learning.classifier.from_counts import CountsTraining
 from qnm_hw.learning.classifier.model import Model
@@ -95,7 +96,11 @@ class Training:
         )
         source = {"trained_on": final.backend, "simulated": final.simulated}
         model = self.model.model_copy(update={**source, "qpu_seconds": self._measurer.qpu_seconds})
-        return self._finished(model, trained, probabilities)
+        model = self._finished(model, trained, probabilities)
+        if final.backend in IDEAL:
+            return model
+        noiseless = best_offsets(model.probabilities(self.X), self.labels, np.array(model.offsets))
+        return model.model_copy(update={"noiseless_offsets": tuple(noiseless.tolist())})
 
     def _finished(self, model: Model, trained: Trained, probabilities: np.ndarray) -> Model:
         offsets = best_offsets(probabilities, self.labels, trained.offsets)

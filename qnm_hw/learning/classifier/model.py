@@ -34,6 +34,7 @@ class Model(Table):
     gates: tuple[str, ...]
     weights: tuple[float, ...]
     offsets: tuple[float, ...]  # added to each class's probability before the largest is chosen
+    noiseless_offsets: tuple[float, ...] | None = None  # where `offsets` have absorbed a backend's noise
     sharpness: Positive = 1.0
     trained_on: str = "statevector"  # or the backend whose counts trained it
     simulated: bool = True
@@ -45,7 +46,8 @@ class Model(Table):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if len(self.weights) != len(self.gate_list) or len(self.offsets) != len(self.classes):
+        sizes = {len(self.classes), len(self.offsets), len(self.noiseless_offsets or self.offsets)}
+        if len(self.weights) != len(self.gate_list) or len(sizes) > 1:
             raise ValueError("there must be a weight for each gate and an offset for each class.")
         if self.features is not None and len(self.features) != self.encoding.features:
             raise ValueError("features and encoding do not agree.")
@@ -86,6 +88,10 @@ class Model(Table):
     @cached_property
     def gate_list(self) -> tuple[Gate, ...]:
         return build_gates(self.gates, self.encoding.accessible, 1, self.measured)
+
+    def without_noise(self) -> Model:
+        """The model to decide with where there is no gate or readout noise."""
+        return self.model_copy(update={"offsets": self.noiseless_offsets or self.offsets})
 
     def simulator(self) -> Simulator:
         return Simulator(self.gate_list, self.encoding.qubits, self.measured)
