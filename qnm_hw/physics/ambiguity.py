@@ -10,17 +10,25 @@ GRID = 800
 SAME_LABEL = 1e-6
 
 
+def _grid(low: float, high: float) -> np.ndarray:
+    return np.geomspace(low or high / 1000, high, GRID)
+
+
+def _some_angle_is_monotonic(angles: np.ndarray) -> bool:
+    moves = np.diff(angles, axis=0)
+    return bool(((moves >= -1e-12).all(axis=0) | (moves <= 1e-12).all(axis=0)).any())
+
+
 def confusable_pair(
     channel: Channel, low: float, high: float, times: Sequence[float]
 ) -> tuple[float, float] | None:
     """Two parameters in the range with the same angles and different labels, if there are any."""
-    grid = np.geomspace(low or high / 1000, high, GRID)
+    grid = _grid(low, high)
     angles = channel.angle(grid[:, None], np.asarray(times))
-    moves = np.diff(angles, axis=0)
-    if ((moves >= -1e-12).all(axis=0) | (moves <= 1e-12).all(axis=0)).any():
+    if _some_angle_is_monotonic(angles):
         return None
     # The curve meets itself where two points are within a step in space, yet far apart along it.
-    steps = np.linalg.norm(moves, axis=1)
+    steps = np.linalg.norm(np.diff(angles, axis=0), axis=1)
     along = np.concatenate([[0], np.cumsum(steps)])
     reach = np.gradient(along)[:, None] + np.gradient(along)
     distance = np.linalg.norm(angles[:, None] - angles, axis=-1)
@@ -36,9 +44,9 @@ def confusable_pair(
 
 
 def identifying_time(channel: Channel, low: float, high: float, below: float) -> float:
-    """A shorter time, to two digits, at which nothing in the range is confusable."""
+    """A shorter time, to two digits, at which every parameter in the range has its own angle."""
     time = below
     while True:
         time = float(f"{min(0.85 * time, 100):.2g}")
-        if confusable_pair(channel, low, high, [time]) is None:
+        if _some_angle_is_monotonic(channel.angle(_grid(low, high), time)):
             return time
