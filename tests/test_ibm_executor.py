@@ -150,7 +150,7 @@ def test_dispersion_matches_the_scatter_of_repeated_rows(ibm):
 
 
 def test_a_job_carries_its_limit_and_tag_and_returns_its_bill_and_calibration(ibm):
-    ibm.accounting_seconds = 20
+    ibm.queue_seconds, ibm.run_seconds, ibm.accounting_seconds = 2, 2, 20
     executor = IbmExecutor(Connection(), "ibm_manila")
     job = ibm.jobs[submit(executor, piece())]
     seen = []

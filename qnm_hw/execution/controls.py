@@ -11,7 +11,6 @@ from qnm_hw.errors import QnmError
 from qnm_hw.execution.spending import Spending
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.progress import log
-from qnm_hw.report.table import duration
 from qnm_hw.store.database import Database
 from qnm_hw.store.submissions import submissions_of_budget
 
@@ -64,7 +63,7 @@ class Controls:
         if not plan.spends:
             return
         require_within_cap(plan, self.budget.spent(db))
-        cost = f"about {duration(plan.qpu_seconds)} of QPU time on {plan.backend} (${plan.price_usd:,.2f})"
+        cost = f"about {plan.qpu_seconds:,.1f} s of QPU time on {plan.backend} (${plan.price_usd:,.2f})"
         if self.yes:
             log.info(f"Spending {cost}.")
         elif not (self.confirm and self.confirm(plan)):
@@ -87,11 +86,11 @@ class Controls:
 
 def require_within_cap(plan: PlanSummary, spent: float) -> None:
     if (needed := spent + plan.least_cap) > plan.max_qpu_seconds:
-        before = f", after {duration(spent)} spent already" if spent else ""
+        before = f", after {spent:,.1f} s spent already" if spent else ""
         option = " (`qnm resume` has --max-qpu-seconds)" if plan.run else ""
         raise QnmError(
-            f"Not sent: {duration(plan.qpu_seconds)} of QPU time and a margin of "
-            f"{duration(plan.least_cap - plan.qpu_seconds)}{before} would pass max_qpu_seconds = "
+            f"Not sent: {plan.qpu_seconds:,.1f} s of QPU time and a margin of "
+            f"{plan.least_cap - plan.qpu_seconds:,.1f} s{before} would pass max_qpu_seconds = "
             f"{plan.max_qpu_seconds:g}, which --yes does not lift. Measure less, or raise max_qpu_seconds "
             f"to {ceil(needed)}{option}."
         )

@@ -15,7 +15,7 @@ from qnm_hw.store.runs import RunInfo, find_run
 from qnm_hw.store.setups import load_setup
 from qnm_hw.store.submissions import STANDING, Submission, add_calibration, update_submission
 
-SHORTEST_PAUSE, LONGEST_PAUSE, SESSION_PAUSE = 0.5, 30.0, 2.0
+SHORTEST_PAUSE, LONGEST_PAUSE, SESSION_PAUSE = 1.0, 30.0, 4.0
 OUTAGE_PATIENCE = 900.0
 DOUBT_PATIENCE = 60.0
 # A job that neither the search by tag nor the plain listing shows after this long was never accepted.
@@ -36,7 +36,7 @@ class Dispatch:
         self._db, self._run, self._controls, self._executor = db, run, controls, executor
         self._tracker = Tracker(db, run.id, executor)
         self._sender = Sender(db, run, measure, controls, executor, self._tracker, check)
-        self._longest_pause = SESSION_PAUSE if measure.mode == "session" else LONGEST_PAUSE
+        self._in_session = measure.mode == "session"
         earlier = self._tracker.submissions()
         self._may_give_up = {submission.tag for submission in earlier if controls.resubmit}
         self._states = {submission.tag: submission.state for submission in earlier}
@@ -72,7 +72,7 @@ class Dispatch:
                     log.warning(f"The service is out of reach or busy ({error}). Trying again.")
                 outage += self._pause
             clock.sleep(self._pause)
-            self._pause = min(self._pause * 1.5, self._longest_pause)
+            self._pause = min(self._pause * 2, LONGEST_PAUSE)
 
     def _step(self) -> bool:
         """Do all that can be done now, and say whether there is something to wait for."""
@@ -96,6 +96,8 @@ class Dispatch:
         try:
             self._sender.send()
         except Unavailable:
+            if self._in_session:
+                self._executor.close()
             raise
         except QnmError as error:
             self._hold = error
@@ -161,6 +163,8 @@ class Dispatch:
         in_flight = any(s.state in STANDING and not spending.pieces[s.piece_id].done for s in followed)
         if not (unsent and in_flight):
             self._executor.close()  # a session bills its idle time
+        elif self._in_session:
+            self._pause = min(self._pause, SESSION_PAUSE)
         if (unsent and self._sender.rate_limited) or not all(map(self._long_in_doubt, doubts)):
             return True
         if not self._controls.detach and (in_flight or (unsent and spending.bills_to_come)):

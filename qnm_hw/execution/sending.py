@@ -9,12 +9,10 @@ from qnm_hw.errors import QnmError
 from qnm_hw.execution import clock
 from qnm_hw.execution.controls import Controls, require_within_cap
 from qnm_hw.execution.executor import Executor, Refused, Terms, Unavailable, Uncertain
-from qnm_hw.execution.spending import Spending, bill_is_due
+from qnm_hw.execution.spending import Spending, bill_is_due, cost_to_finish
 from qnm_hw.execution.tracking import Tracker
 from qnm_hw.planning.margins import ample_seconds, least_seconds
-from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.progress import log
-from qnm_hw.report.table import duration
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
@@ -32,6 +30,7 @@ from qnm_hw.store.submissions import (
 JOBS_A_MINUTE = 5
 _MINUTE = 65.0  # with room for the time that a job spends on its way
 _TURNED_AWAY_TIMES = 5
+_LONGEST_SESSION = 8 * 3600
 
 CalibrationCheck = Callable[[PieceInfo], str | None]  # what is wrong with a measured piece's readout
 
@@ -89,7 +88,9 @@ class Sender:
             return False
         self._require_allowance(spending.expected(waiting[0]))
         session = sum(ample_seconds(spending.expected(piece)) for piece in waiting) + _MINUTE
-        self._submit(waiting[0], spending, limit, floor(min(session, cap - spending.at_most)))
+        self._submit(
+            waiting[0], spending, limit, floor(min(session, _LONGEST_SESSION, cap - spending.at_most))
+        )
         return True
 
     def _stop_at_failures(self, submissions: Sequence[Submission]) -> None:
@@ -112,7 +113,7 @@ class Sender:
         if first.billed_seconds is None:
             problem = "the service has not said what it billed"
         elif first.billed_seconds > least_seconds(piece.seconds):
-            problem = f"it was billed {duration(first.billed_seconds)}, not about {duration(piece.seconds)}"
+            problem = f"it was billed {first.billed_seconds:,.1f} s, not about {piece.seconds:,.1f} s"
         else:
             problem = self._check(piece) or ""
         if problem:
@@ -126,7 +127,7 @@ class Sender:
     def _get_consent(self, spending: Spending) -> None:
         """The run's confirmation covers each piece once, and lapses when the run is cancelled."""
         waiting = spending.unsent
-        plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
+        plan = cost_to_finish(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
         plan = replace(plan, qpu_seconds=sum(map(spending.expected, waiting)))
         require_within_cap(plan, spending.likely)
         again = {s.piece_id for s in spending.submissions if s.state in ("failed", "cancelled")}
@@ -141,8 +142,8 @@ class Sender:
     def _require_allowance(self, seconds: float) -> None:
         if (left := self._executor.allowance()) is not None and left < seconds:
             raise QnmError(
-                f"The next job needs about {duration(seconds)}, and the instance's allowance has "
-                f"{duration(left)} left. Resume when it has been renewed or raised."
+                f"The next job needs about {seconds:,.1f} s, and the instance's allowance has "
+                f"{left:,.1f} s left. Resume when it has been renewed or raised."
             )
 
     def _submit(self, info: PieceInfo, spending: Spending, limit: int, session_seconds: int) -> None:

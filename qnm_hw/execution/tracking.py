@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from qnm_hw.execution import clock
 from qnm_hw.execution.executor import Executor, Refused
+from qnm_hw.progress import log
 from qnm_hw.store.database import Database
 from qnm_hw.store.submissions import LIVE, Submission, submissions_of_run, update_submission
 
@@ -51,6 +52,7 @@ class Tracker:
 
     def _look_for(self, submission: Submission) -> Submission:
         if job_id := self._executor.find(submission.tag, submission.sent):
+            log.info(f"Found job {job_id} by its tag.")
             self.accepted(submission.tag, job_id)
             return replace(submission, state="queued", job_id=job_id)
         self.doubt(

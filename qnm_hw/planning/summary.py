@@ -4,14 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from qnm_hw.planning.cost import price
 from qnm_hw.planning.margins import least_seconds
-
-if TYPE_CHECKING:
-    from qnm_hw.store.pieces import PieceInfo
-    from qnm_hw.work import Setup
 
 
 @dataclass(frozen=True)
@@ -34,27 +30,6 @@ class PlanSummary:
     max_qpu_seconds: float
     allowance_seconds: float | None = None  # what the account's instance has left
     baselines: PlanSummary | None = None  # what the job's baselines cost on top
-
-    @classmethod
-    def of(cls, setup: Setup, cap: float, run: str | None, pieces: Sequence[PieceInfo]) -> PlanSummary:
-        """For finishing these stored pieces."""
-        waiting = [piece for piece in pieces if not piece.done]
-        return cls(
-            run=run,
-            backend=setup.backend,
-            simulated=bool(setup.simulated),
-            qubits=setup.qubits,
-            scales=[template.scale or 1.0 for template in setup.templates],
-            entries=0,
-            circuits=sum(piece.executions // max(piece.shots, 1) for piece in waiting),
-            jobs=len(waiting),
-            executions=sum(piece.executions for piece in waiting),
-            qpu_seconds=sum(piece.seconds for piece in waiting),
-            reused_qpu_seconds=sum(piece.seconds for piece in pieces if piece.done),
-            entry_shots=0,
-            entry_error=0.0,
-            max_qpu_seconds=cap,
-        )
 
     @classmethod
     def total(cls, plans: Sequence[PlanSummary]) -> PlanSummary:

@@ -25,6 +25,7 @@ def run_with_faults(service, db, seed):
     planned = (some(SUBMIT_FAULTS, 0.4, 10), some(FATES, 0.25, 8), some(READ_FAULTS, 0.05, 60))
     for queue, faults in zip(queues, planned, strict=True):
         queue.extend(faults)
+    service.queue_seconds = rng.choice([0.5, 0.5, 10])
     service.plan = rng.choice(["open", "premium"])
     service.listing_lag = rng.choice([5, 45, 300, 800])
     service.accounting_seconds = rng.choice([0, 0, 20])

@@ -104,7 +104,7 @@ class Service:
         self.plan = "premium"
         self.allowance = 100_000
         self.billing_factor = 1.0
-        self.queue_seconds, self.run_seconds, self.accounting_seconds = 2.0, 2.0, 0.0
+        self.queue_seconds, self.run_seconds, self.accounting_seconds = 0.5, 0.4, 0.0
         self.listing_lag = 30.0
         self.page_size = 3
         self.jobs, self.sessions = {}, {}
