@@ -4,7 +4,7 @@ from qiskit_ibm_runtime import fake_provider
 from scipy.stats import chi2
 
 import qnm_hw
-from qnm_hw.execution.engines import Probabilities
+from qnm_hw.execution.engines import PartSimulator
 from qnm_hw.execution.noise import DeviceNoise
 from qnm_hw.execution.offline import OfflineExecutor
 from qnm_hw.execution.parts import split
@@ -85,12 +85,12 @@ def test_the_sampler_engine_agrees_with_the_default_one_on_tiles():
 @pytest.mark.parametrize("landmarks", [False, True])
 def test_interpolation_equals_simulating_each_row(landmarks):
     (part,) = split(compiled("fake_manila", "bell").templates[1].circuit)
-    noise = DeviceNoise(device("fake_manila")).of(part)
+    noise = DeviceNoise.measured_on(device("fake_manila")).of(part)
     values = np.random.default_rng(0).uniform(-7, 7, (400, 2))
     if landmarks:
         values[5:, 1] = values[5:, 1] > 0
-    assert Probabilities(part, noise)(values)[:12] == pytest.approx(
-        Probabilities(part, noise)(values[:12]), abs=1e-11
+    assert PartSimulator(part, noise).probabilities(values)[:12] == pytest.approx(
+        PartSimulator(part, noise).probabilities(values[:12]), abs=1e-11
     )
 
 

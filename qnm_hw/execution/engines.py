@@ -13,11 +13,11 @@ BINDINGS_PER_CALL = 2_000  # Aer keeps several kilobytes for each
 PARALLEL_FROM = 2**14  # bindings times state size; below it Aer's threads cost more than they save
 
 
-class Probabilities:
-    """The outcome probabilities of a part, readout error included. Bit k is `part.measured[k]`."""
+class PartSimulator:
+    """Bit k of an outcome is the classical bit `clbits[k]`."""
 
     def __init__(self, part: Part, noise: PartNoise | None) -> None:
-        self._part, self._noise = part, noise
+        self._part, self._noise, self.clbits = part, noise, part.clbits
         self._axes = spectrum(part.gates)
         self._interpolant: Interpolant | None = None
         self._bindings = 0
@@ -27,7 +27,8 @@ class Probabilities:
                 self._circuit.append(error.to_instruction(), qubits)
         self._circuit.save_probabilities(part.measured)
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
+    def probabilities(self, values: np.ndarray) -> np.ndarray:
+        """Shaped (rows, outcomes), readout error included."""
         values = used_columns(self._circuit, values)
         if self._interpolant:
             return self._interpolant(values)
@@ -77,22 +78,20 @@ class Probabilities:
                 probabilities = (noise.readout_errors[qubit].T @ by_bit).reshape(len(values), -1)
         return probabilities
 
+    def sampled_outcomes(self, values: np.ndarray, shots: int, seed: int) -> np.ndarray:
+        """The outcome of every shot, shaped (rows, shots)."""
+        from qiskit import ClassicalRegister
+        from qiskit_ibm_runtime import Sampler
 
-def sampled_outcomes(
-    part: Part, noise: PartNoise | None, values: np.ndarray, shots: int, seed: int
-) -> np.ndarray:
-    """The outcome of every shot, shaped (rows, shots). Bit k is `part.measured[k]`."""
-    from qiskit import ClassicalRegister
-    from qiskit_ibm_runtime import Sampler
-
-    circuit = part.gates.copy()
-    circuit.add_register(ClassicalRegister(len(part.measured), REGISTER))
-    circuit.measure(part.measured, circuit.clbits)
-    sampler = Sampler(mode=AerSimulator(noise_model=noise and noise.model(measuring=True)))
-    sampler.options.simulator.seed_simulator = seed
-    if circuit.parameters:
-        job = sampler.run([(circuit, used_columns(circuit, values))], shots=shots)
-    else:
-        job = sampler.run([circuit], shots=shots * len(values))
-    packed = job.result()[0].data[REGISTER].array.reshape(len(values), shots, -1)
-    return packed @ (256 ** np.arange(packed.shape[-1], dtype=np.int32))[::-1]
+        part, noise = self._part, self._noise
+        circuit = part.gates.copy()
+        circuit.add_register(ClassicalRegister(len(part.measured), REGISTER))
+        circuit.measure(part.measured, circuit.clbits)
+        sampler = Sampler(mode=AerSimulator(noise_model=noise and noise.model(measuring=True)))
+        sampler.options.simulator.seed_simulator = seed
+        if circuit.parameters:
+            job = sampler.run([(circuit, used_columns(circuit, values))], shots=shots)
+        else:
+            job = sampler.run([circuit], shots=shots * len(values))
+        packed = job.result()[0].data[REGISTER].array.reshape(len(values), shots, -1)
+        return packed @ (256 ** np.arange(packed.shape[-1], dtype=np.int32))[::-1]

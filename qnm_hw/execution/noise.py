@@ -5,7 +5,7 @@ Building an error takes milliseconds, so only those that a circuit meets are bui
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -34,12 +34,24 @@ class PartNoise:
         return model
 
 
+@dataclass(frozen=True)
 class DeviceNoise:
-    def __init__(self, device: Device) -> None:
-        self._qubits = [_figures(qubit) for qubit in device.properties["qubits"]]
-        self._gates = {
-            (gate["gate"], *gate["qubits"]): gate["parameters"] for gate in device.properties["gates"]
-        }
+    """Equal calibrations compare equal, so what was simulated under one can be kept for the other."""
+
+    qubits: tuple[Figures, ...]
+    gates: tuple[tuple[tuple[str | int, ...], Figures], ...]
+
+    @classmethod
+    def measured_on(cls, device: Device) -> "DeviceNoise":
+        gates = (
+            ((gate["gate"], *gate["qubits"]), _figures(gate["parameters"]))
+            for gate in device.properties["gates"]
+        )
+        return cls(tuple(map(_figures, device.properties["qubits"])), tuple(gates))
+
+    @cached_property
+    def _by_gate(self) -> dict[tuple[str | int, ...], Figures]:
+        return dict(self.gates)
 
     def of(self, part: Part) -> PartNoise:
         gates = part.gates
@@ -47,15 +59,13 @@ class DeviceNoise:
         gate_errors = []
         for name, *own in sorted(used | {("measure", qubit) for qubit in part.measured}):
             physical = [part.physical[qubit] for qubit in own]
-            if listed := self._gates.get((name, *physical)):
-                error = _gate_error(_figures(listed), tuple(self._qubits[qubit] for qubit in physical))
+            if listed := self._by_gate.get((name, *physical)):
+                error = _gate_error(listed, tuple(self.qubits[qubit] for qubit in physical))
                 gate_errors += [(name, own, error)] * (error is not None)
         readout = {
             qubit: error.probabilities
             for qubit in part.measured
-            for _, error in basic_device_readout_errors(
-                _properties((self._qubits[part.physical[qubit]],), ())
-            )
+            for _, error in basic_device_readout_errors(_properties((self.qubits[part.physical[qubit]],), ()))
         }
         return PartNoise(gate_errors, readout)
 

@@ -25,7 +25,7 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
 
 
-def origin(backend: str, simulated: bool) -> str:
+def origin(backend: str, simulated: bool | None) -> str:
     return f"{backend} (simulated)" if simulated else backend
 
 
