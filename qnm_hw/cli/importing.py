@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import qnm_hw
-from qnm_hw.cli.common import DEFAULT_DB, Db, Json, NoLearn, show_result
+from qnm_hw.cli.common import DEFAULT_DB, Db, Json, show_result
 
 app = typer.Typer()
 
@@ -29,7 +29,7 @@ def import_counts(
         bool, typer.Option("--simulated", help="The counts came from a simulation.")
     ] = False,
     name: Annotated[str | None, typer.Option(help="The run's name; by default the file's.")] = None,
-    no_learn: NoLearn = False,
+    no_learn: Annotated[bool, typer.Option("--no-learn", help="Train nothing.")] = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
