@@ -1,0 +1,80 @@
+"""The manual's examples run, and its tables are complete."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+import qnm_hw
+from qnm_hw import spec
+from qnm_hw.cli.main import app
+from qnm_hw.store.schema import metadata
+from tests.support import command, query
+
+ROOT = Path(__file__).parents[1]
+PAGES = {path.name: path for path in (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))}
+
+
+def text(page):
+    return PAGES[page].read_text(encoding="utf-8")
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", text(page), re.DOTALL)
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_commands_and_the_query(capsys):
+    documents = {}
+    for line in "".join(blocks("commands.md", "sh")).splitlines():
+        _, name, *arguments = shlex.split(line)
+        status, out, err = command(capsys, name, *arguments, "--json")
+        assert status == 0, err
+        documents[name] = json.loads(out)
+    assert documents["plan"]["qpu_seconds"] <= 120
+    assert [row["verdict"] for row in documents["predict"]["predictions"]][::2] == [
+        "Markovian",
+        "non-Markovian",
+    ]
+    assert all(f"`{key}`" in text("commands.md") for key in set(documents["run"]["results"][0]))
+    assert len(query("qnm.db", *blocks("database.md", "sql"))) == 16
+
+
+@pytest.mark.parametrize("page", ["README.md", "python.md", "classifier.md"])
+def test_the_python_examples(page, capsys):
+    for block in blocks(page, "python"):
+        exec(block, {})
+    assert qnm_hw.runs()[0].complete and capsys.readouterr().out
+
+
+def test_the_job_file_page_has_a_valid_job_and_every_key():
+    Path("job.toml").write_text(*blocks("job-file.md", "toml"))
+    assert qnm_hw.load_job("job.toml").measure.tiles == "auto"
+    keys = {key for table in (spec.Data, spec.Measure, spec.Learn) for key in table.model_fields}
+    assert {key for key in keys if f"`{key}`" not in text("job-file.md")} == {"imported"}
+
+
+def test_every_command_and_table_is_listed():
+    assert [
+        name for name in typer.main.get_command(app).commands if f"`qnm {name}" not in text("commands.md")
+    ] == []
+    assert [name for name in metadata.tables if f"| `{name}` |" not in text("database.md")] == []
+
+
+@pytest.mark.parametrize("page", sorted(PAGES))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text(page)):
+        path = PAGES[page].parent / target if target else PAGES[page]
+        assert path.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ]
