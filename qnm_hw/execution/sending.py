@@ -9,9 +9,10 @@ from qnm_hw.errors import QnmError
 from qnm_hw.execution import clock
 from qnm_hw.execution.controls import Controls, require_within_cap
 from qnm_hw.execution.executor import Executor, Refused, Terms, Unavailable, Uncertain
-from qnm_hw.execution.spending import Spending, bill_is_due, cost_to_finish
+from qnm_hw.execution.spending import Spending, bill_is_due
 from qnm_hw.execution.tracking import Tracker
 from qnm_hw.planning.margins import ample_seconds, least_seconds
+from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
@@ -127,7 +128,7 @@ class Sender:
     def _get_consent(self, spending: Spending) -> None:
         """The run's confirmation covers each piece once, and lapses when the run is cancelled."""
         waiting = spending.unsent
-        plan = cost_to_finish(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
+        plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
         plan = replace(plan, qpu_seconds=sum(map(spending.expected, waiting)))
         require_within_cap(plan, spending.likely)
         again = {s.piece_id for s in spending.submissions if s.state in ("failed", "cancelled")}

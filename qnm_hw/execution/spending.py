@@ -7,33 +7,11 @@ from math import floor
 
 from qnm_hw.execution import clock
 from qnm_hw.planning.margins import ample_seconds, least_seconds
-from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.store.pieces import PieceInfo
 from qnm_hw.store.submissions import LIVE, STANDING, Submission
-from qnm_hw.work import Setup
 
 BILL_PATIENCE = 600.0
 _SERVICE_LIMIT = 3 * 3600
-
-
-def cost_to_finish(setup: Setup, cap: float, run: str | None, pieces: Sequence[PieceInfo]) -> PlanSummary:
-    waiting = [piece for piece in pieces if not piece.done]
-    return PlanSummary(
-        run=run,
-        backend=setup.backend,
-        simulated=bool(setup.simulated),
-        qubits=setup.qubits,
-        scales=[template.scale or 1.0 for template in setup.templates],
-        entries=0,
-        circuits=sum(piece.executions // max(piece.shots, 1) for piece in waiting),
-        jobs=len(waiting),
-        executions=sum(piece.executions for piece in waiting),
-        qpu_seconds=sum(piece.seconds for piece in waiting),
-        reused_qpu_seconds=sum(piece.seconds for piece in pieces if piece.done),
-        entry_shots=0,
-        entry_error=0.0,
-        max_qpu_seconds=cap,
-    )
 
 
 def bill_is_due(submission: Submission, patience: float = BILL_PATIENCE) -> bool:

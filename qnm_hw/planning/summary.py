@@ -4,10 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from qnm_hw.planning.cost import price
 from qnm_hw.planning.margins import least_seconds
+from qnm_hw.work import Setup
+
+
+class StoredPiece(Protocol):
+    @property
+    def shots(self) -> int: ...
+    @property
+    def executions(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+    @property
+    def done(self) -> bool: ...
 
 
 @dataclass(frozen=True)
@@ -32,6 +44,27 @@ class PlanSummary:
     baselines: PlanSummary | None = None  # what the job's baselines cost on top
 
     @classmethod
+    def of(cls, setup: Setup, cap: float, run: str | None, pieces: Sequence[StoredPiece]) -> PlanSummary:
+        """For finishing these pieces."""
+        waiting = [piece for piece in pieces if not piece.done]
+        return cls(
+            run=run,
+            backend=setup.backend,
+            simulated=bool(setup.simulated),
+            qubits=setup.qubits,
+            scales=[template.scale or 1.0 for template in setup.templates],
+            entries=0,
+            circuits=sum(piece.executions // max(piece.shots, 1) for piece in waiting),
+            jobs=len(waiting),
+            executions=sum(piece.executions for piece in waiting),
+            qpu_seconds=sum(piece.seconds for piece in waiting),
+            reused_qpu_seconds=sum(piece.seconds for piece in pieces if piece.done),
+            entry_shots=0,
+            entry_error=0.0,
+            max_qpu_seconds=cap,
+        )
+
+    @classmethod
     def total(cls, plans: Sequence[PlanSummary]) -> PlanSummary:
         """Several plans as one, under the lowest cap. Beside a device, simulated ones count for nothing."""
         plans = [plan for plan in plans if not plan.simulated] or plans
@@ -41,6 +74,8 @@ class PlanSummary:
             plans[0],
             run=None,
             backend=", ".join(dict.fromkeys(plan.backend for plan in plans)),
+            qubits=plans[0].qubits if all(plan.qubits == plans[0].qubits for plan in plans) else [],
+            scales=plans[0].scales if all(plan.scales == plans[0].scales for plan in plans) else [],
             entry_shots=0,
             entry_error=0.0,
             max_qpu_seconds=min(plan.max_qpu_seconds for plan in plans),

@@ -17,9 +17,12 @@ SHOWN_TILES = 4
 
 def plan_table(plan: PlanSummary) -> TextTable:
     tiles = " ".join(map(str, plan.qubits[:SHOWN_TILES])) + " ..." * (len(plan.qubits) > SHOWN_TILES)
-    rows = [
-        ["Tiles", f"{len(plan.qubits)}, on {sum(map(len, plan.qubits))} qubits: {tiles}"],
-        ["Noise scales", ", ".join(f"{scale:.3g}" for scale in plan.scales)],
+    rows = []
+    if plan.qubits:  # a total of unlike plans has neither tiles nor scales
+        rows.append(["Tiles", f"{len(plan.qubits)}, on {sum(map(len, plan.qubits))} qubits: {tiles}"])
+    if plan.scales:
+        rows.append(["Noise scales", ", ".join(f"{scale:.3g}" for scale in plan.scales)])
+    rows += [
         ["Circuits", f"{plan.circuits:,}" + f", for {plan.entries:,} entries" * bool(plan.entries)],
         ["Jobs", f"{plan.jobs:,}"],
         ["Executions", f"{plan.executions:,}"],

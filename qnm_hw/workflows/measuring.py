@@ -12,7 +12,6 @@ from qnm_hw.device import Device
 from qnm_hw.errors import QnmError
 from qnm_hw.execution.backends import Backend, choose_backend, log_in, twirls
 from qnm_hw.execution.controls import Controls
-from qnm_hw.execution.spending import cost_to_finish
 from qnm_hw.hashing import RowIndex, derived_seed, digest
 from qnm_hw.planning.shots import Allocation, allocate
 from qnm_hw.planning.summary import PlanSummary
@@ -72,7 +71,7 @@ class Plan:
     def summary(self) -> PlanSummary:
         cap, run_id = self.request.measure.max_qpu_seconds, self.run.id if self.run else None
         rest = replace(
-            cost_to_finish(self.setup, cap, run_id, self.earlier), allowance_seconds=self.allowance
+            PlanSummary.of(self.setup, cap, run_id, self.earlier), allowance_seconds=self.allowance
         )
         if self.allocation is None:
             return rest
