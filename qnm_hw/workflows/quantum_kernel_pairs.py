@@ -14,7 +14,6 @@ from qnm_hw.estimation.observables import overlap_observable
 from qnm_hw.estimation.tiles import rejected_tiles
 from qnm_hw.execution.backends import Backend
 from qnm_hw.execution.controls import Budget, Controls
-from qnm_hw.execution.spending import cost_to_finish
 from qnm_hw.hashing import RowIndex, digest
 from qnm_hw.planning.pairs import Design
 from qnm_hw.planning.summary import PlanSummary
@@ -130,7 +129,7 @@ class StoredPairs:
             return make_plan(db, request, self._controls(cap)).summary()
         assert db
         setup = load_setup(db, latest_setup_id(db, self._key) or 0)
-        return cost_to_finish(setup, request.measure.max_qpu_seconds, None, [])
+        return PlanSummary.of(setup, request.measure.max_qpu_seconds, None, [])
 
     def landmarks(self, count: int) -> np.ndarray | None:
         """The landmarks that earlier runs used. Keeping them lets every fold share its pairs."""
