@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 
 import qnm_hw
 from qnm_hw.report.answer import answer
+from qnm_hw.workflows import report_sections
 from qnm_hw.workflows.reporting import job_file
 from tests.browser import CHROMIUM, visit
 from tests.support import command, small_job
@@ -96,13 +97,15 @@ def test_figures_are_labelled_and_show_the_runs_numbers(stored):
         ("raw", True, 1e-4, "Denoising helped: .* 10 times lower .* Mitigation added nothing"),
         ("zne", False, 3e-3, "Mitigation did not help: the prediction error is 3.0 times higher"),
         ("zne", True, 9e-4, "did not improve the predictions"),
+        ("zne", True, 1.4e-3, "did not improve the predictions.* own error is .* times lower"),
         ("raw", False, 1e-3, "did not improve the predictions"),
     ],
 )
 def test_the_verdict_follows_the_recommended_row(stored, mitigation, denoised, mse, verdict):
     def changed(row):
         chosen = (row["mitigation"], row["denoised"], row["model"]) == (mitigation, denoised, "qkrr")
-        return {**row, "mse": mse if chosen else 1e-3, "recommended": chosen}
+        median = mse if chosen else 1e-3
+        return {**row, "mse": median, "mse_quartiles": [median / 1.5, median * 1.5], "recommended": chosen}
 
     result = replace(stored[1], results=list(map(changed, stored[1].results)))
     assert re.search(verdict, answer(result).verdict)
@@ -147,3 +150,17 @@ def test_imported_counts_claim_no_origin(tmp_path):
     text = page.read_text(encoding="utf-8")
     assert "Whether a device or a simulator gave them is not known" in text and "qnm run" not in text
     assert sections(page) == ["scores", "gram_error", "spectrum", "repeat"]
+
+
+def test_a_users_circuit_gets_baselines_and_large_runs_are_thinned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(report_sections, "PLOTTED_SAMPLES", 30)
+    monkeypatch.setattr(report_sections, "MAPPED_SAMPLES", 20)
+    qnm_hw.init()
+    job = qnm_hw.load_job("thermal_damping.toml").measuring(backend="aer", design="landmarks")
+    run = qnm_hw.run(job.changed(learn={"baselines": True, "repeats": 1, "rounding": 0}))
+    assert run.baselines.best["r2"] > 0.9
+    figures = qnm_hw.figures()
+    points = {line.get_label(): len(line.get_xdata()) for line in figures["predictions"].axes[0].lines[1:]}
+    assert set(points.values()) == {30} and any(label.startswith("classical") for label in points)
+    assert figures["gram_error"].axes[0].images[0].get_array().shape == (20, 20)

@@ -26,6 +26,14 @@ def _change(before: float, after: float) -> str:
     return SAME
 
 
+def _mse_change(before: Row, after: Row) -> str:
+    """Two medians that each lie within the other's quartiles are not told apart."""
+    pairs = ((before, after), (after, before))
+    if all(a["mse_quartiles"][0] <= b["mse"] <= a["mse_quartiles"][1] for a, b in pairs):
+        return SAME
+    return _change(before["mse"], after["mse"])
+
+
 def _than(change: str) -> str:
     return "as" if change == SAME else "than"
 
@@ -59,10 +67,10 @@ def _verdict(result: RunResult) -> str:
     if (best := result.recommended) and (raw := result.best_raw):
         mitigated = best["mitigation"] != "raw"
         has_mitigation = any(row["mitigation"] != "raw" for row in result.results)
-        change = _change(raw["mse"], best["mse"])
+        change = _mse_change(raw, best)
         if _is_plain(best) or change == SAME:
             subject = "Mitigation and denoising" if has_mitigation else "Denoising"
-            return f"{subject} did not improve the predictions: raw overlaps do as well."
+            return f"{subject} did not improve the predictions: raw overlaps do as well.{_closer(raw, best)}"
         subject = (
             ("Mitigation with denoising" if best["denoised"] else "Mitigation") if mitigated else "Denoising"
         )
@@ -77,6 +85,14 @@ def _verdict(result: RunResult) -> str:
     best = min(others, key=lambda row: row["gram_rmse"])
     change = _change(plain["gram_rmse"], best["gram_rmse"])
     return f"At best ({overlaps_name(best)}), the overlaps' error is {change} {_than(change)} the raw ones'."
+
+
+def _closer(raw: Row, best: Row) -> str:
+    """A model learns its own run's bias, so better overlaps need not predict better."""
+    if raw["gram_rmse"] is None or raw["gram_rmse"] < NO_ERROR:
+        return ""
+    change = _change(raw["gram_rmse"], best["gram_rmse"])
+    return f" The overlaps' own error is {change}." * (change != SAME)
 
 
 def _predictions(result: RunResult) -> str:
@@ -97,7 +113,7 @@ def _each_step(result: RunResult) -> str:
     for name, step in steps.items():
         rows = [row for row in result.results if (row["mitigation"], row["denoised"]) == step]
         if raw and (row := _chosen(rows)):
-            found.append(f"{_change(raw['mse'], row['mse'])} with {name} ({scientific(row['mse'])})")
+            found.append(f"{_mse_change(raw, row)} with {name} ({scientific(row['mse'])})")
     return f"Against raw overlaps, the test MSE is {'; '.join(found)}." if len(found) > 1 else ""
 
 
@@ -134,7 +150,7 @@ def _baselines(result: RunResult) -> str:
     baselines, quantum = result.baselines, result.recommended
     if not baselines or not (best := baselines.best) or not quantum:
         return ""
-    change = _change(quantum["mse"], best["mse"])
+    change = _mse_change(quantum, best)
     seconds = baselines.info.qpu_seconds
     return (
         f"An RBF {best['model'].upper()} on measured Bloch vectors has a test MSE of "

@@ -16,6 +16,7 @@ CORRELATED, NOISE_ONLY = 0.9, 1.5
 # The widest gap that the paper calls comparable, between its better quantum and better classical model.
 COMPARABLE = max(min(mse["qsvm"], mse["qkrr"]) / min(mse["svm"], mse["krr"]) for mse in PUBLISHED.values())
 RULES = (
+    "The verdicts are about these runs, whose samples and noise are not the paper's own. "
     f"One model beats another if its MSE is lower in at least {CLEAR_SHARE:.0%} of the test folds; "
     f'with neither ahead, the claim is undecided. "Partly" means on one channel only. Accurate means '
     f"R² ≥ {ACCURATE_R2}. Comparable means within {COMPARABLE:.1f} times, the widest gap in the paper's own "
@@ -116,7 +117,7 @@ def claims(findings: Findings) -> list[Claim]:
     return [
         _bloch(findings),
         _alike_without_noise(findings),
-        _best_fit("With noise, the inversion test predicts best (Figure 4)", findings.by_test, "inversion"),
+        _best_fit("The inversion test predicts best (Figure 4)", findings.by_test, "inversion"),
         _best_fit("The exponential kernel predicts best (Figure 6)", findings.by_kernel, "exponential"),
         _on_channels("QSVM and QKRR both predict accurately (Figure 5)", {c: _accurate(c) for c in channels}),
         _on_channels("QSVM needs fewer training samples than QKRR", {c: _fewer_samples(c) for c in channels}),

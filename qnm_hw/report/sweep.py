@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from qnm_hw.report.comparison import SUMMARY_HEADERS, summary_cells
 from qnm_hw.report.result import Row, RunResult, describe
-from qnm_hw.report.table import Tabular, TextTable, origin, scientific
+from qnm_hw.report.table import Tabular, TextTable, duration, origin, scientific
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -77,11 +77,12 @@ class SweepResult(Tabular):
                 *(value_text(row[key]) for key in keys),
                 origin(run.info.backend, run.info.simulated),
                 *summary_cells(run),
-                *[scientific(row.get("baseline_mse"))] * classical,
+                *[scientific(row.get("baseline_mse")), duration(row.get("baseline_qpu_seconds") or 0)]
+                * classical,
             ]
             for run, row in zip(self.runs, rows, strict=True)
         ]
-        headers = ["Run", *keys, "Backend", *SUMMARY_HEADERS, *["Classical MSE"] * classical]
+        headers = ["Run", *keys, "Backend", *SUMMARY_HEADERS, *["Classical MSE", "Its QPU time"] * classical]
         notes = dict.fromkeys(f"{run.id}: {note}" for run in self.runs for note in run.notes)
         return [
             TextTable(

@@ -148,4 +148,7 @@ def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = Tru
 
 
 def _numbered(number: int, task: Callable[[], Evaluation]) -> tuple[int, Evaluation]:
-    return number, task()
+    from joblib import parallel_config
+
+    with parallel_config(backend="sequential"):  # the other workers have the other cores
+        return number, task()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib import resources
 from pathlib import Path
 
+from qnm_hw.errors import InputError
 from qnm_hw.execution.backends import choose_backend, log_in
 from qnm_hw.execution.controls import Controls
 from qnm_hw.physics.channels import CHANNELS
@@ -19,7 +20,7 @@ from qnm_hw.report.plotting import check_format, make_folder, save, write_file
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.spec import Job, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.workflows.analysis import require_trainable
+from qnm_hw.workflows.analysis import why_untrainable
 from qnm_hw.workflows.batch import Order, measure_batch, score_batch
 from qnm_hw.workflows.paper_studies import findings
 from qnm_hw.workflows.workers import workers as start_workers
@@ -55,7 +56,8 @@ def paper(
     others = [_with_test(protocols[0], test) for test in list(TEST_NAMES)[1:]]
     controls = Controls(yes=yes, confirm=confirm)
     orders = [Order(job, controls) for job in (*best, *protocols, *others)]
-    require_trainable(orders[0].dataset.labels)
+    if reason := why_untrainable(orders[0].dataset.labels):
+        raise InputError(f"--samples: {reason}. Give more, or leave the option out.")
     folder = make_folder(Path(out)) if out else None
 
     count = len(CHANNELS)
