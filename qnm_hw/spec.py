@@ -1,6 +1,7 @@
 """The job file, validated."""
 
 import tomllib
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -82,6 +83,10 @@ class Data(Table):
             )
         if self.values and given & {"range", "samples"}:
             raise ValueError("values takes the place of range and samples. Remove one or the other.")
+        if self.values and (repeated := [x for x, n in Counter(self.values).items() if n > 1]):
+            raise ValueError(
+                f"values has {repeated[0]:g} twice. List each once; for more counts, raise shots."
+            )
         if self.range and self.range[0] >= self.range[1]:
             raise ValueError(f"range is {list(self.range)}. Give the smaller end first.")
         if self.time and (len(set(self.time)) < len(self.time) or len(self.time) > limits.TIMES):

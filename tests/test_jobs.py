@@ -150,6 +150,7 @@ def test_a_landmark_export_marks_what_was_not_measured(tmp_path):
         (AMPLITUDE + "samples = 1000000000", ["data.samples", "100000"]),
         (AMPLITUDE + "range = [-1, 3]", ["data.range", "-1"]),
         (AMPLITUDE + "range = [0, 3]", ["data.range", "above 0"]),
+        (AMPLITUDE + "values = [1, 2, 1]", ["values", "1 twice"]),
         (AMPLITUDE + "range = [3, 1]", ["range", "smaller end"]),
         (AMPLITUDE + "range = [1, nan]", ["data.range", "finite"]),
         (AMPLITUDE + "time = 4.0", ["data.time", "Use time = 2.", "allow_ambiguous"]),

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from qnm_hw.estimation.estimates import Estimate
 from qnm_hw.estimation.fitted import ROUNDING, Fitted, background, factor_block, noise_floor, unit_length
 
 # The completion fails its check when it misses by more than this, and by more than noise explains.
-TOLERATED_MISS, TOLERATED_CHI_SQUARED = 0.03, 3.0
+TOLERATED_MISS, FALSE_ALARMS = 0.03, 1e-3
 EDGE_MARGIN = 1.2
 
 
@@ -21,7 +22,8 @@ class CompletionCheck:
     @property
     def passed(self) -> bool:
         excess = self.rms_difference**2 - self.expected**2
-        return excess <= max(TOLERATED_MISS**2, (TOLERATED_CHI_SQUARED - 1) * self.expected**2)
+        explained = self.expected**2 * chdtri(self.pairs, FALSE_ALARMS) / self.pairs
+        return bool(excess <= TOLERATED_MISS**2 or self.rms_difference**2 <= explained)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +48,7 @@ class LandmarkMatrix:
         spectrum, vectors = np.linalg.eigh((core + core.T) / 2)
         floor = noise_floor(self._blocks(self.entries.noise)[1], spectrum)
         floor = max(floor, float(np.linalg.norm(core - core.T, 2)) / 2)
-        signal = spectrum > floor
+        signal = spectrum > min(floor, abs(spectrum[-1]) / 2)  # with very few shots, the strongest stays
         return vectors[:, signal] / np.sqrt(spectrum[signal]), spectrum[::-1], floor
 
     def plain(self) -> Fitted:

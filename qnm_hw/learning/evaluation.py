@@ -13,6 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import KFold, RepeatedKFold
 from threadpoolctl import threadpool_limits
 
+from qnm_hw.errors import InputError
 from qnm_hw.estimation.fitted import Block, dense_block
 from qnm_hw.learning.kernels import KernelFunction, kernel_candidates
 from qnm_hw.learning.regressors import REGRESSORS, Settings, models_for
@@ -23,12 +24,21 @@ TUNING_ROWS = 400  # the grid search uses a random subset of a larger training s
 Split = tuple[np.ndarray, np.ndarray]
 
 
-def splits(samples: int, learn: Learn) -> list[Split]:
-    return list(
-        RepeatedKFold(n_splits=FOLDS, n_repeats=learn.repeats, random_state=learn.seed).split(
-            np.empty(samples)
+def splits(samples: int, learn: Learn, states: np.ndarray | None = None) -> list[Split]:
+    """Samples with equal `states` share their counts, noise included, so they are held out together."""
+    everything = np.arange(samples)
+    groups = everything
+    if states is not None:
+        _, first, inverse = np.unique(states, return_index=True, return_inverse=True)
+        groups = first[inverse]
+    distinct = np.unique(groups)
+    if len(distinct) < FOLDS:
+        raise InputError(
+            f"Testing needs at least {FOLDS} different states, not {len(distinct)}. Add samples."
         )
-    )
+    folds = RepeatedKFold(n_splits=FOLDS, n_repeats=learn.repeats, random_state=learn.seed)
+    held_out = (np.isin(groups, distinct[test]) for _, test in folds.split(distinct))
+    return [(everything[~held], everything[held]) for held in held_out]
 
 
 @dataclass(frozen=True, eq=False)
