@@ -147,6 +147,17 @@ def test_a_job_deleted_from_the_service(ibm, db):
     assert_sound(ibm, db)
 
 
+@pytest.mark.parametrize("endpoint", ["metrics", "properties"])
+def test_counts_do_not_wait_for_the_bill_or_the_calibration(ibm, db, monkeypatch, endpoint):
+    monkeypatch.setattr(shots, "JOB_ROWS", 100)
+    run(db, detach=True)
+    ibm.broken.add(endpoint)
+    qnm_hw.resume("last", db)
+    assert_sound(ibm, db)
+    ibm.broken.clear()
+    assert qnm_hw.status("last", db).info.billed_seconds == ibm.billed
+
+
 def test_jobs_finish_out_of_order(ibm, db):
     ibm.fates.extend([None, "slow"])
     run(db)

@@ -9,6 +9,8 @@ from qnm_hw.progress import log
 from qnm_hw.store.database import Database
 from qnm_hw.store.submissions import LIVE, Submission, submissions_of_run, update_submission
 
+_CANCEL_PAUSES = (0, 1, 2, 4)  # a running job takes a moment to stop
+
 
 @dataclass(frozen=True)
 class Doubt:
@@ -82,10 +84,16 @@ class Tracker:
 
     def cancel(self) -> None:
         self.refresh()
-        for submission in self.submissions():
-            if submission.job_id and submission.state in LIVE and submission.tag not in self.doubts:
-                self._executor.cancel(submission.job_id)
-        self.refresh()
+        for job_id in self._open_jobs():
+            self._executor.cancel(job_id)
+        for pause in _CANCEL_PAUSES:
+            if self._open_jobs():
+                clock.sleep(pause)
+                self.refresh()
+
+    def _open_jobs(self) -> list[str]:
+        followed = (s for s in self.submissions() if s.tag not in self.doubts)
+        return [s.job_id for s in followed if s.job_id and s.state in LIVE]
 
     def account_for_sessions(self, close: bool) -> None:
         """Record what sessions billed beyond their jobs. `close` ends those of a killed process too."""

@@ -53,6 +53,8 @@ class _Handler(BaseHTTPRequestHandler):
         try:
             if service.clock.now() < service.down_until:
                 raise Drop
+            if path[-1] in service.broken:
+                service.spoil("500")
             if fault == "hang":
                 self.server.stopping.wait()
             if fault == "html":

@@ -110,6 +110,7 @@ class Service:
         self.jobs, self.sessions = {}, {}
         self.submit_faults, self.fates, self.read_faults = deque(), deque(), deque()
         self.kill = None
+        self.broken = set()  # endpoints, by their last word, that answer 500
         self.down_until = 0.0  # every connection is dropped until then
         self.too_fast = 0  # submissions refused for the rate limit
         self.crashes = []  # bugs in the stand-in itself

@@ -45,8 +45,8 @@ def _token(account: str | None) -> str:
         ) from None
 
 
-def _patiently(call: Callable[[], T]) -> T:
-    """Ride out a short fault. Nothing has been sent yet, so the user need not wait out a long one."""
+def patiently(call: Callable[[], T]) -> T:
+    """Ride out a short fault. The job manager waits out long ones, once there are jobs to wait for."""
     for pause in _PAUSES:
         with suppress(Unavailable):
             return call()
@@ -73,7 +73,7 @@ class Connection:
             return service
 
         try:
-            self._service = _patiently(log_in)
+            self._service = patiently(log_in)
         except (Refused, Unavailable) as error:
             raise QnmError(
                 f"Could not log in ({error}). Check the network, the API key and the instance. "
@@ -112,7 +112,7 @@ class Connection:
 
     def device(self, name: str, qubits: int = 1) -> Device:
         """The named device, or for `least_busy` the one with the shortest queue, as calibrated now."""
-        return _patiently(lambda: self._snapshot(name, qubits))
+        return patiently(lambda: self._snapshot(name, qubits))
 
     def _snapshot(self, name: str, qubits: int) -> Device:
         name = self.backend(name, qubits).name
@@ -128,7 +128,7 @@ class Connection:
             with self.transport.calling():
                 return self._service.usage()
 
-        usage = _patiently(ask)
+        usage = patiently(ask)
         return 0.0 if usage.get("usage_limit_reached") else usage.get("usage_remaining_seconds")
 
     def jobs(self, *, tag: str | None = None, since: float | None = None) -> list[dict[str, Any]]:

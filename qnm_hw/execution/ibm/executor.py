@@ -10,7 +10,7 @@ from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 from qnm_hw.execution import clock
 from qnm_hw.execution.executor import JobState, JobStatus, NoResult, Outcome, Refused, Terms, Unavailable
 from qnm_hw.execution.ibm import program, results
-from qnm_hw.execution.ibm.connection import Connection
+from qnm_hw.execution.ibm.connection import Connection, patiently
 from qnm_hw.progress import log
 from qnm_hw.work import Piece
 
@@ -102,19 +102,19 @@ class IbmExecutor:
         if code == _RAN_TOO_LONG:
             state = "failed"
         reason = self._connection.transport.redact(reply.get("reason") or "")
-        usage = self._metrics(job_id).get("usage") or {}
-        billed = None if usage.get("status", "pending") == "pending" else usage.get("qpu_charge_time_seconds")
+        billed = self._bill(job_id)
         if state != "done" and code in (_SESSION_CLOSED, _NO_SESSIONS_ON_PLAN) and not billed:
             state, billed = "turned_away", 0.0
         return JobStatus(state, f"{reason} (error {code})" if code else reason, billed)
 
-    def _metrics(self, job_id: str) -> dict[str, Any]:
-        with suppress(Refused), self._calling():
-            return self._connection.rest.job_metadata(job_id)
-        return {}
+    def _bill(self, job_id: str) -> float | None:
+        with suppress(Refused, Unavailable), self._calling():  # a later poll asks again
+            usage = self._connection.rest.job_metadata(job_id).get("usage") or {}
+            if usage.get("status", "pending") != "pending":
+                return usage.get("qpu_charge_time_seconds")
+        return None
 
     def collect(self, job_id: str, piece: Piece) -> Outcome:
-        properties = self._calibration_during(job_id)
         try:
             with self._calling():
                 body = self._connection.rest.job_results(job_id)
@@ -123,17 +123,20 @@ class IbmExecutor:
         if not body:
             raise NoResult("the service returned an empty result")
         try:
-            return Outcome(results.decode(body, piece), properties)
+            counts = results.decode(body, piece)
         except ValueError as error:
             raise NoResult(f"the result is unreadable: {self._connection.transport.redact(error)}") from None
+        # A retired device has no calibration to give, and the counts matter more.
+        with suppress(Refused, Unavailable):
+            return Outcome(counts, patiently(lambda: self._calibration_during(job_id)))
+        return Outcome(counts)
 
     def _calibration_during(self, job_id: str) -> dict[str, Any] | None:
-        started = (self._metrics(job_id).get("timestamps") or {}).get("running")
-        # A retired device has no calibration to give, and the counts matter more.
-        with suppress(Refused), self._calling():
+        rest = self._connection.rest
+        with self._calling():
+            started = (rest.job_metadata(job_id).get("timestamps") or {}).get("running")
             when = datetime.fromisoformat(started) if started else None
-            return self._connection.rest.backend_properties(self._device, datetime=when) or None
-        return None
+            return rest.backend_properties(self._device, datetime=when)
 
     def cancel(self, job_id: str) -> None:
         try:
