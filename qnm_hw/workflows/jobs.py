@@ -9,8 +9,11 @@ from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.result import Baselines, RunResult
 from qnm_hw.spec import Job, JobSource, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.runs import list_runs
 from qnm_hw.workflows.analysis import analyse, require_trainable
 from qnm_hw.workflows.batch import Order, approve, existing_database
+from qnm_hw.workflows.kernel_request import kernel_request
+from qnm_hw.workflows.measuring import make_plan, store_plan
 from qnm_hw.workflows.stored import KernelRun
 
 
@@ -55,10 +58,24 @@ def run(
     labels = order.dataset.labels
     if learn:
         require_trainable(labels)
-    store = Database(db)
+    store = existing_database(db)
+    if store is None:
+        store, order = _start_database(db, order)
     if order.job.learn.baselines:
         approve(store, [order], controls)
     info, *baselines = order.carry_out(store)
     if info.complete:
         return analyse(KernelRun.load(store, info, order.job.learn), learn)
     return RunResult(info, baselines=Baselines(baselines[0]) if baselines else None)
+
+
+def _start_database(path: str | Path, order: Order) -> tuple[Database, Order]:
+    """A simulated job is planned first, so that a bad one leaves no file. Its order then finds the run."""
+    if order.on_device:
+        return Database(path), order
+    planned = make_plan(None, kernel_request(None, order.job, order.dataset), order.controls)
+    db = Database(path)
+    with db.lock("planning"):
+        if not list_runs(db, limit=1, key=planned.key):
+            store_plan(db, planned)
+    return db, Order(order.job.measuring(backend=planned.setup.backend), replace(order.controls, new=False))
