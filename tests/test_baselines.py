@@ -97,3 +97,15 @@ def test_one_confirmation_and_one_cap_cover_a_run_and_its_baselines(ibm, tmp_pat
     (plan,) = asked
     assert plan.qpu_seconds == pytest.approx(result.info.qpu_seconds + result.baselines.info.qpu_seconds)
     assert len(ibm.jobs) == 2 and result.baselines.info.simulated is False
+
+
+def test_equal_states_are_held_out_together_by_every_model(tmp_path):
+    qnm_hw.init(tmp_path)
+    table = tmp_path / "thermal_damping.csv"
+    header, *rows = table.read_text(encoding="utf-8").splitlines()
+    table.write_text("\n".join([header, *np.repeat(rows[:15], 2)]), encoding="utf-8")
+    job = qnm_hw.load_job(tmp_path / "thermal_damping.toml").measuring(backend="aer")
+    result = qnm_hw.run(job.changed(learn={**WANTED, "rounding": 0, "repeats": 1}), tmp_path / "q.db")
+    assert len(result.predictions) == 6
+    for predicted in result.predictions.values():
+        assert predicted[:, ::2] == pytest.approx(predicted[:, 1::2], abs=1e-6)

@@ -9,6 +9,7 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.hashing import row_hashes
 from qnm_hw.report.result import Baselines, RunResult
 from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
 from qnm_hw.store.runs import RunInfo
@@ -38,7 +39,8 @@ def spread_samples(run: KernelRun, most: int = SCORED_SAMPLES) -> np.ndarray:
 
 
 def learning_of(run: KernelRun) -> Learning:
-    return Learning(run.labels, run.learn, never_negative=run.channel is not None)
+    states = row_hashes(run.design.values.reshape(len(run.labels), -1))
+    return Learning(run.labels, run.learn, run.channel is not None, states)
 
 
 def learning_settings(run: KernelRun) -> dict[str, Any]:

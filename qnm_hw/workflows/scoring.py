@@ -19,6 +19,7 @@ class Learning:
     labels: np.ndarray
     learn: Learn
     never_negative: bool
+    states: np.ndarray  # equal for samples that share their counts, which are held out together
 
     @property
     def trainer(self) -> Any:
@@ -30,7 +31,7 @@ class Learning:
     def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
         from qnm_hw.learning.evaluation import splits
 
-        return splits(len(self.labels), self.learn)
+        return splits(len(self.labels), self.learn, self.states)
 
 
 def score_kernel(
