@@ -9,6 +9,7 @@ import qnm_hw
 from qnm_hw.estimation.estimates import Estimate, estimate
 from qnm_hw.estimation.extrapolation import zero_noise_weights
 from qnm_hw.estimation.full_matrix import FullMatrix
+from qnm_hw.estimation.smoothing import smoothed
 from qnm_hw.work import CALIBRATION_VALUES, Counts, Setup, Template
 from tests.degraded import run_with_a_bad_tile
 from tests.support import small_job
@@ -143,3 +144,16 @@ def test_too_few_landmarks_are_noticed(tmp_path):
     too_few = qnm_hw.run(small_job(**job, landmarks=2), tmp_path / "db", learn=False)
     assert not too_few.completion_check["passed"]
     assert "rank was too low" in str(too_few) and "landmarks = 4" in str(too_few)
+
+
+@pytest.mark.parametrize(("parameters", "least", "most"), [(1, 0.35, 0.5), (2, 0.5, 0.8)])
+def test_smoothing_keeps_only_the_noise_along_the_states_own_shape(parameters, least, most):
+    rng = np.random.default_rng(0)
+    states = rng.uniform(-1, 1, (400, parameters)) @ rng.normal(size=(parameters, 6))
+    truth = states + 0.05 * states**2 * (parameters == 1)
+    points = truth + rng.normal(0, 0.01, truth.shape)
+    found = smoothed(points, np.full_like(points, 0.01), np.arange(300), 3)
+    assert least < np.std(found[300:] - truth[300:]) / 0.01 < most  # about √(parameters / 6)
+    points[-1] += np.arange(6.0) % 2
+    if parameters == 1:
+        assert np.array_equal(smoothed(points, np.full_like(points, 0.01), np.arange(300), 3)[-1], points[-1])

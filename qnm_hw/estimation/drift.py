@@ -18,6 +18,11 @@ class Drift:
     expected: float  # from shot noise alone
     detected: bool
 
+    @property
+    def inflation(self) -> float:
+        """How much less certain results are: the correction may be wrong by as much as the drift."""
+        return float(np.hypot(1, self.rms_change / self.expected)) if self.detected else 1.0
+
     @classmethod
     def between(cls, then: Estimate, now: Estimate) -> "Drift":
         """From the same reference pairs, measured twice."""

@@ -6,11 +6,11 @@ import numpy as np
 from scipy.special import chdtri
 
 from qnm_hw.estimation.estimates import Estimate
-from qnm_hw.estimation.fitted import ROUNDING, Fitted, background, factor_block, noise_floor, unit_length
+from qnm_hw.estimation.fitted import Fitted, background, factor_block, noise_floor, unit_length
+from qnm_hw.estimation.smoothing import smoothed
 
 # The completion fails its check when it misses by more than this, and by more than noise explains.
 TOLERATED_MISS, FALSE_ALARMS = 0.03, 1e-3
-EDGE_MARGIN = 1.2
 
 
 @dataclass(frozen=True)
@@ -64,20 +64,14 @@ class LandmarkMatrix:
         return Fitted(factor_block(features), features.shape[1], spectrum, floor)
 
     def _smoothed(self, train: np.ndarray) -> np.ndarray:
-        """Keep the directions in which the training samples vary by more than their noise.
+        """All noise scales are fitted together.
 
-        All noise scales are fitted together. A folded circuit tells nearly as much about the sample
-        as a plain one, so extrapolation then costs almost no variance.
+        A folded circuit tells nearly as much about the sample as a plain one, so extrapolation then
+        adds information instead of variance.
         """
-        stacked = np.hstack([self._blocks(term.value)[0] for term in self.terms])
-        noise = np.hstack([self._blocks(term.noise)[0][train] for term in self.terms])
-        if noise.any() and len(train) > 2 * stacked.shape[1]:
-            centre, scale = stacked[train].mean(axis=0), np.sqrt(np.square(noise).mean(axis=0)).clip(ROUNDING)
-            white = (stacked - centre) / scale
-            _, strengths, directions = np.linalg.svd(white[train], full_matrices=False)
-            edge = EDGE_MARGIN * (np.sqrt(len(train)) + np.sqrt(stacked.shape[1]))
-            kept = directions[: np.clip(np.count_nonzero(strengths > edge), 1, self.landmarks)]
-            stacked = centre + white @ kept.T @ kept * scale
+        points = np.hstack([self._blocks(term.value)[0] for term in self.terms])
+        noise = np.hstack([self._blocks(term.noise)[0] for term in self.terms])
+        stacked = smoothed(points, noise, train, self.landmarks)
         return self.weights @ stacked.reshape(self.samples, len(self.terms), self.landmarks)
 
     def check(self, first: np.ndarray, second: np.ndarray) -> CompletionCheck:

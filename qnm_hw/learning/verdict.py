@@ -19,8 +19,13 @@ DOUBTED = 3  # on each side, this many held-out samples nearest the boundary cou
 MARGIN = 0.3  # of the width of that zone, added on each side
 
 
-def verdicts(overlaps: Block, classes: np.ndarray, new: np.ndarray, seed: int) -> np.ndarray:
-    """`classes` says which of the first rows are non-Markovian. `new` numbers the rows to judge."""
+def verdicts(
+    overlaps: Block, classes: np.ndarray, new: np.ndarray, seed: int, inflation: np.ndarray | float = 1.0
+) -> np.ndarray:
+    """`classes` says which of the first rows are non-Markovian. `new` numbers the rows to judge.
+
+    `inflation` widens the undecided zone for rows that are less certain than the training rows.
+    """
     train = np.sort(np.random.default_rng(seed).permutation(len(classes))[:MOST_ROWS])
     classes = classes[train]
     if np.bincount(classes, minlength=2).min() < FOLDS:
@@ -41,5 +46,5 @@ def verdicts(overlaps: Block, classes: np.ndarray, new: np.ndarray, seed: int) -
         scores += distances[len(train) :] / FOLDS
     below, above = np.sort(held_out[~classes]), np.sort(held_out[classes])
     low, high = min(above[0], below[-DOUBTED]), max(below[-1], above[DOUBTED - 1])
-    margin = MARGIN * (high - low)
+    margin = ((0.5 + MARGIN) * inflation - 0.5) * (high - low)
     return np.select([scores < low - margin, scores > high + margin], [MARKOVIAN, NON_MARKOVIAN], UNDECIDED)

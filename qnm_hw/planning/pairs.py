@@ -107,8 +107,10 @@ def channel_landmarks(channel: Channel, test: Overlap, angles: np.ndarray, count
     if test == "inversion":
         middle = (angles.min(axis=0) + angles.max(axis=0)) / 2
         return (middle + INFORMATIVE_ANGLE * np.linspace(-1, 1, count or 3)[:, None, None]).round(12)
-    # Pure states along +x and -x, and along z where the channel moves the system that way.
-    spread = np.linspace(0, 2 * np.pi, count or 2 + channel.relaxes)
+    # States whose overlap changes fastest with the sample's. Phase damping moves the system along x, so
+    # they are +x and -x. Amplitude damping turns it toward z: +x, z, and a mixed state between z and -x.
+    corners = np.pi * np.array([0, 1, 4 / 3] if channel.relaxes else [0, 2])
+    spread = np.interp(np.linspace(0, len(corners) - 1, count or len(corners)), range(len(corners)), corners)
     return spread[:, None, None] + np.zeros(angles.shape[1:])
 
 

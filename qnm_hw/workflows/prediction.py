@@ -51,6 +51,7 @@ def predict(
     queries = Queries.measure(stored, index.rows.reshape(-1, *states.shape[1:]), controls)
     drift = queries.drift(best["mitigation"])
     drifted = [found.detected for found in drift]
+    inflation = np.array([found.inflation for found in drift])[queries.batch_of[index.inverse]]
 
     train = np.arange(len(stored.labels))
     fresh = len(train) + index.inverse
@@ -63,8 +64,10 @@ def predict(
             readings.append(trainer.trial(best["model"], overlaps, train, stored.labels, fresh).predictions)
             if stored.channel:
                 classes = stored.channel.is_non_markovian(stored.parameter)
-                judged.append(verdicts(overlaps, classes, fresh, stored.learn.seed))
-    widths = half_widths(result.predictions[prediction_key(best)], stored.labels, np.array(readings))
+                judged.append(verdicts(overlaps, classes, fresh, stored.learn.seed, inflation))
+    widths = inflation * half_widths(
+        result.predictions[prediction_key(best)], stored.labels, np.array(readings)
+    )
     low, high = (readings - widths).min(axis=0).clip(trainer.lowest), (readings + widths).max(axis=0)
 
     outside = np.zeros(len(given), dtype=bool)

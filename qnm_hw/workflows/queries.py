@@ -129,13 +129,13 @@ class Queries:
         pairs = len(source)
 
         def joined(then: Estimate, *later: Estimate) -> Estimate:
-            value = then.value[:pairs].copy()
+            value, noise = then.value[:pairs].copy(), then.noise[:pairs].copy()
             for batch, now in enumerate(later):
                 own = np.flatnonzero(source == batch)
-                value[own] = now.value[own]
+                value[own], noise[own] = now.value[own], now.noise[own]
                 if corrected[batch]:
                     value[own] = undo_drift(value[own], then.value[pairs:], now.value[pairs:])
-            return replace(then[:pairs], value=value)  # fits use the errors of training rows only
+            return replace(then[:pairs], value=value, noise=noise)
 
         first = self._estimates[0]
         by_mitigation = {

@@ -19,7 +19,7 @@ from qnm_hw.planning.pairs import Design
 from qnm_hw.spec import Job, Learn, load_job
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import load_measured, pieces_of_run
-from qnm_hw.store.runs import RunInfo, RunRecord, load_record
+from qnm_hw.store.runs import AUXILIARY_KINDS, RunInfo, RunRecord, load_record
 from qnm_hw.store.setups import load_setup
 from qnm_hw.work import Setup, from_qpy
 
@@ -72,7 +72,11 @@ class KernelRun:
     ) -> KernelRun:
         """`learn` replaces the run's `[learn]` table or, as a dictionary, some of its keys."""
         if info.kind != KERNEL:
-            remedy = f"Use its parent, {info.parent_id}." if info.parent_id else "Name the run of a job file."
+            remedy = (
+                f"Use its parent, {info.parent_id}."
+                if info.kind in AUXILIARY_KINDS and info.parent_id
+                else "Name the run of a job file."
+            )
             raise InputError(f"Run {info.id} is a {info.kind} run, which has no Gram matrix. {remedy}")
         record = load_record(db, info.id)
         job = load_job(record.job)
