@@ -230,6 +230,7 @@ def _first_rows(text: str, delimiter: str) -> list[_Row]:
 
 def _choose_delimiter(text: str) -> tuple[str, list[_Row]]:
     """The first of tab, semicolon and comma that splits most of the rows below any title."""
+    sparse = None
     for delimiter in "\t;,":
         # One line without the delimiter may be longer than the csv module allows a cell to be.
         if delimiter not in text[:1_000_000]:
@@ -241,7 +242,9 @@ def _choose_delimiter(text: str) -> tuple[str, list[_Row]]:
             one_column_of_decimals = len(rows[0][1]) == 1 and all(map(_NUMBER.fullmatch, split))
             if delimiter != "," or not one_column_of_decimals:
                 return delimiter, rows
-    return ";", _first_rows(text, ";")
+        elif rows and len(rows[0][1]) > 1 and text.count(delimiter) >= len(rows):
+            sparse = delimiter, rows  # on every line, but most cells after the first are empty
+    return sparse or (";", _first_rows(text, ";"))
 
 
 def _find_header(path: Path, rows: list[_Row]) -> _Row:
