@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.common import CHANNELS, SEEDS, budget_job, in_parallel, print_table, scored, scratch_db
-from qnm_hw.report.table import scientific
+from qnm_hw.text import scientific
 from tests.degraded import run_with_a_bad_tile
 
 FAULTS = {"two-qubit error 0.2": {"gate_error": 0.2}, "readout error 0.35": {"readout_error": 0.35}}

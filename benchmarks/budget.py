@@ -9,7 +9,7 @@ import numpy as np
 
 from benchmarks.common import CHANNELS, SEEDS, budget_job, in_parallel, print_table, scored
 from qnm_hw.physics.channels import CHANNELS as PHYSICS
-from qnm_hw.report.table import scientific
+from qnm_hw.text import scientific
 
 CASES = {
     "inversion": [("fake_fez", "inversion", seconds) for seconds in (120, 60, 30)],

@@ -21,7 +21,7 @@ def entries_covered(run: KernelRun) -> list[float]:
     executor = OfflineExecutor(load_device(run.db, run.info.setup_id))
     exact = []
     for piece in load_pieces(run.db, run.setup, pieces_of_run(run.db, run.info.id)):
-        counts = executor.collect("", replace(piece, shots=0)).counts
+        counts = executor.run(replace(piece, shots=0)).counts
         exact.append(
             {pub.template: (pub.values, found) for pub, found in zip(piece.pubs, counts, strict=True)}
         )

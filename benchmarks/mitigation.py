@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.common import SEEDS, in_parallel, print_table, scored, standard_job
-from qnm_hw.report.table import scientific
+from qnm_hw.text import scientific
 
 
 def row(backend: str, overlap: str) -> list[str]:

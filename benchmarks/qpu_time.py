@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks.common import SEEDS, in_parallel, print_table, scored, standard_job
-from qnm_hw.report.table import scientific
+from qnm_hw.text import scientific
 
 PROTOCOLS = {  # design, tiles, budgets in seconds, colour
     "Paper's protocol": ("full", 1, (600, 6_000, 42_000), "#000000"),

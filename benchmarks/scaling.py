@@ -7,8 +7,8 @@ from benchmarks.common import CHANNELS, QNM, SEEDS, print_table, scratch_db, sta
 from qnm_hw.learning.evaluation import splits
 from qnm_hw.learning.kernels import kernel_candidates
 from qnm_hw.learning.regressors import REGRESSORS, nystrom_ridge
-from qnm_hw.report.table import scientific
 from qnm_hw.store.database import Database
+from qnm_hw.text import scientific
 from qnm_hw.workflows.stored import KernelRun
 from tests.support import write_job
 

@@ -14,9 +14,10 @@ from qnm_hw import InputError, QnmError
 from qnm_hw.planning import shots
 from qnm_hw.store.database import Database
 from qnm_hw.store.setups import load_device
+from qnm_hw.workflows.batch import total_cost
 from qnm_hw.workflows.dataset import load_dataset
 from qnm_hw.workflows.kernel_request import kernel_request
-from qnm_hw.workflows.measuring import Controls, approve_plans, make_plan, measure_request
+from qnm_hw.workflows.measuring import Controls, make_plan, measure_request
 from tests.stand_in.audit import assert_sound
 from tests.stand_in.service import INSTANCES, TOKEN
 from tests.stand_in.user import JOB_ROWS, hardware_job
@@ -151,7 +152,7 @@ def test_runs_under_the_same_controls_share_a_question_and_a_cap(ibm, db):
     store, asked = Database(db), []
     controls = Controls(confirm=lambda plan: asked.append(plan) or True)
     requests = [job_request(store, shots=n, max_qpu_seconds=16) for n in (256, 257, 258)]
-    approve_plans(store, [make_plan(store, each, controls) for each in requests[:2]], controls)
+    controls.approve(store, total_cost([make_plan(store, each, controls) for each in requests[:2]]))
     assert all(measure_request(store, each, controls).complete for each in requests[:2])
     assert [plan.jobs for plan in asked] == [2]
     elsewhere = Controls(yes=True, budget=pickle.loads(pickle.dumps(controls.budget)))

@@ -36,7 +36,7 @@ def test_help_loads_no_heavy_library():
 
 
 def test_an_unsupported_python_is_told_why():
-    code = "import sys, runpy; sys.version_info = (3, 13, 0); runpy.run_path('bootstrap.py', run_name='__main__')"
+    code = "import sys; sys.version_info = (3, 13, 0); import bootstrap; bootstrap.main([])"
     result = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT, check=False
     )

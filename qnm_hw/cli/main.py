@@ -10,7 +10,7 @@ from qnm_hw import __version__
 from qnm_hw.cli import classifier, hardware, importing, jobs, stored, study
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.progress import log
-from qnm_hw.report.table import printable
+from qnm_hw.text import printable
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None

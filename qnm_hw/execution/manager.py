@@ -54,7 +54,7 @@ def _simulate(db: Database, run: RunInfo, measure: Measure) -> None:
     executor = OfflineExecutor(load_device(db, run.setup_id), shot_by_shot=measure.engine == "sampler")
     with progress_bar("Measuring", len(missing)) as advance:
         for info, piece in zip(missing, load_pieces(db, setup, missing), strict=True):
-            outcome = executor.collect(f"piece-{info.id}", piece)
+            outcome = executor.run(piece)
             with db.writing() as connection:
                 add_counts(connection, info.id, outcome.counts)
             advance()

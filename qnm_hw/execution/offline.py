@@ -6,7 +6,7 @@ import numpy as np
 
 from qnm_hw.device import Device
 from qnm_hw.execution.engines import PartSimulator
-from qnm_hw.execution.executor import JobStatus, Outcome
+from qnm_hw.execution.executor import Outcome
 from qnm_hw.execution.noise import DeviceNoise
 from qnm_hw.execution.parts import split
 from qnm_hw.work import Counts, Piece, Pub, from_qpy
@@ -25,32 +25,17 @@ def _tiles(qpy: bytes, tiles: int, noise: DeviceNoise | None) -> list[list[PartS
 
 
 class OfflineExecutor:
-    """A piece's seed fixes its counts, so a job is only a name, and the work is done on collection."""
+    """A piece costs nothing and its seed fixes its counts, so it is simply run, with no job to follow."""
 
     def __init__(self, device: Device | None, shot_by_shot: bool = False) -> None:
         self._shot_by_shot = shot_by_shot
         self._noise = DeviceNoise.measured_on(device) if device else None
 
-    def submit(self, piece: Piece, tag: str) -> str:
-        return tag
-
-    def find(self, tag: str) -> str | None:
-        return tag
-
-    def status(self, job_id: str) -> JobStatus:
-        return JobStatus("done")
-
-    def collect(self, job_id: str, piece: Piece) -> Outcome:
+    def run(self, piece: Piece) -> Outcome:
         streams = np.random.default_rng(piece.seed).spawn(len(piece.pubs))
         return Outcome(
             tuple(self._run(pub, piece.shots, rng) for pub, rng in zip(piece.pubs, streams, strict=True))
         )
-
-    def cancel(self, job_id: str) -> None:
-        """Nothing runs in the background."""
-
-    def close(self) -> None:
-        """Nothing is held open."""
 
     def _run(self, pub: Pub, shots: int, rng: np.random.Generator) -> Counts:
         tiles = _tiles(pub.template.qpy, pub.template.tiles, self._noise)

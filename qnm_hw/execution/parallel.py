@@ -60,6 +60,4 @@ def _simulate(
     setup_id: int, device: Device | None, shot_by_shot: bool, pieces: dict[int, Piece]
 ) -> Simulated:
     executor = OfflineExecutor(device, shot_by_shot)
-    return setup_id, {
-        piece_id: executor.collect(f"piece-{piece_id}", piece).counts for piece_id, piece in pieces.items()
-    }
+    return setup_id, {piece_id: executor.run(piece).counts for piece_id, piece in pieces.items()}

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from qnm_hw.planning.cost import price
 from qnm_hw.report.result import Row, RunResult, billed_note, describe, overlaps_name
-from qnm_hw.report.table import duration, scientific
 from qnm_hw.store.runs import RunInfo
+from qnm_hw.text import duration, scientific
 
 CLEAR_RATIO = 1.25  # other splits move a median MSE by about this much
 SAME = "about the same"

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qnm_hw.report.table import Tabular, TextTable, duration, origin
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration, origin
 
 if TYPE_CHECKING:
     import pandas as pd

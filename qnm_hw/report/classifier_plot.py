@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from qnm_hw.learning.classifier.model import Model
 from qnm_hw.report.classifier import training_title
-from qnm_hw.report.table import printable
+from qnm_hw.text import printable
 
 GRID = 200  # even, so that no grid point is the zero row
 MOST_POINTS = 2_000  # of each class

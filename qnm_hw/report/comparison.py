@@ -13,7 +13,8 @@ from qnm_hw.report.result import (
     rows_frame,
     score_text,
 )
-from qnm_hw.report.table import Tabular, TextTable, duration, origin, scientific
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
     import pandas as pd

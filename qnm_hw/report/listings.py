@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from math import ceil
 from typing import TYPE_CHECKING
 
-from qnm_hw.report.table import TextTable, duration, origin, scientific
+from qnm_hw.report.table import TextTable
+from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
     from qnm_hw.planning.summary import PlanSummary

@@ -8,7 +8,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from qnm_hw.report.plotting import rendered
-from qnm_hw.report.table import TextTable, printable
+from qnm_hw.report.table import TextTable
+from qnm_hw.text import printable
 
 PIXELS_PER_INCH = 100
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qnm_hw.report.paper_findings import MODELS, PUBLISHED, ChannelFindings, Findings, Fit
-from qnm_hw.report.table import scientific
+from qnm_hw.text import scientific
 
 YES, NO, PARTLY, UNDECIDED = "borne out", "not borne out", "partly borne out", "undecided"
 CLEAR_SHARE = 0.8

@@ -9,7 +9,7 @@ from matplotlib.ticker import NullLocator
 
 from qnm_hw.report.paper_findings import PUBLISHED, Experiment, Findings, Fit
 from qnm_hw.report.plotting import BLUE, GREEN, GREY, ORANGE, VERMILION, Plot, panels
-from qnm_hw.report.table import duration, scientific
+from qnm_hw.text import duration, scientific
 
 MODEL_LOOKS = {"qsvm": (ORANGE, "s"), "qkrr": (BLUE, "o")}
 ANGLE, MEASURE = "Rotation angle θ (rad)", "Non-Markovianity"

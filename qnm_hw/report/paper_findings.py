@@ -6,7 +6,7 @@ import numpy as np
 
 from qnm_hw.physics.channels import Channel
 from qnm_hw.report.result import Row, RunResult, prediction_key
-from qnm_hw.report.table import origin
+from qnm_hw.text import origin
 
 CITATION = "Tancara et al., arXiv:2209.11655"
 MODELS = ("qsvm", "qkrr", "svm", "krr")

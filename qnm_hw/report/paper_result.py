@@ -12,7 +12,8 @@ from qnm_hw.report.page import Page, Section
 from qnm_hw.report.paper_claims import RULES, Claim, claims
 from qnm_hw.report.paper_findings import CITATION, MODELS, PUBLISHED, ChannelFindings, Experiment, Findings
 from qnm_hw.report.result import Row
-from qnm_hw.report.table import Tabular, TextTable, duration, scientific
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration, scientific
 
 if TYPE_CHECKING:
     import pandas as pd

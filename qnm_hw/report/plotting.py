@@ -16,9 +16,8 @@ FORMATS = ("png", "pdf", "svg")
 WIDTH = 9.0  # inches
 DPI = 160
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, ORANGE, GREEN, VERMILION, PURPLE, SKY, GREY = PALETTE = (
-    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666",
-)  # fmt: skip
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666")
+BLUE, ORANGE, GREEN, VERMILION, *_, GREY = PALETTE
 MARKERS = "os^Dv<>"
 MITIGATION_COLOURS = {"raw": VERMILION, "readout": ORANGE, "zne": BLUE}
 _STYLE: Any = {

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from qnm_hw.report.table import Tabular, TextTable, duration, origin
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration, origin
 
 if TYPE_CHECKING:
     from qnm_hw.store.runs import RunInfo

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from qnm_hw.report.table import Tabular, TextTable, duration, origin, scientific
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
     import numpy as np

@@ -20,7 +20,7 @@ from qnm_hw.report.plotting import (
     panels,
     plain,
 )
-from qnm_hw.report.table import scientific
+from qnm_hw.text import scientific
 
 SHOWN_EIGENVALUES = 30
 PREDICTION_LOOKS: dict[str, dict[str, Any]] = {

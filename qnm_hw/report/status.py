@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from qnm_hw.report.result import headline
-from qnm_hw.report.table import Tabular, TextTable, duration
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration
 
 if TYPE_CHECKING:
     from qnm_hw.store.pieces import PieceInfo

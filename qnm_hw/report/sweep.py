@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from qnm_hw.report.comparison import SUMMARY_HEADERS, summary_cells
 from qnm_hw.report.result import Row, RunResult, describe
-from qnm_hw.report.table import Tabular, TextTable, duration, origin, scientific
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
     import pandas as pd

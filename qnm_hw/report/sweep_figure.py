@@ -11,7 +11,7 @@ from matplotlib.ticker import NullLocator
 from qnm_hw.report.plotting import BLUE, GREEN, MARKERS, PALETTE, VERMILION, Plot, panels, plain
 from qnm_hw.report.result import Row
 from qnm_hw.report.sweep import value_text
-from qnm_hw.report.table import origin
+from qnm_hw.text import origin
 
 # Keys that make a logarithmic axis, in order of preference.
 AMOUNTS = {"qpu_seconds": "QPU time budget (s)", "shots": "Shots per circuit", "samples": "Samples"}

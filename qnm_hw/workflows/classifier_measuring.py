@@ -20,10 +20,10 @@ from qnm_hw.learning.classifier.settings import Reading
 from qnm_hw.planning.shots import Schedule
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.classifier import Prediction
-from qnm_hw.report.table import duration
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunRecord
+from qnm_hw.text import duration
 from qnm_hw.workflows.measuring import Plan, Request, make_plan
 from qnm_hw.workflows.sampling import sample, sampling_request
 

@@ -15,12 +15,12 @@ from qnm_hw.execution.controls import Controls
 from qnm_hw.hashing import RowIndex, derived_seed, digest
 from qnm_hw.planning.shots import Allocation, allocate
 from qnm_hw.planning.summary import PlanSummary
-from qnm_hw.report.table import origin
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, add_pieces, count_pieces, link_pieces, load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo, RunRecord, add_run, find_run, list_runs
 from qnm_hw.store.setups import add_setup, load_instance, load_setup
+from qnm_hw.text import origin
 from qnm_hw.work import Setup, to_qpy
 from qnm_hw.workflows.finishing import finish
 
@@ -201,12 +201,6 @@ def store_plan(db: Database, plan: Plan, approved: bool = False) -> RunInfo:
         own = add_pieces(connection, run_id, plan.setup, plan.allocation.pieces(plan.rows, seed))
         link_pieces(connection, run_id, [*(piece.id for piece in plan.earlier), *own])
     return find_run(db, run_id)
-
-
-def approve_plans(db: Database, plans: Sequence[Plan], controls: Controls) -> None:
-    """Ask once for the sum of these plans. Under the same controls, measuring them then asks nothing."""
-    if unapproved := [plan.summary() for plan in plans if plan.run is None]:
-        controls.approve(db, PlanSummary.total(unapproved))
 
 
 def measure_request(db: Database, request: Request, controls: Controls) -> RunInfo:

@@ -20,9 +20,9 @@ from qnm_hw.execution.backends import Backend, choose_backend
 from qnm_hw.execution.controls import Budget
 from qnm_hw.planning.pairs import Design
 from qnm_hw.planning.summary import PlanSummary
-from qnm_hw.report.table import origin
 from qnm_hw.spec import Measure, validated
 from qnm_hw.store.database import DEFAULT_PATH
+from qnm_hw.text import origin
 from qnm_hw.workflows.quantum_kernel_pairs import Cap, StoredPairs
 from qnm_hw.workflows.quantum_kernel_source import Source
 

@@ -18,12 +18,12 @@ from qnm_hw.hashing import RowIndex, digest
 from qnm_hw.planning.pairs import Design
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.progress import log
-from qnm_hw.report.table import duration
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, load_measured, load_pieces, pieces_of_run, pieces_of_setup
 from qnm_hw.store.runs import RunInfo, RunRecord, list_runs, load_record
 from qnm_hw.store.setups import latest_setup_id, load_setup
+from qnm_hw.text import duration
 from qnm_hw.workflows.measuring import Request, Work, make_plan, measure_request, setup_key
 
 OVERLAPS = "overlaps"  # the kind of its runs. Each holds only the pairs that were new.

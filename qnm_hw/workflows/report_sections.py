@@ -11,10 +11,10 @@ from qnm_hw.report.device_figures import chip_figure, readout_figure
 from qnm_hw.report.page import Section
 from qnm_hw.report.result import RunResult, describe, prediction_key
 from qnm_hw.report.run_figures import ZneCurve, gram_figure, prediction_figure, spectrum_figure, zne_figure
-from qnm_hw.report.table import origin, scientific
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.store.setups import load_device, load_setup
+from qnm_hw.text import origin, scientific
 from qnm_hw.workflows.analysis import spread_samples
 from qnm_hw.workflows.stored import KernelRun
 
