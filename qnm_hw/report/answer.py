@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 
 from qnm_hw.planning.cost import price
+from qnm_hw.report.changes import SAME, mse_change, size_change, than
 from qnm_hw.report.result import Row, RunResult, billed_note, describe, overlaps_name
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.text import duration, scientific
 
-CLEAR_RATIO = 1.25  # other splits move a median MSE by about this much
-SAME = "about the same"
 NO_ERROR = 1e-9  # an overlap error below it is rounding
 
 
@@ -16,30 +15,6 @@ NO_ERROR = 1e-9  # an overlap error below it is rounding
 class Answer:
     verdict: str
     points: dict[str, str]
-
-
-def _change(before: float, after: float) -> str:
-    if before >= CLEAR_RATIO * after > 0:
-        return f"{_times(before / after)} times lower"
-    if after >= CLEAR_RATIO * before > 0:
-        return f"{_times(after / before)} times higher"
-    return SAME
-
-
-def _mse_change(before: Row, after: Row) -> str:
-    """Two medians that each lie within the other's quartiles are not told apart."""
-    pairs = ((before, after), (after, before))
-    if all(a["mse_quartiles"][0] <= b["mse"] <= a["mse_quartiles"][1] for a, b in pairs):
-        return SAME
-    return _change(before["mse"], after["mse"])
-
-
-def _than(change: str) -> str:
-    return "as" if change == SAME else "than"
-
-
-def _times(ratio: float) -> str:
-    return f"{ratio:,.0f}" if ratio >= 10 else f"{ratio:.1f}"
 
 
 def _is_plain(row: Row) -> bool:
@@ -67,7 +42,7 @@ def _verdict(result: RunResult) -> str:
     if (best := result.recommended) and (raw := result.best_raw):
         mitigated = best["mitigation"] != "raw"
         has_mitigation = any(row["mitigation"] != "raw" for row in result.results)
-        change = _mse_change(raw, best)
+        change = mse_change(raw, best)
         if _is_plain(best) or change == SAME:
             subject = "Mitigation and denoising" if has_mitigation else "Denoising"
             return f"{subject} did not improve the predictions: raw overlaps do as well.{_closer(raw, best)}"
@@ -83,15 +58,15 @@ def _verdict(result: RunResult) -> str:
     if plain["gram_rmse"] < NO_ERROR:
         return "The overlaps are exact, so there is nothing to mitigate."
     best = min(others, key=lambda row: row["gram_rmse"])
-    change = _change(plain["gram_rmse"], best["gram_rmse"])
-    return f"At best ({overlaps_name(best)}), the overlaps' error is {change} {_than(change)} the raw ones'."
+    change = size_change(plain["gram_rmse"], best["gram_rmse"])
+    return f"At best ({overlaps_name(best)}), the overlaps' error is {change} {than(change)} the raw ones'."
 
 
 def _closer(raw: Row, best: Row) -> str:
     """A model learns its own run's bias, so better overlaps need not predict better."""
     if raw["gram_rmse"] is None or raw["gram_rmse"] < NO_ERROR:
         return ""
-    change = _change(raw["gram_rmse"], best["gram_rmse"])
+    change = size_change(raw["gram_rmse"], best["gram_rmse"])
     return f" The overlaps' own error is {change}." * (change != SAME)
 
 
@@ -113,7 +88,7 @@ def _each_step(result: RunResult) -> str:
     for name, step in steps.items():
         rows = [row for row in result.results if (row["mitigation"], row["denoised"]) == step]
         if raw and (row := _chosen(rows)):
-            found.append(f"{_mse_change(raw, row)} with {name} ({scientific(row['mse'])})")
+            found.append(f"{mse_change(raw, row)} with {name} ({scientific(row['mse'])})")
     return f"Against raw overlaps, the test MSE is {'; '.join(found)}." if len(found) > 1 else ""
 
 
@@ -150,10 +125,10 @@ def _baselines(result: RunResult) -> str:
     baselines, quantum = result.baselines, result.recommended
     if not baselines or not (best := baselines.best) or not quantum:
         return ""
-    change = _mse_change(quantum, best)
+    change = mse_change(quantum, best)
     seconds = baselines.info.qpu_seconds
     return (
         f"An RBF {best['model'].upper()} on measured Bloch vectors has a test MSE of "
-        f"{scientific(best['mse'])}, {change} {_than(change)} the quantum kernel's"
+        f"{scientific(best['mse'])}, {change} {than(change)} the quantum kernel's"
         + (f", from {duration(seconds)} of QPU time of its own." if seconds else ".")
     )

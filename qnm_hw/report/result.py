@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from qnm_hw.report.changes import mse_change, size_change
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import duration, origin, scientific
 
@@ -140,10 +141,11 @@ class RunResult(Tabular):
         if (best := self.recommended) and (raw := self.best_raw):
             notes.append("MSE: the median over test folds, with its quartiles.")
             notes.append(f"* Recommended by the inner cross-validation: {describe(best)}.")
-            if best is not raw and best["mse"] and raw["mse"]:
-                gain = raw["mse"] / best["mse"]
-                ratio = f"{max(gain, 1 / gain):,.1f} times {'below' if gain >= 1 else 'above'}"
-                notes.append(f"  Its MSE is {ratio} the better raw one.")
+            if best["mitigation"] != "raw" or best["denoised"]:
+                changes = [f"MSE is {mse_change(raw, best)}"]
+                if best["gram_rmse"] is not None:
+                    changes.append(f"Gram error is {size_change(raw['gram_rmse'], best['gram_rmse'])}")
+                notes.append(f"  Against raw overlaps, its {' and its '.join(changes)}.")
         if check := self.completion_check:
             notes.append(
                 f"Completion: {check['pairs']} check pairs differ by {scientific(check['rms_difference'])}; "
