@@ -146,6 +146,8 @@ class Learn(Table):
 
 
 class Job(Table):
+    """A validated job file. `load_job` makes one."""
+
     name: Annotated[str, Field(max_length=200)] = ""
     seed: Seed = 7
     data: Data = Field(default={}, validate_default=True)

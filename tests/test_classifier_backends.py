@@ -90,14 +90,14 @@ def test_an_interrupted_training_resumes_to_the_same_model(tmp_path, monkeypatch
         settings = SMALL | TINY_TRAINING | {"training": training, "backend": "aer", "db": tmp_path / name}
         return CircuitCentricClassifier(**settings).fit(X, Y).model_
 
-    whole, collect, calls = fit("whole.db"), OfflineExecutor.collect, iter(range(100))
+    whole, simulate, calls = fit("whole.db"), OfflineExecutor.run, iter(range(100))
 
     def fail_once(*arguments):
         if next(calls) == 1:
             raise KeyboardInterrupt
-        return collect(*arguments)
+        return simulate(*arguments)
 
-    monkeypatch.setattr(OfflineExecutor, "collect", fail_once)
+    monkeypatch.setattr(OfflineExecutor, "run", fail_once)
     with pytest.raises(KeyboardInterrupt):
         fit("broken.db")
     assert fit("broken.db").model_dump() == whole.model_dump()

@@ -181,16 +181,16 @@ def test_each_mitigation_comes_closer_and_they_share_counts(tmp_path):
 
 
 def test_an_interrupted_evaluation_keeps_what_it_measured(tmp_path, monkeypatch):
-    db, collect, calls = tmp_path / "k.db", OfflineExecutor.collect, []
+    db, simulate, calls = tmp_path / "k.db", OfflineExecutor.run, []
     kernel = QuantumKernel(damping(), backend="aer", shots=300_000, db=db)
 
     def interrupted(*arguments):
         calls.append(1)
         if len(calls) == 2:
             raise KeyboardInterrupt
-        return collect(*arguments)
+        return simulate(*arguments)
 
-    monkeypatch.setattr(OfflineExecutor, "collect", interrupted)
+    monkeypatch.setattr(OfflineExecutor, "run", interrupted)
     with pytest.raises(KeyboardInterrupt):
         kernel.evaluate(ANGLES[:12])
     overlaps, errors = kernel.evaluate(ANGLES[:13], return_stderr=True)
