@@ -151,6 +151,7 @@ def test_a_landmark_export_marks_what_was_not_measured(tmp_path):
         (AMPLITUDE + "range = [-1, 3]", ["data.range", "-1"]),
         (AMPLITUDE + "range = [0, 3]", ["data.range", "above 0"]),
         (AMPLITUDE + "values = [1, 2, 1]", ["values", "1 twice"]),
+        (AMPLITUDE + "samples = 3000\ntime = [1, 2]", ["9,003,000 pairs", "fewer"]),
         (AMPLITUDE + "range = [3, 1]", ["range", "smaller end"]),
         (AMPLITUDE + "range = [1, nan]", ["data.range", "finite"]),
         (AMPLITUDE + "time = 4.0", ["data.time", "Use time = 2.", "allow_ambiguous"]),
@@ -164,7 +165,7 @@ def test_a_landmark_export_marks_what_was_not_measured(tmp_path):
         (AMPLITUDE + "[measure]\nshots = true", ["measure.shots", "integer"]),
         (AMPLITUDE + "[measure]\nshots = 10\nqpu_seconds = 60", ["qpu_seconds", "Remove"]),
         (AMPLITUDE + '[measure]\nbackend = "aer"\nqpu_seconds = 1', ["measure.qpu_seconds", "at least"]),
-        (AMPLITUDE + 'samples = 3000\n[measure]\nbackend = "aer"\nshots = 10000000', ["limits", "fewer"]),
+        (AMPLITUDE + 'samples = 600\n[measure]\nbackend = "aer"\nshots = 10000000', ["limits", "fewer"]),
         ("[data", ["not a TOML file"]),
     ],
 )

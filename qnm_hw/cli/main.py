@@ -54,5 +54,8 @@ def main(arguments: list[str] | None = None) -> None:
     except QnmError as error:
         _say(f"Error: {error}")
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        _say("Error: out of memory. Stored counts are safe. Use a larger machine, or a smaller job.")
+        sys.exit(1)
     finally:
         log.removeHandler(messages)

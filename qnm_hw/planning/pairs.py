@@ -61,6 +61,13 @@ class Design:
                 f"data.samples: the full matrix takes at most {limits.FULL_MATRIX_SAMPLES:,} samples, not "
                 f'{len(self.values):,}. Use design = "landmarks".'
             )
+        known, others = len(self.values) - self.queries, len(self.landmarks)
+        pairs = self.views * known * (others or (known + 1) / 2)
+        if pairs > limits.PAIRS:
+            raise InputError(
+                f"data.samples: {known:,} samples make {pairs:,.0f} pairs, and the limit is {limits.PAIRS:,}. "
+                "Use fewer samples, times or landmarks."
+            )
 
     @property
     def views(self) -> int:

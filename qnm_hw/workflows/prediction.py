@@ -124,7 +124,9 @@ def _states(run: KernelRun, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         given = given[:, None] if columns == 1 else given[None]
     if given.shape[1:] != (columns,) or not given.size or not np.isfinite(given).all():
         raise InputError(f"Each state needs {wanted}, and finite ones. Write decimals with a point: 0.5.")
-    most = limits.SAMPLES if len(run.design.landmarks) else limits.FULL_MATRIX_SAMPLES
+    design = run.design
+    most = limits.SAMPLES if len(design.landmarks) else limits.FULL_MATRIX_SAMPLES
+    most = min(most, limits.PAIRS // design.views // (len(design.landmarks) or len(design.values)))
     if len(given) > most:
         raise InputError(
             f"This run predicts for at most {most:,} states at once, not {len(given):,}. Split them."
