@@ -65,8 +65,8 @@ class Design:
         pairs = self.views * known * (others or (known + 1) / 2)
         if pairs > limits.PAIRS:
             raise InputError(
-                f"data.samples: {known:,} samples make {pairs:,.0f} pairs, and the limit is {limits.PAIRS:,}. "
-                "Use fewer samples, times or landmarks."
+                f"data.samples: {known:,} samples make {pairs:,.0f} pairs, and the limit is "
+                f"{limits.PAIRS:,}. Use fewer samples, times or landmarks."
             )
 
     @property
