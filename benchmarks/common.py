@@ -1,10 +1,8 @@
 """What the benchmarks share."""
 
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,17 +27,23 @@ def scratch_db() -> Iterator[Path]:
         yield Path(folder, "qnm.db")
 
 
+# A child's peak memory starts at its parent's, so a small process does the starting.
+_STARTER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
 def timed(command: Sequence[object], folder: Path | None = None) -> tuple[float, float]:
     """Seconds and peak megabytes of a whole process."""
-    with tempfile.TemporaryFile() as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(list(map(str, command)), cwd=folder, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        if status:
-            output.seek(0)
-            raise RuntimeError(f"{command} failed:\n{output.read().decode()}")
-    return seconds, usage.ru_maxrss / 1024
+    arguments = [sys.executable, "-c", _STARTER, *map(str, command)]
+    result = subprocess.run(arguments, cwd=folder, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise RuntimeError(f"{command} failed:\n{result.stderr}")
+    seconds, megabytes = map(float, result.stdout.split())
+    return seconds, megabytes
 
 
 def standard_job(channel: str, seed: int, samples: int = 200, **measure: object) -> dict[str, Any]:

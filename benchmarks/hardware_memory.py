@@ -1,8 +1,5 @@
 """Peak memory of `qnm resume` as it collects and analyses one job of about 10 million executions."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import pytest
 
 import qnm_hw
@@ -25,9 +22,7 @@ def collect(settings: dict) -> list[str]:
         service.clock.sleep(10)
         (sent,) = service.jobs.values()
         service.result(sent)
-        # A child starts from its parent's peak, and this process holds the stand-in.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as launcher:
-            _, megabytes = launcher.submit(timed, [*QNM, "resume", "last", "--no-learn", "--db", db]).result()
+        _, megabytes = timed([*QNM, "resume", "last", "--no-learn", "--db", db])
         assert qnm_hw.status("last", db).info.executions == sent.executions
         stored = db.stat().st_size / 2**20
     return [f"{sent.executions:,}", str(2 * info.tiles), f"{megabytes:,.0f} MB", f"{stored:,.0f} MB"]
