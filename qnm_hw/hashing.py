@@ -53,3 +53,11 @@ class RowIndex:
         """The place of each row in `self.rows`, or -1."""
         places = np.searchsorted(self._hashes, row_hashes(rows)).clip(max=len(self) - 1)
         return np.where((self.rows[places] == rows).all(axis=1), places, -1)
+
+
+def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
+    """Where each wanted item stands along the first axis of `among`, or -1."""
+    index = RowIndex(among.reshape(len(among), -1))
+    position = np.full(len(index) + 1, -1)
+    position[index.inverse] = np.arange(len(among))
+    return position[index.find(wanted.reshape(len(wanted), -1))]

@@ -44,6 +44,10 @@ class Table(BaseModel):
     def _any_case(cls, value: Any) -> Any:
         return value.strip().lower() if isinstance(value, str) else value
 
+    def as_json(self) -> dict[str, Any]:
+        """The table as it was written, which `validated` reads back."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
     def changed(self, **changes: Any) -> Self:
         """A validated copy with other values for some keys."""
         return validated(type(self), {**self.model_dump(exclude_unset=True), **changes})
@@ -153,10 +157,6 @@ class Job(Table):
     data: Data = Field(default={}, validate_default=True)
     measure: Measure = Measure()
     learn: Learn = Learn()
-
-    def as_json(self) -> dict[str, Any]:
-        """The job as it was written, which `load_job` reads back."""
-        return self.model_dump(mode="json", exclude_unset=True)
 
     def measuring(self, **changes: Any) -> Self:
         """The same job with other `[measure]` keys."""

@@ -88,9 +88,7 @@ def test_random_circuits_match_quantum_info(tmp_path_factory, system, environmen
     measured = overlap_circuit(StateFamily.of(circuit, kept), test)
     rows = np.array([[*a, *b] for a in X for b in X])
     db = Database(tmp_path_factory.getbasetemp() / "random.db")
-    request = sampling_request(
-        db, measured, rows, Measure(backend="exact"), RunRecord("test", "", 0, {}, {}), True
-    )
+    request = sampling_request(db, measured, rows, Measure(backend="exact"), RunRecord("test", "", 0, {}, {}))
     found = sample(db, request, rows, overlap_observable(test, measured.num_clbits), Controls())
     assert found.estimates["raw"].value == pytest.approx(truth.ravel(), abs=1e-9)
 

@@ -13,3 +13,8 @@ def overlap_observable(test: Overlap, bits: int) -> np.ndarray:
         half = bits // 2
         return (-1.0) ** np.bitwise_count(outcomes >> half & outcomes)
     return np.array([1.0, -1.0])
+
+
+def overlap_span(test: Overlap) -> float:
+    """The distance between the least and the greatest weight."""
+    return 1.0 if test == "inversion" else 2.0

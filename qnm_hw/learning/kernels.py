@@ -25,8 +25,12 @@ def kernel_function(learn: Learn) -> KernelFunction:
     )
 
 
-def kernel_candidates(learn: Learn) -> list[KernelFunction]:
-    """The functions that a grid search chooses among."""
+def candidate_settings(learn: Learn) -> list[Learn]:
+    """The settings that a grid search chooses among."""
     if learn.kernel == "exponential" and learn.rounding == "auto":
-        return [kernel_function(learn.changed(rounding=rounding)) for rounding in ROUNDINGS]
-    return [kernel_function(learn)]
+        return [learn.changed(rounding=rounding) for rounding in ROUNDINGS]
+    return [learn]
+
+
+def kernel_candidates(learn: Learn) -> list[KernelFunction]:
+    return [kernel_function(settings) for settings in candidate_settings(learn)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +72,10 @@ class Design:
     @property
     def views(self) -> int:
         return self.values.shape[1]
+
+    def with_queries(self, values: np.ndarray) -> Design:
+        """The design with these new states after its samples."""
+        return replace(self, values=np.concatenate([self.values, values]), queries=len(values))
 
     def states(self, view: int) -> np.ndarray:
         return np.concatenate([self.values[:, view], self.landmarks[:, view]])

@@ -126,3 +126,8 @@ class Database:
         with self.writing() as connection:
             config.attributes["connection"] = connection
             command.upgrade(config, "head")
+
+
+def existing_database(path: str | Path) -> Database | None:
+    """For planning and listing, which leave no file behind."""
+    return Database(path) if Path(path).expanduser().exists() else None

@@ -25,7 +25,7 @@ def baseline_request(
     family = channel_family(dataset.channel) if dataset.channel else dataset.family
     measure, rows = job.measure.changed(backend=backend.name, zne_scales=[1]), bloch_rows(dataset.values)
     record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent_id)
-    request = sampling_request(db, bloch_circuit(family), rows, measure, record, columns_named=True)
+    request = sampling_request(db, bloch_circuit(family), rows, measure, record)
     # Each parent gets a run of its own. Its id is random, and would make simulated counts random too.
     earlier = runs_with_setup_key(db, setup_key(request, backend), BASELINE, _ALL) if db else []
     return replace(request, identity=digest(rows, len(earlier)))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qnm_hw.execution.backends import Backend, choose_backend
@@ -71,11 +70,6 @@ class Order:
     ) -> tuple[Request, Controls]:
         controls = replace(self.controls, require_hardware=not backend.simulated)
         return baseline_request(db, self.job, self.dataset, backend, parent), controls
-
-
-def existing_database(path: str | Path) -> Database | None:
-    """Planning leaves no file behind."""
-    return Database(path) if Path(path).expanduser().exists() else None
 
 
 def total_cost(plans: Sequence[Plan]) -> PlanSummary:

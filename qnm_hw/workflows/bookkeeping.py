@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qnm_hw.errors import InputError, QnmError
+from qnm_hw.errors import QnmError
 from qnm_hw.execution.backends import device_executor
 from qnm_hw.execution.controls import Controls
 from qnm_hw.execution.manager import command_for
@@ -94,14 +94,9 @@ def stored_measure(db: Database, run: RunInfo) -> Measure:
 def result_of(db: Database, run: RunInfo, learn: bool) -> RunResult | RunStatus:
     if not run.complete or run.kind != KERNEL:
         return _status(db, run, [])
-    from qnm_hw.workflows.analysis import analyse, require_trainable
+    from qnm_hw.workflows.analysis import analyse
 
-    stored = KernelRun.load(db, run)
-    try:
-        require_trainable(stored.labels)
-    except InputError:
-        learn = False
-    return analyse(stored, learn)
+    return analyse(KernelRun.load(db, run), learn)
 
 
 def _tracker(db: Database, run: RunInfo) -> Tracker:

@@ -20,6 +20,7 @@ from qnm_hw.learning.classifier.model import Model
 from qnm_hw.learning.classifier.settings import Reading, Settings
 from qnm_hw.report.classifier import Prediction, Score
 from qnm_hw.spec import Measure, T, validated
+from qnm_hw.store.database import DEFAULT_PATH
 from qnm_hw.workflows.classifier_training import Training
 
 if TYPE_CHECKING:
@@ -81,7 +82,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         seed: int = 7,
         account: str | None = None,
         instance: str | None = None,
-        db: str | Path = "qnm.db",
+        db: str | Path = DEFAULT_PATH,
         max_qpu_seconds: float = 600.0,
         yes: bool = False,
         confirm: Callable[[PlanSummary], bool] | None = None,

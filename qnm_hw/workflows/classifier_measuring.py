@@ -21,7 +21,7 @@ from qnm_hw.planning.shots import Schedule
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.classifier import Prediction
 from qnm_hw.spec import Measure
-from qnm_hw.store.database import Database
+from qnm_hw.store.database import Database, existing_database
 from qnm_hw.store.runs import RunRecord
 from qnm_hw.text import duration
 from qnm_hw.workflows.measuring import Plan, Request, make_plan
@@ -59,7 +59,7 @@ class Measurer:
         )
 
     def plan(self, X: np.ndarray, weights: np.ndarray) -> Plan:
-        store = self.store if Path(self.db).expanduser().exists() else None
+        store = existing_database(self.db)
         return make_plan(store, self._request(store, self.model.template_rows(X, weights)), self.controls)
 
     def most(self, rounds: Sequence[int]) -> PlanSummary:
@@ -91,7 +91,7 @@ class Measurer:
     def _request(self, store: Database | None, values: np.ndarray) -> Request:
         name = f"{len(values):,} circuits, {len(self.model.classes)} classes"
         record = RunRecord(self.kind, name, self.reading.seed, {}, {})
-        request = sampling_request(store, self._template, values, self.measure, record, columns_named=True)
+        request = sampling_request(store, self._template, values, self.measure, record)
         if self.kind == STEP:
             # A repeated step finds its own run. Other steps have other weights, so theirs are not searched.
             work = request.work

@@ -17,7 +17,7 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.estimation.fitted import dense_block
 from qnm_hw.learning.evaluation import Trainer, many_small_fits
-from qnm_hw.learning.kernels import ROUNDINGS, kernel_function
+from qnm_hw.learning.kernels import candidate_settings, kernel_function
 from qnm_hw.learning.regressors import SVM_STEPS_PER_ROW, SVM_TOLERANCE, Settings, ridge_solutions
 from qnm_hw.spec import Learn, validated
 from qnm_hw.workflows.quantum_kernel import QuantumKernel, plain
@@ -103,9 +103,7 @@ class _Regressor(RegressorMixin, _KernelModel):
 
     def _tuned(self, model: str, overlaps: np.ndarray, labels: np.ndarray) -> Settings:
         """The job runs' grid search, on the training rows. It settles `rounding="auto"` too."""
-        learn, rows = self.learn_, np.arange(len(labels))
-        is_open = learn.kernel == "exponential" and learn.rounding == "auto"
-        candidates = [learn.changed(rounding=rounding) for rounding in ROUNDINGS] if is_open else [learn]
+        candidates, rows = candidate_settings(self.learn_), np.arange(len(labels))
         with many_small_fits():
             trials = [
                 Trainer([kernel_function(each)]).trial(model, dense_block(overlaps), rows, labels, rows[:1])

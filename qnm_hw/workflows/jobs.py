@@ -8,10 +8,10 @@ from qnm_hw.execution.controls import Controls
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.result import Baselines, RunResult
 from qnm_hw.spec import Job, JobSource, load_job
-from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.database import DEFAULT_PATH, Database, existing_database
 from qnm_hw.store.runs import list_runs
 from qnm_hw.workflows.analysis import analyse, require_trainable
-from qnm_hw.workflows.batch import Order, approve, existing_database
+from qnm_hw.workflows.batch import Order, approve
 from qnm_hw.workflows.kernel_request import kernel_request
 from qnm_hw.workflows.measuring import make_plan, store_plan
 from qnm_hw.workflows.stored import KernelRun

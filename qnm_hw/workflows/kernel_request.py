@@ -3,7 +3,8 @@
 import numpy as np
 
 from qnm_hw.circuits.overlap import overlap_circuit
-from qnm_hw.hashing import RowIndex, digest
+from qnm_hw.estimation.observables import overlap_span
+from qnm_hw.hashing import digest, positions
 from qnm_hw.planning.pairs import Design, channel_landmarks, check_pairs, sample_landmarks
 from qnm_hw.spec import Job
 from qnm_hw.store.database import Database
@@ -50,7 +51,7 @@ def kernel_request(db: Database | None, job: Job, dataset: Dataset) -> Request:
         digest(dataset.values, dataset.parameter, dataset.labels),
         work,
         variant=f"{KERNEL} {measure.design} {measure.landmarks} {dataset.values.shape[1]}",
-        span=1.0 if measure.overlap == "inversion" else 2.0,
+        span=overlap_span(measure.overlap),
     )
 
 
@@ -65,16 +66,8 @@ def _first_design(job: Job, dataset: Dataset) -> Design:
     return Design(values, landmarks, check_pairs(len(values), job.seed), job.seed)
 
 
-def _places(earlier: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Where each earlier sample stands among these values, or -1."""
-    index = RowIndex(values.reshape(len(values), -1))
-    sample = np.full(len(index) + 1, -1)
-    sample[index.inverse] = np.arange(len(values))
-    return sample[index.find(earlier.reshape(len(earlier), -1))]
-
-
 def _extended_design(earlier: Design, dataset: Dataset) -> Design:
-    checks = _places(earlier.values, dataset.values)[earlier.checks]
+    checks = positions(earlier.values, dataset.values)[earlier.checks]
     checks = np.unique(np.sort(checks[(checks >= 0).all(axis=1)], axis=1), axis=0)
     return Design(dataset.values, earlier.landmarks, checks, earlier.seed)
 
@@ -85,7 +78,7 @@ def _parent(db: Database, setup_key: str, job: Job, dataset: Dataset) -> KernelR
     for info in runs_with_setup_key(db, setup_key, KERNEL, EARLIER_RUNS):
         earlier = KernelRun.load(db, info)
         values = earlier.design.values
-        shared = int((_places(values, dataset.values) >= 0).sum())
+        shared = int((positions(values, dataset.values) >= 0).sum())
         affordable = (earlier.job.measure.qpu_seconds or 0) <= (job.measure.qpu_seconds or 0)
         score = (shared, info.qpu_seconds)
         if affordable and 2 * shared > min(len(values), len(dataset.values)) and score > best_score:

@@ -10,7 +10,7 @@ from qiskit import QuantumCircuit
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.estimation.estimates import Estimate, Estimates, estimate
-from qnm_hw.estimation.observables import overlap_observable
+from qnm_hw.estimation.observables import overlap_observable, overlap_span
 from qnm_hw.estimation.tiles import rejected_tiles
 from qnm_hw.execution.backends import Backend
 from qnm_hw.execution.controls import Budget, Controls
@@ -19,7 +19,7 @@ from qnm_hw.planning.pairs import Design
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure
-from qnm_hw.store.database import Database
+from qnm_hw.store.database import Database, existing_database
 from qnm_hw.store.pieces import PieceInfo, load_measured, load_pieces, pieces_of_run, pieces_of_setup
 from qnm_hw.store.runs import RunInfo, RunRecord, list_runs, load_record
 from qnm_hw.store.setups import latest_setup_id, load_setup
@@ -80,8 +80,7 @@ class StoredPairs:
     ) -> None:
         self._backend = backend
         measure = measure.changed(backend=backend.name)
-        span = 1.0 if measure.overlap == "inversion" else 2.0
-        self._request = Request(circuit, measure, seed, "", _no_work, OVERLAPS, span)
+        self._request = Request(circuit, measure, seed, "", _no_work, OVERLAPS, overlap_span(measure.overlap))
         self._key = setup_key(self._request, backend)
         self._path, self._mitigation, self._extrapolation = path, mitigation, extrapolation
         self._cache = RowCache()
@@ -96,7 +95,7 @@ class StoredPairs:
         return self._path, self._key, self._mitigation, self._extrapolation, access
 
     def has_runs(self) -> bool:
-        db = self._existing_database()
+        db = existing_database(self._path)
         return bool(db and latest_setup_id(db, self._key))
 
     def estimates(self, rows: np.ndarray, cap: Cap, design: Design | None = None) -> Estimates:
@@ -123,7 +122,7 @@ class StoredPairs:
         return Estimates({self._mitigation: wanted}, {}, [], by_scale, self._zne_weights, None, {}, [])
 
     def plan(self, rows: np.ndarray, cap: Cap, design: Design | None = None) -> PlanSummary:
-        db = self._existing_database()
+        db = existing_database(self._path)
         missing, request = self._for_missing(db, rows, design, cap)
         if len(missing):
             return make_plan(db, request, self._controls(cap)).summary()
@@ -134,7 +133,7 @@ class StoredPairs:
     def landmarks(self, count: int) -> np.ndarray | None:
         """The landmarks that earlier runs used. Keeping them lets every fold share its pairs."""
         if count not in self._landmarks:
-            db = self._existing_database()
+            db = existing_database(self._path)
             setup_id = db and latest_setup_id(db, self._key)
             if db and setup_id and (runs := list_runs(db, 1, setup_id=setup_id, name=_run_name(count))):
                 self._landmarks[count] = load_record(db, runs[0].id).arrays["landmarks"]
@@ -153,9 +152,6 @@ class StoredPairs:
             )
         return measure_request(db, request, self._controls(cap))
 
-    def _existing_database(self) -> Database | None:
-        return Database(self._path) if self._path.exists() else None
-
     def _for_missing(
         self, db: Database | None, rows: np.ndarray, design: Design | None, cap: Cap
     ) -> tuple[np.ndarray, Request]:
@@ -168,7 +164,7 @@ class StoredPairs:
         measure = self._request.measure
         if cap.seconds is not None:
             measure = measure.changed(max_qpu_seconds=cap.seconds)
-        job = {"measure": measure.model_dump(mode="json", exclude_unset=True)}
+        job = {"measure": measure.as_json()}
         record = RunRecord(
             OVERLAPS, _run_name(len(landmarks)), self._request.seed, job, {"landmarks": landmarks}
         )

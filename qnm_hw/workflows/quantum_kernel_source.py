@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,7 +18,7 @@ from qnm_hw.circuits.states import StateFamily
 from qnm_hw.errors import InputError
 from qnm_hw.estimation.gram import Gram
 from qnm_hw.execution.backends import Backend, choose_backend
-from qnm_hw.hashing import RowIndex
+from qnm_hw.hashing import RowIndex, positions
 from qnm_hw.planning.pairs import CHECK_PAIRS, USUAL_LANDMARKS, Design, orient, pair_rows, sample_landmarks
 from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.spec import Flag, Measure, Seed, Table, validated
@@ -89,7 +89,7 @@ class Source:
     def plan(self, left: np.ndarray, right: np.ndarray, design: Design | None) -> PlanSummary:
         if design is None:
             return self.pairs.plan(self._pairs_of(left, right)[0], self.cap)
-        design = _with_queries(design, _new_states(design, left))
+        design = design.with_queries(_new_states(design, left))
         return self.pairs.plan(design.rows(), self.cap, design)
 
     def design(self, training: np.ndarray, landmarks: np.ndarray | None) -> Design:
@@ -113,16 +113,15 @@ class Source:
         known = design.values[:, 0]
         new, train = _new_states(design, rows), np.arange(len(known))
         if len(new) > QUERIES_AT_ONCE:  # one request, so that a cap accepts or refuses it whole
-            self._gram(_with_queries(design, new))
+            self._gram(design.with_queries(new))
         blocks = []
         for start in range(0, max(len(new), 1), QUERIES_AT_ONCE):
-            gram = self._gram(_with_queries(design, new[start : start + QUERIES_AT_ONCE]))
+            gram = self._gram(design.with_queries(new[start : start + QUERIES_AT_ONCE]))
             block = gram.overlaps(self.mitigation, denoise).block(train)
             blocks.append(block(np.arange(len(known) if start else 0, gram.samples), train))
         _warn_if_truncated(gram)
-        states = RowIndex(np.concatenate([known, new]))
-        places = np.argsort(states.inverse)
-        return np.concatenate(blocks)[np.ix_(places[states.find(rows)], places[states.find(training)])]
+        states = np.concatenate([design.values, new])
+        return np.concatenate(blocks)[np.ix_(positions(rows, states), positions(training, states))]
 
     def _gram(self, design: Design) -> Gram:
         estimates = self.pairs.estimates(design.rows(), self.cap, design)
@@ -155,11 +154,7 @@ class Source:
 
 def _new_states(design: Design, rows: np.ndarray) -> np.ndarray:
     distinct = RowIndex(rows).rows
-    return distinct[RowIndex(design.values[:, 0]).find(distinct) < 0]
-
-
-def _with_queries(design: Design, new: np.ndarray) -> Design:
-    return replace(design, values=np.concatenate([design.values, new[:, None]]), queries=len(new))
+    return distinct[RowIndex(design.values[:, 0]).find(distinct) < 0, None]
 
 
 def _too_many(samples: int) -> InputError:

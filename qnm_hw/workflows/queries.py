@@ -10,7 +10,8 @@ from qnm_hw.errors import QnmError
 from qnm_hw.estimation.drift import Drift, undo_drift
 from qnm_hw.estimation.estimates import Estimate, Estimates
 from qnm_hw.estimation.gram import Gram
-from qnm_hw.hashing import RowIndex, digest
+from qnm_hw.estimation.observables import overlap_span
+from qnm_hw.hashing import RowIndex, digest, positions
 from qnm_hw.planning.pairs import CHECK_PAIRS, Design
 from qnm_hw.planning.shots import Schedule
 from qnm_hw.spec import Measure
@@ -25,7 +26,7 @@ REFERENCE_WEIGHT = 2  # the reference pairs' shots, against a new pair's
 def _joined_design(run: KernelRun, values: np.ndarray) -> tuple[Design, np.ndarray]:
     """The run's design with the new states added, and for each pair the new state in it, or -1."""
     known = len(run.labels)
-    design = replace(run.design, values=np.concatenate([run.design.values, values]), queries=len(values))
+    design = run.design.with_queries(values)
     slots = np.concatenate([np.stack(pair) for pair in design.pairs], axis=1) - known
     return design, np.where(slots < len(values), slots, -1).max(axis=0).clip(-1)
 
@@ -57,13 +58,13 @@ def _request(run: KernelRun, values: np.ndarray) -> Request:
     weights = np.ones(len(index))
     weights[index.inverse[len(wanted) :]] = REFERENCE_WEIGHT
     measure = _matching_measure(run, index.rows, weights)
-    job = {"measure": measure.model_dump(mode="json", exclude_unset=True)}
+    job = {"measure": measure.as_json()}
     record = RunRecord(PREDICTION, run.info.name, run.job.seed, job, {"values": values}, run.info.id)
     work = Work(index.rows, record, weights, run.info.setup_id)
     identity = digest(run.info.setup_id, run.design.values, values)
     circuit = overlap_circuit(run.family, measure.overlap)
     return Request(
-        circuit, measure, run.job.seed, identity, lambda _: work, PREDICTION, np.ptp(run.observable)
+        circuit, measure, run.job.seed, identity, lambda _: work, PREDICTION, overlap_span(measure.overlap)
     )
 
 
@@ -79,14 +80,12 @@ class Queries:
     @classmethod
     def measure(cls, run: KernelRun, values: np.ndarray, controls: Controls) -> "Queries":
         """States that an earlier prediction measured are not measured again."""
-        index = RowIndex(values.reshape(len(values), -1))
         batches: list[RunInfo] = []
         batch_of = np.full(len(values), -1)
-        sample = np.argsort(index.inverse)
         for earlier in [] if controls.new else list_runs(run.db, parent_id=run.info.id, kind=PREDICTION):
             states = load_record(run.db, earlier.id).arrays["values"]
-            places = index.find(states.reshape(len(states), -1))
-            found = sample[places[places >= 0]]
+            places = positions(states, values)
+            found = places[places >= 0]
             found = found[batch_of[found] < 0]
             if len(found):
                 batch_of[found] = len(batches)

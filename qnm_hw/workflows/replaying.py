@@ -71,7 +71,7 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
         setup = replace(original, backend=measure.backend, simulated=True)
 
     record = load_record(db, source.id)
-    job = {**record.job, "measure": measure.model_dump(mode="json", exclude_unset=True)}
+    job = {**record.job, "measure": measure.as_json()}
     record = replace(record, name=f"replay of {source.id}", job=job, parent_id=source.id)
     pieces = [_moved(piece, original, setup) for piece in load_pieces(db, original, infos)]
     with db.writing() as connection:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.circuits.states import with_columns
 from qnm_hw.errors import InputError
 from qnm_hw.estimation.estimates import Estimates
 from qnm_hw.hashing import digest
@@ -35,14 +34,11 @@ def sampling_request(
     values: np.ndarray,
     measure: Measure,
     record: RunRecord,
-    columns_named: bool = False,
 ) -> Request:
-    """Columns follow `circuit.parameters`, unless the parameters are named after their columns already."""
+    """The circuit's parameters are named after their columns, as `circuits.states.with_columns` does."""
     if values.ndim != 2 or not values.size or not np.isfinite(values).all():
         raise InputError(f"Expected a table of finite parameter values, and got one of shape {values.shape}.")
-    stored = replace(
-        record, job={**record.job, "measure": measure.model_dump(mode="json", exclude_unset=True)}
-    )
+    stored = replace(record, job={**record.job, "measure": measure.as_json()})
 
     def work(setup_key: str | None) -> Work:
         if db and setup_key and (setup_id := latest_setup_id(db, setup_key)):
@@ -50,8 +46,7 @@ def sampling_request(
         return Work(values, stored)
 
     identity = digest(values, record.parent_id, *record.arrays.values())
-    template = circuit if columns_named else with_columns(circuit)
-    return Request(template, measure, record.seed, identity, work, variant=record.kind)
+    return Request(circuit, measure, record.seed, identity, work, variant=record.kind)
 
 
 def sample(

@@ -10,9 +10,9 @@ from qnm_hw.planning.summary import PlanSummary
 from qnm_hw.report.plotting import check_format, make_folder, save
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.report.sweep import SweepResult
-from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.database import DEFAULT_PATH, Database, existing_database
 from qnm_hw.workflows.analysis import analyse, require_trainable
-from qnm_hw.workflows.batch import Order, existing_database, measure_batch, score_batch, total_cost
+from qnm_hw.workflows.batch import Order, measure_batch, score_batch, total_cost
 from qnm_hw.workflows.sweep_file import Grid, SweepSource, load_grid, point_name
 from qnm_hw.workflows.workers import workers as start_workers
 
