@@ -18,8 +18,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from benchmarks.common import print_table
+from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.reading import read_table
-from qnm_hw.workflows.classifier import CircuitCentricClassifier
 
 
 def models(**settings: object) -> list:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.common import CHANNELS, print_table, scratch_db
-from qnm_hw.workflows.classifier_study import classify_markovianity
+from qnm_hw.classifier.study import classify_markovianity
 
 
 def rows(training: str) -> Iterator[list[str]]:

@@ -19,10 +19,10 @@ import numpy as np
 
 from benchmarks.classifier_peer import STEPS, timed_descent
 from benchmarks.common import print_table
-from qnm_hw.circuits.classifier import build_gates
-from qnm_hw.learning.classifier.objectives import OBJECTIVES, training_sharpness
-from qnm_hw.learning.classifier.simulator import Simulator, one_thread
-from qnm_hw.learning.classifier.training import StatevectorLoss
+from qnm_hw.classifier.gates import build_gates
+from qnm_hw.classifier.objectives import OBJECTIVES, training_sharpness
+from qnm_hw.classifier.on_statevector import StatevectorLoss
+from qnm_hw.classifier.simulator import Simulator, one_thread
 
 
 def compare(qubits: int, samples: int, options: argparse.Namespace) -> list[str]:

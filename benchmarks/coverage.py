@@ -6,12 +6,12 @@ import numpy as np
 
 import qnm_hw
 from benchmarks.common import CHANNELS, SEEDS, budget_job, in_parallel, print_table, scratch_db
-from qnm_hw.estimation.estimates import estimate
-from qnm_hw.execution.offline import OfflineExecutor
+from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.measure.offline.executor import OfflineExecutor
+from qnm_hw.mitigation.estimates import estimate
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import load_pieces, pieces_of_run
 from qnm_hw.store.setups import load_device
-from qnm_hw.workflows.stored import KernelRun
 
 NEW_STATES = 200
 

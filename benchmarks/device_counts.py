@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import print_table
-from qnm_hw.estimation.estimates import estimate
+from qnm_hw.mitigation.estimates import estimate
 from qnm_hw.reading import read_table
 from qnm_hw.work import Counts, Setup, Template
 

@@ -13,9 +13,9 @@ from qiskit_machine_learning.kernels import FidelityQuantumKernel
 from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 from benchmarks.common import CHANNELS, QNM, print_table, scratch_db, standard_job, timed
-from qnm_hw.circuits.overlap import overlap_circuit
-from qnm_hw.circuits.states import channel_circuit, channel_family
+from qnm_hw.kernel.overlap import overlap_circuit
 from qnm_hw.physics.channels import CHANNELS as PHYSICS
+from qnm_hw.physics.states import channel_circuit, channel_family
 from tests.support import write_job
 
 SAMPLES, SHOTS, PEER_SAMPLES = 600, 8192, 25

@@ -4,12 +4,12 @@ import numpy as np
 
 import qnm_hw
 from benchmarks.common import CHANNELS, QNM, SEEDS, print_table, scratch_db, standard_job, timed
+from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.evaluation import splits
 from qnm_hw.learning.kernels import kernel_candidates
 from qnm_hw.learning.regressors import REGRESSORS, nystrom_ridge
 from qnm_hw.store.database import Database
 from qnm_hw.text import scientific
-from qnm_hw.workflows.stored import KernelRun
 from tests.support import write_job
 
 LANDMARKS = {"design": "landmarks", "tiles": "auto", "shots": 256}

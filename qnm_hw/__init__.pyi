@@ -1,24 +1,24 @@
 # The public names. `__init__.py` imports each on first use.
 
+from .classifier.estimator import CircuitCentricClassifier
+from .classifier.files import export_classifier, fit_classifier, predict_classes, score_classifier
+from .classifier.study import classify_markovianity
 from .errors import InputError, QnmError
+from .experiment.bookkeeping import cancel, resume, status
+from .experiment.comparison import compare
+from .experiment.examples import init
+from .experiment.exporting import export
+from .experiment.jobs import plan, run
+from .experiment.listing import runs
+from .experiment.prediction import predict
+from .experiment.replaying import replay
+from .experiment.reporting import figures, write_report
+from .experiment.sweeps.sweeping import plan_sweep, sweep
+from .importing.counts import import_counts
+from .kernel.quantum_kernel import QuantumKernel
+from .learning.estimators import QKRR, QSVC, QSVR
+from .reproduction.reproduce import paper
 from .spec import Job, load_job
-from .workflows.bookkeeping import cancel, resume, status
-from .workflows.classifier import CircuitCentricClassifier
-from .workflows.classifier_files import export_classifier, fit_classifier, predict_classes, score_classifier
-from .workflows.classifier_study import classify_markovianity
-from .workflows.comparison import compare
-from .workflows.estimators import QKRR, QSVC, QSVR
-from .workflows.examples import init
-from .workflows.exporting import export
-from .workflows.importing import import_counts
-from .workflows.jobs import plan, run
-from .workflows.listing import runs
-from .workflows.paper import paper
-from .workflows.prediction import predict
-from .workflows.quantum_kernel import QuantumKernel
-from .workflows.replaying import replay
-from .workflows.reporting import figures, write_report
-from .workflows.sweeping import plan_sweep, sweep
 
 __version__: str
 __all__ = [

@@ -2,11 +2,11 @@
 
 from functools import cache
 
-from qnm_hw.circuits.overlap import overlap_circuit
-from qnm_hw.circuits.states import channel_family
-from qnm_hw.execution.backends import fake_device
+from qnm_hw.kernel.overlap import overlap_circuit
+from qnm_hw.measure.backends import fake_device
+from qnm_hw.measure.compile.templates import compile_setup
 from qnm_hw.physics.channels import CHANNELS
-from qnm_hw.planning.templates import compile_setup
+from qnm_hw.physics.states import channel_family
 from qnm_hw.spec import Measure
 
 DEVICES = ["fake_manila", "fake_fez", "fake_brisbane"]  # cx, cz and ecr

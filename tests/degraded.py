@@ -4,11 +4,11 @@ import copy
 from dataclasses import replace
 
 import qnm_hw
+from qnm_hw.experiment.dataset import load_dataset
+from qnm_hw.experiment.kernel_request import kernel_request
+from qnm_hw.measure.planning import Controls, make_plan, store_plan
 from qnm_hw.spec import load_job
 from qnm_hw.store.database import Database
-from qnm_hw.workflows.dataset import load_dataset
-from qnm_hw.workflows.kernel_request import kernel_request
-from qnm_hw.workflows.measuring import Controls, make_plan, store_plan
 
 
 def degrade(device, qubits, gate_error=None, readout_error=None):

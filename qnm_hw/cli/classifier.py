@@ -94,7 +94,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Train on a table, and save the model as JSON."""
-    from qnm_hw.workflows.classifier_files import fit_classifier
+    from qnm_hw.classifier.files import fit_classifier
 
     _show(as_json, plan, fit_classifier(**_given(context), confirm=ask_to_spend, verbose=True))
 
@@ -120,7 +120,7 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Classify the rows of a table. Stored counts are reused."""
-    from qnm_hw.workflows.classifier_files import predict_classes
+    from qnm_hw.classifier.files import predict_classes
 
     _show(as_json, plan, predict_classes(**_given(context), confirm=ask_to_spend))
 
@@ -146,7 +146,7 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Compare raw and mitigated accuracy on a labelled table."""
-    from qnm_hw.workflows.classifier_files import score_classifier
+    from qnm_hw.classifier.files import score_classifier
 
     _show(as_json, plan, score_classifier(**_given(context), confirm=ask_to_spend))
 
@@ -159,7 +159,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write the trained circuit as OpenQASM 3."""
-    from qnm_hw.workflows.classifier_files import export_classifier
+    from qnm_hw.classifier.files import export_classifier
 
     show_written(as_json, [export_classifier(model, out)])
 
@@ -180,6 +180,6 @@ def markovianity(
     as_json: Json = False,
 ) -> None:
     """Tell Markovian from non-Markovian states of a channel, beside a kernel SVM."""
-    from qnm_hw.workflows.classifier_study import classify_markovianity
+    from qnm_hw.classifier.study import classify_markovianity
 
     show_result(as_json, classify_markovianity(**_given(context)))

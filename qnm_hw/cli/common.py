@@ -11,7 +11,7 @@ import typer
 from qnm_hw.report.table import TextTable
 
 if TYPE_CHECKING:
-    from qnm_hw.planning.summary import PlanSummary
+    from qnm_hw.measure.summary import PlanSummary
 
 DEFAULT_DB = Path("qnm.db")
 Db = Annotated[Path, typer.Option("--db", metavar="FILE", help="The SQLite database.")]

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from qnm_hw.estimation.fitted import Block
+from qnm_hw.kernel.fitted import Block
 from qnm_hw.learning.evaluation import Score, Split, Trainer, cross_validate
 
 GAMMAS = (0.01, 0.1, 1.0)  # in units of one over the training features' total variance

@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold, RepeatedKFold
 from threadpoolctl import threadpool_limits
 
 from qnm_hw.errors import InputError
-from qnm_hw.estimation.fitted import Block, dense_block
+from qnm_hw.kernel.fitted import Block, dense_block
 from qnm_hw.learning.kernels import KernelFunction, kernel_candidates
 from qnm_hw.learning.regressors import REGRESSORS, Settings, models_for
 from qnm_hw.spec import Learn

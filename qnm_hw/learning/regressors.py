@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.svm import SVR
 
-from qnm_hw.estimation.fitted import Block
+from qnm_hw.kernel.fitted import Block
 
 Settings = dict[str, float]
 EXACT_ROWS = 3_000  # above it kernel ridge uses Nyström centres, and the SVM is left out

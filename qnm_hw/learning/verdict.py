@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 from sklearn.svm import SVC
 
-from qnm_hw.estimation.fitted import Block
+from qnm_hw.kernel.fitted import Block
 from qnm_hw.learning.evaluation import FOLDS
 from qnm_hw.learning.kernels import ROUNDINGS, kernel_function
 from qnm_hw.spec import Learn

@@ -1,1 +1,1 @@
-"""Channels and the non-Markovianity measure. No Qiskit."""
+"""Baths, their labels, and the circuits that prepare their states."""

@@ -1,1 +1,1 @@
-"""Tables, figures and the HTML page."""
+"""What all results share: tables, the page and the style of figures."""

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.collections import LineCollection
 
 from qnm_hw.device import Device
-from qnm_hw.estimation.readout import Readout
+from qnm_hw.mitigation.readout import Readout
 from qnm_hw.report.plotting import BLUE, ORANGE, VERMILION, WIDTH, Plot, panels
 
 SHOWN_MATRICES = 4

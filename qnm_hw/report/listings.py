@@ -10,7 +10,7 @@ from qnm_hw.report.table import TextTable
 from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
-    from qnm_hw.planning.summary import PlanSummary
+    from qnm_hw.measure.summary import PlanSummary
     from qnm_hw.store.runs import RunInfo
 
 SHOWN_TILES = 4

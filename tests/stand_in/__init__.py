@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from qnm_hw.execution import clock
+from qnm_hw.measure.ibm import clock
 from tests.stand_in.server import Server
 from tests.stand_in.service import Service, VirtualClock
 

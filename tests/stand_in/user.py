@@ -9,20 +9,19 @@ import sqlite3
 from importlib import import_module
 
 import qnm_hw
-from qnm_hw.execution import clock
-from qnm_hw.execution.ibm import transport
-from qnm_hw.planning import shots
+from qnm_hw.measure.budget import shots
+from qnm_hw.measure.ibm import clock, transport
 from qnm_hw.store import database
 from tests.support import small_job
 
 # Small jobs make a run of several jobs quick: 21 entries and their calibration take 7 of them.
 JOB_ROWS = 7
 MOMENTS = {
-    "before the intent": ("qnm_hw.execution.sending", "add_intent"),
+    "before the intent": ("qnm_hw.measure.ibm.sending", "add_intent"),
     "before sending": ("requests.adapters", "HTTPAdapter.send"),
-    "after acceptance": ("qnm_hw.execution.tracking", "Tracker.accepted"),
-    "before storing": ("qnm_hw.execution.dispatch", "add_counts"),
-    "while storing": ("qnm_hw.execution.dispatch", "add_calibration"),
+    "after acceptance": ("qnm_hw.measure.ibm.tracking", "Tracker.accepted"),
+    "before storing": ("qnm_hw.measure.ibm.dispatch", "add_counts"),
+    "while storing": ("qnm_hw.measure.ibm.dispatch", "add_calibration"),
 }
 
 # Each command is forked from a process that has done the imports once.
@@ -31,9 +30,9 @@ _PROCESSES.set_forkserver_preload(
     [
         __name__,
         "mitiq",
-        "qnm_hw.execution.ibm.executor",
-        "qnm_hw.planning.templates",
-        "qnm_hw.workflows.jobs",
+        "qnm_hw.measure.ibm.executor",
+        "qnm_hw.measure.compile.templates",
+        "qnm_hw.experiment.jobs",
         "alembic.command",
     ]
 )

@@ -1,1 +1,0 @@
-"""State preparation, overlap tests and classifier circuits. No device."""

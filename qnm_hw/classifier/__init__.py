@@ -1,0 +1,1 @@
+"""The circuit-centric classifier of Schuld, Bocharov, Svore and Wiebe."""

@@ -1,0 +1,102 @@
+"""Markovian or not? The classifier on a channel's own states, with a kernel SVM beside it."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
+from sklearn.svm import SVC
+
+from qnm_hw.classifier.estimator import CircuitCentricClassifier
+from qnm_hw.classifier.results import MarkovianityStudy, Verdicts
+from qnm_hw.errors import InputError
+from qnm_hw.experiment.dataset import load_dataset
+from qnm_hw.experiment.kernel_request import kernel_request
+from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.learning.kernels import kernel_function
+from qnm_hw.measure.backends import choose_backend
+from qnm_hw.measure.planning import Controls, measure_request
+from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.progress import progress_bar
+from qnm_hw.spec import Job, load_job
+from qnm_hw.store.database import DEFAULT_PATH, Database
+
+MAX_SPLITS = 100
+# A model, its mitigation, its accuracy on one split, and the QPU time that it took.
+Outcome = tuple[str, str, float, float]
+
+
+def classify_markovianity(
+    channel: str,
+    db: str | Path = DEFAULT_PATH,
+    *,
+    backend: str = "fake_fez",
+    shots: int = 32_768,
+    splits: int = 10,
+    seed: int = 7,
+    **settings: Any,
+) -> MarkovianityStudy:
+    """Accuracy on the channel's standard data set, over stratified splits that hold out a fifth.
+
+    Each model is tried with and without the environment qubit. `settings` go to the classifier.
+    """
+    if not 1 <= splits <= MAX_SPLITS:
+        raise InputError(f"splits is {splits}. Use 1 to {MAX_SPLITS}.")
+    measure = {"backend": backend, "shots": shots, "design": "landmarks"}
+    job = load_job({"name": "markovianity", "seed": seed, "data": {"channel": channel}, "measure": measure})
+    if not (chosen := choose_backend(job.measure)).simulated:
+        raise InputError(
+            f"This comparison trains {2 * splits} classifiers, so it runs on simulators only, not {backend}. "
+            f"To train one on a device, use `qnm classifier fit --encoding {job.data.channel}`."
+        )
+    name = job.data.channel or ""
+    samples = load_dataset(job)
+    angles, labels = samples.values[:, 0], CHANNELS[name].is_non_markovian(samples.parameter)
+    folds = list(StratifiedShuffleSplit(splits, test_size=0.2, random_state=seed).split(angles, labels))
+    settings |= {"encoding": name, "backend": backend, "shots": shots, "seed": seed, "db": db}
+
+    found: dict[tuple[str, bool, str], list[tuple[float, float]]] = defaultdict(list)
+    with progress_bar("Splits", 2 * splits) as advance:
+        for environment, overlap in ((True, "inversion"), (False, "bell")):
+            kernel = _measured_kernel(Database(db), job.measuring(overlap=overlap))
+            classifier = CircuitCentricClassifier(environment=environment, **settings)
+            for train, test in folds:
+                for model, mitigation, accuracy, seconds in (
+                    *_circuit_outcomes(classifier, angles, labels, train, test),
+                    *_svm_outcomes(kernel, labels, train, test),
+                ):
+                    found[model, environment, mitigation].append((accuracy, seconds))
+                advance()
+    results = [
+        Verdicts(*key, [accuracy for accuracy, _ in rows], float(np.mean([seconds for _, seconds in rows])))
+        for key, rows in found.items()
+    ]
+    return MarkovianityStudy(name, chosen.name, shots, results)
+
+
+def _measured_kernel(store: Database, job: Job) -> KernelRun:
+    info = measure_request(store, kernel_request(store, job, load_dataset(job)), Controls())
+    return KernelRun.load(store, info, job.learn)
+
+
+def _circuit_outcomes(
+    classifier: CircuitCentricClassifier, X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray
+) -> Iterator[Outcome]:
+    score = classifier.fit(X[train], y[train]).evaluate(X[test], y[test])
+    seconds = classifier.model_.qpu_seconds + score.prediction.provenance()["qpu_seconds"]
+    for mitigation, accuracy in score.accuracy.items():
+        yield "circuit", mitigation, accuracy, seconds
+
+
+def _svm_outcomes(run: KernelRun, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> Iterator[Outcome]:
+    function = kernel_function(run.learn)
+    for mitigation in run.gram.estimates.by_mitigation:
+        overlaps = run.gram.overlaps(mitigation, denoised=True).block(train)
+        search = GridSearchCV(SVC(kernel="precomputed"), {"C": [1, 10, 100, 1000]})
+        search.fit(function(overlaps(train, train)), y[train])
+        accuracy = search.score(function(overlaps(test, train)), y[test])
+        yield "kernel SVM", mitigation, float(accuracy), run.info.qpu_seconds

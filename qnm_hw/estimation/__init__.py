@@ -1,1 +1,0 @@
-"""From counts to overlaps with error bars."""

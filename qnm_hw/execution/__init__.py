@@ -1,1 +1,0 @@
-"""The job manager and its two executors."""

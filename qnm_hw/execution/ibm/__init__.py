@@ -1,1 +1,0 @@
-"""The executor for IBM Quantum devices."""

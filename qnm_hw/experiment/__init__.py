@@ -1,0 +1,1 @@
+"""Job files and what is done with their runs: scores, predictions, comparisons, exports and reports."""

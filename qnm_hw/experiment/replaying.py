@@ -1,0 +1,106 @@
+"""Run a stored run's circuits again, offline."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qnm_hw.device import Device
+from qnm_hw.errors import InputError
+from qnm_hw.experiment.bookkeeping import result_of, stored_measure
+from qnm_hw.hashing import digest
+from qnm_hw.limits import NOISY_QUBITS
+from qnm_hw.measure.backends import IDEAL, choose_backend, fake_name
+from qnm_hw.measure.budget.cost import JOB_OVERHEAD_SECONDS
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.finishing import finish
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.pieces import add_pieces, link_pieces, load_pieces, pieces_of_run
+from qnm_hw.store.runs import RunInfo, add_run, find_run, list_runs, load_record
+from qnm_hw.store.setups import add_setup, load_circuit, load_device, load_setup
+from qnm_hw.store.submissions import first_calibration
+from qnm_hw.work import Piece, Pub, Setup, from_qpy
+
+if TYPE_CHECKING:
+    from qnm_hw.experiment.result import RunResult
+    from qnm_hw.measure.status import RunStatus
+
+
+def replay(
+    run: str = "last", db: str | Path = DEFAULT_PATH, *, backend: str | None = None, learn: bool = True
+) -> RunResult | RunStatus:
+    """Simulate the run's own circuits, values and shots as a new run, which `compare` sets beside it.
+
+    They run under the calibration saved with the run, or are recompiled for a simulated `backend`.
+    """
+    store = Database(db, create=False)
+    source = find_run(store, run)
+    measure = stored_measure(store, source).changed(backend=backend or fake_name(source.backend))
+    if (chosen := choose_backend(measure.changed(account=None))).stands_in_for or not chosen.simulated:
+        raise InputError(f"A replay is simulated, and {backend} is a device. Name a fake_* backend, or none.")
+    with store.lock("planning"):
+        key = digest("replay", source.id, source.pieces_done > 0, backend and measure.backend)
+        stored = list_runs(store, limit=1, key=key)
+        info = stored[0] if stored else _store_replay(store, source, measure, key, recompile=bool(backend))
+    return result_of(store, finish(store, info, measure, Controls()), learn)
+
+
+def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, recompile: bool) -> RunInfo:
+    original, infos = load_setup(db, source.setup_id), pieces_of_run(db, source.id)
+    if (circuit := load_circuit(db, source.setup_id)) is None:
+        raise InputError(f"Run {source.id} was imported without its circuits, so it cannot be replayed.")
+    if recompile:
+        if original.calibration is None and measure.backend not in IDEAL or source.backend == "exact":
+            raise InputError(
+                f"Run {source.id} on {source.backend} lacks the shots or calibration circuits for "
+                f"{measure.backend}. Use `qnm run JOB --backend {measure.backend}`."
+            )
+        device = choose_backend(measure).model()
+        setup = _recompiled(circuit, measure, source.tiles, device)
+    else:
+        device = load_device(db, source.setup_id)
+        if device and (size := len(original.qubits[0])) > NOISY_QUBITS:
+            raise InputError(
+                f"The circuit has {size} qubits, and at most {NOISY_QUBITS} can be simulated with noise. "
+                "Use --backend aer."
+            )
+        if device and not source.simulated and (during := first_calibration(db, [p.id for p in infos])):
+            device = replace(device, properties=during)
+        setup = replace(original, backend=measure.backend, simulated=True)
+
+    record = load_record(db, source.id)
+    job = {**record.job, "measure": measure.as_json()}
+    record = replace(record, name=f"replay of {source.id}", job=job, parent_id=source.id)
+    pieces = [_moved(piece, original, setup) for piece in load_pieces(db, original, infos)]
+    with db.writing() as connection:
+        setup_id = add_setup(connection, key, setup, device, None, circuit)
+        run_id = add_run(connection, key, setup_id, record)
+        link_pieces(connection, run_id, add_pieces(connection, run_id, setup, pieces))
+    return find_run(db, run_id)
+
+
+def _recompiled(circuit: bytes, measure: Measure, tiles: int, device: Device | None) -> Setup:
+    """On as many tiles as the original had, or on all that fit."""
+    from qnm_hw.measure.compile.templates import compile_setup
+
+    def on(count: int | str) -> Setup:
+        return compile_setup(from_qpy(circuit), measure.changed(tiles=count), measure.backend, True, device)
+
+    try:
+        return on(tiles)
+    except InputError:
+        return on("auto")
+
+
+def _moved(piece: Piece, original: Setup, setup: Setup) -> Piece:
+    """An ideal backend has no folded or calibration circuits, so those pubs are left out."""
+    templates = dict(zip(original.templates, setup.templates, strict=False))
+    if original.calibration and setup.calibration:
+        templates[original.calibration] = setup.calibration
+    pubs = tuple(Pub(templates[pub.template], pub.values) for pub in piece.pubs if pub.template in templates)
+    if setup.backend == "exact":
+        return Piece(pubs, 0, piece.seed, 0.0)
+    seconds = piece.shots * sum(len(pub.values) * pub.template.seconds for pub in pubs)
+    return Piece(pubs, piece.shots, piece.seed, JOB_OVERHEAD_SECONDS + seconds)

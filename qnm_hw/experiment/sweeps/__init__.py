@@ -1,0 +1,1 @@
+"""Grids of jobs, as one table and one plot."""

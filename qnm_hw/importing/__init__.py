@@ -1,0 +1,1 @@
+"""Counts and runs that were measured elsewhere."""

@@ -1,0 +1,1 @@
+"""Overlap tests, pairs of states, Gram matrices, and the kernel that measures them."""

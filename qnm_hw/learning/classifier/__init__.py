@@ -1,1 +1,0 @@
-"""The circuit-centric classifier of Schuld, Bocharov, Svore and Wiebe, apart from any backend."""

@@ -1,0 +1,1 @@
+"""From a request to stored counts: reuse, consent, the cap and resuming."""

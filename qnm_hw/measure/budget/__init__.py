@@ -1,0 +1,1 @@
+"""Shots, jobs, and the QPU time that they take."""

@@ -1,0 +1,1 @@
+"""From a logical circuit to templates on a device's qubits."""

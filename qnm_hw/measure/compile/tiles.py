@@ -1,0 +1,94 @@
+"""Choose where the copies of a tile go, from the device's calibration."""
+
+from itertools import islice, pairwise
+from typing import Literal
+
+import numpy as np
+import rustworkx
+
+from qnm_hw.errors import InputError
+from qnm_hw.measure.compile.chip import Chip
+from qnm_hw.measure.compile.routing import Tile
+
+Place = tuple[int, ...]
+EMBEDDINGS = 50_000
+CANDIDATES = 1_500
+# "auto" takes a place whose loss is at most SLACK above FACTOR times the best place's.
+FACTOR, SLACK = 2.0, 0.2
+
+
+def place_tiles(tile: Tile, chip: Chip, count: int | Literal["auto"], gap: int) -> list[Place]:
+    """Places with at least `gap` idle qubits between any two, the best first."""
+    places, losses = _candidates(tile, chip)
+    if count == 1:
+        return [tuple(places[0].tolist())]
+    if count == "auto":
+        places, losses = (array[losses <= FACTOR * losses[0] + SLACK] for array in (places, losses))
+    occupied = np.zeros((len(places), len(chip.distance)), dtype=np.float32)
+    np.put_along_axis(occupied, places, 1, axis=1)
+    clash = occupied @ (chip.distance <= gap).astype(np.float32) @ occupied.T > 0
+    worth = np.exp(-2 * (losses - losses[0]))  # information goes with the square of the signal
+    packings = [_pack(clash, worth, crowding) for crowding in (0, 0.5, 1, 2)]
+    if count != "auto":
+        most = max(map(len, packings))
+        if most < count:
+            raise InputError(
+                f"measure.tiles: {count} tiles of {places.shape[1]} qubits do not fit on this device with "
+                f'tile_gap = {gap}. Use at most {most}, or tiles = "auto".'
+            )
+        packings = [packing[:count] for packing in packings if len(packing) >= count]
+    best = max(packings, key=lambda packing: worth[packing].sum())
+    return [tuple(place) for place in places[best].tolist()]
+
+
+def _pack(clash: np.ndarray, worth: np.ndarray, crowding: float) -> list[int]:
+    """A greedy independent set. `crowding` is how much to prefer places that block few others."""
+    free = np.ones(len(worth), dtype=bool)
+    blocked = clash @ worth
+    chosen = []
+    while free.any():
+        pick = int(np.argmax(np.where(free, worth / np.maximum(blocked, 1e-12) ** crowding, -1)))
+        chosen.append(pick)
+        lost = free & clash[pick]
+        free &= ~lost
+        blocked -= clash[:, lost] @ worth[lost]
+    return sorted(chosen)
+
+
+def _candidates(tile: Tile, chip: Chip) -> tuple[np.ndarray, np.ndarray]:
+    """Every set of qubits that can hold the tile, in its best orientation, sorted by loss."""
+    size = tile.gates.num_qubits
+    single, double = np.zeros(size), np.zeros((size, size))
+    for step in tile.gates.data:
+        qubits = sorted(tile.gates.find_bit(qubit).index for qubit in step.qubits)
+        if step.name == "cx":
+            double[qubits[0], qubits[1]] += 1
+        elif step.name in ("sx", "x"):
+            single[qubits[0]] += 1
+    first, second = np.nonzero(double)
+    shape = rustworkx.PyGraph()
+    shape.add_nodes_from(range(size))
+    shape.add_edges_from_no_data(list(zip(first.tolist(), second.tolist(), strict=True)))
+    # Chaining a tile's separate parts keeps them side by side and the search small.
+    ends = [sorted(sorted(part), key=shape.degree) for part in rustworkx.connected_components(shape)]
+    shape.add_edges_from_no_data([(a[min(1, len(a) - 1)], b[0]) for a, b in pairwise(ends)])
+    found = rustworkx.vf2_mapping(chip.graph, shape, subgraph=True, induced=False, call_limit=5_000_000)
+    places = np.array(
+        [
+            tile.home,
+            *(sorted(mapping.keys(), key=mapping.__getitem__) for mapping in islice(found, EMBEDDINGS)),
+        ]
+    )
+    losses = (
+        (chip.gate_loss[places] * np.maximum(single, 1)).sum(axis=1)
+        + (chip.coupler_loss[places[:, first], places[:, second]] * double[first, second]).sum(axis=1)
+        + chip.readout_loss[places[:, list(tile.measured)]].sum(axis=1)
+    )
+    order = np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
+    if not len(order):
+        raise InputError(
+            "measure.backend: no set of working qubits can hold the circuit. Use another device."
+        )
+    _, distinct = np.unique(np.sort(places[order], axis=1), axis=0, return_index=True)
+    order = order[np.sort(distinct)][:CANDIDATES]
+    return places[order], losses[order]

@@ -1,0 +1,43 @@
+"""Hand a stored run to the job manager, with the test that its first job's calibration must pass."""
+
+from functools import partial
+
+import numpy as np
+
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.manager import finish_run
+from qnm_hw.mitigation.readout import LEAST_CONTRAST, Readout
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
+from qnm_hw.store.pieces import PieceInfo, load_measured
+from qnm_hw.store.runs import RunInfo, find_run
+from qnm_hw.store.setups import load_device, load_setup
+
+# Readout errors wander between calibrations; a qubit is broken past twice the published error plus this.
+_READOUT_SLACK = 0.08
+
+
+def finish(db: Database, run: RunInfo, measure: Measure, controls: Controls) -> RunInfo:
+    if run.complete:
+        return run
+    finish_run(db, run, measure, controls, partial(_readout_problem, db, run))
+    return find_run(db, run.id)
+
+
+def _readout_problem(db: Database, run: RunInfo, piece: PieceInfo) -> str | None:
+    """A few broken tiles are left out of the analysis, so only half or more stop a run."""
+    setup, device = load_setup(db, run.setup_id), load_device(db, run.setup_id)
+    assert setup.calibration and device
+    (measured,) = load_measured(db, setup, [piece])
+    errors = Readout.measured(*measured[setup.calibration]).errors.mean(axis=-1)
+    published = np.array(
+        [[device.target["measure"][q,].error or 0.0 for q in tile] for tile in setup.measured]
+    )
+    excess = errors - np.minimum(2 * published + _READOUT_SLACK, (1 - LEAST_CONTRAST) / 2)
+    if (excess > 0).any(axis=1).mean() < 0.5:
+        return None
+    tile, bit = np.unravel_index(excess.argmax(), excess.shape)
+    return (
+        f"qubit {setup.measured[tile][bit]} was misread {errors[tile, bit]:.0%} of the time, "
+        f"where the device published {published[tile, bit]:.1%}"
+    )

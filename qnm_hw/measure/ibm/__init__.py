@@ -1,0 +1,1 @@
+"""Jobs on IBM Quantum devices: sending, following and collecting them."""

@@ -1,0 +1,188 @@
+"""Sees a run through a device's queue: follow, collect, send, wait, and again."""
+
+from qnm_hw.errors import QnmError
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.ibm import clock
+from qnm_hw.measure.ibm.sending import CalibrationCheck, Sender
+from qnm_hw.measure.ibm.spending import bill_is_due
+from qnm_hw.measure.ibm.states import Executor, NoResult, Unavailable
+from qnm_hw.measure.ibm.tracking import Tracker
+from qnm_hw.progress import log
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
+from qnm_hw.store.pieces import PieceInfo, add_counts, load_pieces
+from qnm_hw.store.runs import RunInfo, find_run
+from qnm_hw.store.setups import load_setup
+from qnm_hw.store.submissions import STANDING, Submission, add_calibration, update_submission
+
+SHORTEST_PAUSE, LONGEST_PAUSE, SESSION_PAUSE = 1.0, 30.0, 4.0
+OUTAGE_PATIENCE = 900.0
+DOUBT_PATIENCE = 60.0
+# A job that neither the search by tag nor the plain listing shows after this long was never accepted.
+LOST_AFTER = 900.0
+_LAST_BILL_PATIENCE = 10.0
+
+
+class Dispatch:
+    def __init__(
+        self,
+        db: Database,
+        run: RunInfo,
+        measure: Measure,
+        controls: Controls,
+        executor: Executor,
+        check: CalibrationCheck,
+    ) -> None:
+        self._db, self._run, self._controls, self._executor = db, run, controls, executor
+        self._tracker = Tracker(db, run.id, executor)
+        self._sender = Sender(db, run, measure, controls, executor, self._tracker, check)
+        self._in_session = measure.mode == "session"
+        earlier = self._tracker.submissions()
+        self._may_give_up = {submission.tag for submission in earlier if controls.resubmit}
+        self._states = {submission.tag: submission.state for submission in earlier}
+        self._hold: QnmError | None = None  # why nothing more is sent
+        self._pause = SHORTEST_PAUSE
+
+    def finish(self) -> None:
+        """Call with the run's lock held."""
+        try:
+            self._settle_sessions()
+            self._wait_through_outages()
+        finally:
+            self._executor.close()
+            self._settle_sessions()
+
+    def _settle_sessions(self) -> None:
+        try:
+            self._tracker.account_for_sessions(close=True)
+        except Unavailable as error:
+            log.warning(f"Could not close the run's session, which ends at its max_time: {error}")
+
+    def _wait_through_outages(self) -> None:
+        outage = 0.0  # pauses are added up, so that a closed laptop does not count
+        while True:
+            try:
+                if not self._step():
+                    return
+                outage = 0.0
+            except Unavailable as error:
+                if outage > OUTAGE_PATIENCE:
+                    raise QnmError(f"The service has been out of reach for a long time ({error}).") from None
+                if not outage:
+                    log.warning(f"The service is out of reach or busy ({error}). Trying again.")
+                outage += self._pause
+            clock.sleep(self._pause)
+            self._pause = min(self._pause * 2, LONGEST_PAUSE)
+
+    def _step(self) -> bool:
+        """Do all that can be done now, and say whether there is something to wait for."""
+        self._tracker.refresh()
+        self._collect()
+        self._give_up_on_doubts()
+        self._note_changes()
+        run = find_run(self._db, self._run.id)
+        if run.complete:
+            self._executor.close()
+            return any(bill_is_due(s, _LAST_BILL_PATIENCE) for s in self._tracker.submissions())
+        if self._sender.approved and not run.approved:
+            self._tracker.cancel()  # a job may have been on its way
+            raise QnmError("The run was cancelled.")
+        if not self._hold:
+            self._send()
+        return self._worth_waiting()
+
+    def _send(self) -> None:
+        self._tracker.account_for_sessions(close=False)
+        try:
+            self._sender.send()
+        except Unavailable:
+            if self._in_session:
+                self._executor.close()
+            raise
+        except QnmError as error:
+            self._hold = error
+            if any(s.state in ("queued", "running") for s in self._tracker.submissions()):
+                log.warning(f"{error} Jobs that were sent are still collected.")
+
+    def _collect(self) -> None:
+        spending, outage = self._sender.spending(), None
+        for submission in spending.submissions:
+            piece = spending.pieces[submission.piece_id]
+            if submission.state == "done" and not piece.done and not self._long_in_doubt(submission.tag):
+                try:
+                    self._store(submission, piece)
+                except NoResult as error:
+                    self._tracker.doubt(submission, f"Job {submission.job_id} is done, but {error}.")
+                except Unavailable as error:
+                    outage = error  # one result that will not download must not hold up the others
+        if outage:
+            raise outage
+
+    def _store(self, submission: Submission, info: PieceInfo) -> None:
+        assert submission.job_id
+        (piece,) = load_pieces(self._db, load_setup(self._db, self._run.setup_id), [info])
+        outcome = self._executor.collect(submission.job_id, piece)
+        with self._db.writing() as connection:
+            add_counts(connection, info.id, outcome.counts)
+            if outcome.properties:
+                add_calibration(connection, submission.tag, outcome.properties)
+        self._tracker.doubts.pop(submission.tag, None)
+
+    def _long_in_doubt(self, tag: str) -> bool:
+        doubt = self._tracker.doubts.get(tag)
+        return doubt is not None and clock.now() > doubt.since + DOUBT_PATIENCE
+
+    def _give_up_on_doubts(self) -> None:
+        """Follows a refresh that went through, so each doubt has just been looked into."""
+        for submission in self._tracker.submissions():
+            tag, unseen = submission.tag, submission.state == "sending"
+            long_gone = unseen and clock.now() > submission.sent + LOST_AFTER
+            if tag in self._tracker.doubts and (long_gone or tag in self._may_give_up):
+                reason = self._tracker.doubts.pop(tag).message
+                values = (
+                    {"state": "lost", "billed_seconds": 0.0}
+                    if unseen
+                    else {"state": "failed", "reason": reason}
+                )
+                update_submission(self._db, tag, (submission.state,), **values)
+                self._sender.acknowledged.add(tag)
+
+    def _note_changes(self) -> None:
+        for submission in self._tracker.submissions():
+            if self._states.get(submission.tag, "queued") != submission.state:
+                self._states[submission.tag], self._pause = submission.state, SHORTEST_PAUSE
+                if submission.job_id:
+                    log.info(f"Job {submission.job_id}: {submission.state.replace('_', ' ')}")
+                if submission.state == "turned_away":
+                    self._executor.close()
+
+    def _worth_waiting(self) -> bool:
+        spending, doubts = self._sender.spending(), self._tracker.doubts
+        unsent = bool(spending.unsent) and not self._hold
+        followed = [s for s in spending.submissions if s.tag not in doubts]
+        in_flight = any(s.state in STANDING and not spending.pieces[s.piece_id].done for s in followed)
+        if not (unsent and in_flight):
+            self._executor.close()  # a session bills its idle time
+        elif self._in_session:
+            self._pause = min(self._pause, SESSION_PAUSE)
+        if (unsent and self._sender.rate_limited) or not all(map(self._long_in_doubt, doubts)):
+            return True
+        if not self._controls.detach and (in_flight or (unsent and spending.bills_to_come)):
+            return True
+        problems = [str(self._hold)] if self._hold else []
+        if doubts:
+            problems += [doubt.message for doubt in doubts.values()]
+            problems.append(
+                "It was not sent again, since that could be paying twice. Resuming looks again; if the "
+                "IBM Quantum dashboard has nothing for it, resume with --resubmit."
+            )
+        if problems:
+            raise QnmError(" ".join(problems))
+        if unsent and not self._controls.detach:
+            raise QnmError("Jobs that are not accounted for hold the rest of max_qpu_seconds.")
+        if unsent:
+            log.warning(
+                "Some jobs are held until those that were sent have been checked. Resume to send them; "
+                "with --skip-check --detach they go now."
+            )
+        return False

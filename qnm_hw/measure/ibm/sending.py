@@ -1,0 +1,175 @@
+"""Decides which pieces may go to the device now, and sends each with its intent committed first."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import floor
+
+from qnm_hw.errors import QnmError
+from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
+from qnm_hw.measure.controls import Controls, require_within_cap
+from qnm_hw.measure.ibm import clock
+from qnm_hw.measure.ibm.spending import Spending, bill_is_due
+from qnm_hw.measure.ibm.states import Executor, Refused, Terms, Unavailable, Uncertain
+from qnm_hw.measure.ibm.tracking import Tracker
+from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.progress import log
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
+from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
+from qnm_hw.store.runs import RunInfo, set_approved
+from qnm_hw.store.setups import load_setup
+from qnm_hw.store.submissions import (
+    STANDING,
+    Submission,
+    add_intent,
+    drop_intent,
+    sent_between,
+    submissions_of_budget,
+)
+
+JOBS_A_MINUTE = 5
+_MINUTE = 65.0  # with room for the time that a job spends on its way
+_TURNED_AWAY_TIMES = 5
+_LONGEST_SESSION = 8 * 3600
+
+CalibrationCheck = Callable[[PieceInfo], str | None]  # what is wrong with a measured piece's readout
+
+
+class Sender:
+    """Made before the run's lock is taken: what fails or is cancelled after that is not sent again."""
+
+    def __init__(
+        self,
+        db: Database,
+        run: RunInfo,
+        measure: Measure,
+        controls: Controls,
+        executor: Executor,
+        tracker: Tracker,
+        check: CalibrationCheck,
+    ) -> None:
+        self._db, self._run, self._measure, self._controls = db, run, measure, controls
+        self._executor, self._tracker, self._check = executor, tracker, check
+        self._setup = load_setup(db, run.setup_id)
+        # Counts that were inherited whole were paid for under another run's cap.
+        self._own = {p.id for p in pieces_of_run(db, run.id) if p.run_id == run.id or not p.done}
+        self.acknowledged = {s.tag for s in tracker.submissions() if s.state not in STANDING}
+        self.approved = run.approved
+        self._asked = False
+        self._checked = controls.skip_check
+        self.rate_limited = False
+
+    def spending(self) -> Spending:
+        pieces = {p.id: p for p in pieces_of_run(self._db, self._run.id) if p.id in self._own}
+        own = [s for s in self._tracker.submissions() if s.piece_id in pieces]
+        shared = submissions_of_budget(self._db, self._controls.budget.id)
+        return Spending(pieces, own, [s for s in shared if s.piece_id not in pieces])
+
+    def send(self) -> None:
+        """Send all that may go now. Raises, other than `Unavailable`, when only the user can go on."""
+        self.rate_limited = False
+        if (spending := self.spending()).unsent:
+            self._tracker.refresh_bills(spending.others)
+        while (spending := self.spending()).unsent:
+            self._stop_at_failures(spending.submissions)
+            if not self._first_job_passed(spending):
+                return
+            self._get_consent(spending)
+            with self._db.lock("sending"):  # other runs share the submission rate, and may share the cap
+                if not self._send_next(self.spending()):
+                    return
+
+    def _send_next(self, spending: Spending) -> bool:
+        waiting, cap = spending.unsent, self._measure.max_qpu_seconds
+        if (limit := spending.time_limit(waiting, cap)) is None:
+            return False
+        if sent_between(self._db, clock.now() - _MINUTE, clock.now() + _MINUTE) >= JOBS_A_MINUTE:
+            self.rate_limited = True
+            return False
+        self._require_allowance(spending.expected(waiting[0]))
+        session = sum(ample_seconds(spending.expected(piece)) for piece in waiting) + _MINUTE
+        self._submit(
+            waiting[0], spending, limit, floor(min(session, _LONGEST_SESSION, cap - spending.at_most))
+        )
+        return True
+
+    def _stop_at_failures(self, submissions: Sequence[Submission]) -> None:
+        news = [s for s in submissions if s.state not in STANDING and s.tag not in self.acknowledged]
+        turned_away = [s.piece_id for s in news if s.state == "turned_away"]
+        for job in news:
+            if job.state == "cancelled":
+                raise QnmError(f"Job {job.job_id} was cancelled, and stays so until you resume.")
+            if job.state == "failed" or turned_away.count(job.piece_id) >= _TURNED_AWAY_TIMES:
+                raise QnmError(f"Job {job.job_id} failed: {job.reason or 'no reason was given'}.")
+
+    def _first_job_passed(self, spending: Spending) -> bool:
+        tried = {s.piece_id for s in spending.submissions}
+        first = next((s for s in spending.submissions if s.state in STANDING), None)
+        if self._checked or first is None or len(tried) > 1:
+            return True
+        piece = spending.pieces[first.piece_id]
+        if not piece.done or bill_is_due(first):
+            return False
+        if first.billed_seconds is None:
+            problem = "the service has not said what it billed"
+        elif first.billed_seconds > least_seconds(piece.seconds):
+            problem = f"it was billed {first.billed_seconds:,.1f} s, not about {piece.seconds:,.1f} s"
+        else:
+            problem = self._check(piece) or ""
+        if problem:
+            raise QnmError(
+                f"The first job failed its check, so the others were not sent: {problem}. "
+                "To send them all the same, resume with --skip-check."
+            )
+        self._checked = True
+        return True
+
+    def _get_consent(self, spending: Spending) -> None:
+        """The run's confirmation covers each piece once, and lapses when the run is cancelled."""
+        waiting = spending.unsent
+        plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
+        plan = replace(plan, qpu_seconds=sum(map(spending.expected, waiting)))
+        require_within_cap(plan, spending.likely)
+        again = {s.piece_id for s in spending.submissions if s.state in ("failed", "cancelled")}
+        if not self._asked and (not self.approved or again & {piece.id for piece in waiting}):
+            # The cap was checked above, and the cost of a retry was in no earlier approval.
+            ask = Controls(yes=self._controls.yes, confirm=self._controls.confirm)
+            self._executor.close()  # a session would bill the time spent at the prompt
+            ask.approve(self._db, replace(plan, allowance_seconds=self._executor.allowance()))
+            set_approved(self._db, self._run.id, True)
+            self.approved = self._asked = True
+
+    def _require_allowance(self, seconds: float) -> None:
+        if (left := self._executor.allowance()) is not None and left < seconds:
+            raise QnmError(
+                f"The next job needs about {seconds:,.1f} s, and the instance's allowance has "
+                f"{left:,.1f} s left. Resume when it has been renewed or raised."
+            )
+
+    def _submit(self, info: PieceInfo, spending: Spending, limit: int, session_seconds: int) -> None:
+        tag = f"qnm-{self._run.id}-{info.id}-{secrets.token_hex(6)}"
+
+        def commit_intent(session_id: str | None) -> None:
+            drop_intent(self._db, tag)  # if it was just refused by a session that had ended
+            values = {"tag": tag, "sent": clock.now(), "max_seconds": limit, "session_id": session_id}
+            add_intent(self._db, self._run.id, info.id, budget=self._controls.budget.id, **values)
+
+        (piece,) = load_pieces(self._db, self._setup, [info])
+        try:
+            job_id = self._executor.submit(piece, Terms(tag, limit, session_seconds, commit_intent))
+        except Uncertain as error:
+            log.warning(f"No clear answer to a submission ({error}). Looking for the job by its tag.")
+            self._tracker.refresh()
+            return
+        except Unavailable:
+            drop_intent(self._db, tag)
+            raise
+        except Refused as error:
+            drop_intent(self._db, tag)
+            cause = (
+                "The instance's allowance is spent" if error.status == 409 else "The service refused a job"
+            )
+            raise QnmError(f"{cause} ({error}).") from None
+        self._tracker.accepted(tag, job_id)
+        log.info(f"Sent job {list(spending.pieces).index(info.id) + 1} of {len(spending.pieces)}: {job_id}")

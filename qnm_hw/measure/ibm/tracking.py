@@ -1,0 +1,111 @@
+"""Keeps the ledger in step with the service. It submits nothing, so it needs no lock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from qnm_hw.measure.ibm import clock
+from qnm_hw.measure.ibm.states import Executor, Refused
+from qnm_hw.progress import log
+from qnm_hw.store.database import Database
+from qnm_hw.store.submissions import LIVE, Submission, submissions_of_run, update_submission
+
+_CANCEL_PAUSES = (0, 1, 2, 4)  # a running job takes a moment to stop
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A submission that can neither be followed nor safely repeated."""
+
+    state: str
+    since: float
+    message: str
+
+
+class Tracker:
+    def __init__(self, db: Database, run_id: str, executor: Executor) -> None:
+        self._db, self._run_id, self._executor = db, run_id, executor
+        self.doubts: dict[str, Doubt] = {}  # by tag
+
+    def submissions(self) -> list[Submission]:
+        return submissions_of_run(self._db, self._run_id)
+
+    def doubt(self, submission: Submission, message: str) -> None:
+        self.doubts.setdefault(submission.tag, Doubt(submission.state, clock.now(), message))
+
+    def accepted(self, tag: str, job_id: str) -> None:
+        update_submission(self._db, tag, ("sending",), state="queued", job_id=job_id)
+        self.doubts.pop(tag, None)
+
+    def refresh(self) -> None:
+        for submission in self.submissions():
+            if (doubt := self.doubts.get(submission.tag)) and doubt.state != submission.state:
+                del self.doubts[submission.tag]  # another process has got further
+            if submission.state == "sending":
+                submission = self._look_for(submission)
+            if submission.job_id and (submission.state in LIVE or submission.billed_seconds is None):
+                self._poll(submission, submission.job_id)
+
+    def refresh_bills(self, others: Sequence[Submission]) -> None:
+        """Until another run's job is billed, its whole time limit counts against a shared cap."""
+        for submission in others:
+            if submission.job_id and submission.billed_seconds is None:
+                self._poll(submission, submission.job_id)
+                self.doubts.pop(submission.tag, None)
+
+    def _look_for(self, submission: Submission) -> Submission:
+        if job_id := self._executor.find(submission.tag, submission.sent):
+            log.info(f"Found job {job_id} by its tag.")
+            self.accepted(submission.tag, job_id)
+            return replace(submission, state="queued", job_id=job_id)
+        self.doubt(
+            submission,
+            f"Cannot tell whether the service accepted a job: none has the tag {submission.tag} so far.",
+        )
+        return submission
+
+    def _poll(self, submission: Submission, job_id: str) -> None:
+        try:
+            status = self._executor.status(job_id)
+        except Refused as error:
+            if error.status != 404:
+                raise
+            if submission.state in LIVE:
+                self.doubt(submission, f"The service does not know job {job_id}.")
+            return
+        if submission.state in LIVE:
+            self.doubts.pop(submission.tag, None)
+            if status.state != submission.state:
+                ended = None if status.state in LIVE else clock.now()
+                update_submission(
+                    self._db, submission.tag, LIVE, state=status.state, reason=status.reason, ended=ended
+                )
+        if status.billed_seconds is not None:
+            update_submission(self._db, submission.tag, billed_seconds=status.billed_seconds)
+
+    def cancel(self) -> None:
+        self.refresh()
+        for job_id in self._open_jobs():
+            self._executor.cancel(job_id)
+        for pause in _CANCEL_PAUSES:
+            if self._open_jobs():
+                clock.sleep(pause)
+                self.refresh()
+
+    def _open_jobs(self) -> list[str]:
+        followed = (s for s in self.submissions() if s.tag not in self.doubts)
+        return [s.job_id for s in followed if s.job_id and s.state in LIVE]
+
+    def account_for_sessions(self, close: bool) -> None:
+        """Record what sessions billed beyond their jobs. `close` ends those of a killed process too."""
+        sessions: dict[str, list[Submission]] = {}
+        for submission in self.submissions():
+            if submission.session_id:
+                sessions.setdefault(submission.session_id, []).append(submission)
+        for session_id, jobs in sessions.items():
+            if close:
+                self._executor.close_session(session_id)
+            # Until every job has its bill, their time cannot be told from idle time.
+            if all(job.billed_seconds is not None or job.state in ("queued", "lost") for job in jobs):
+                idle = self._executor.session_seconds(session_id) - sum(j.billed_seconds or 0 for j in jobs)
+                if idle >= 0:
+                    update_submission(self._db, jobs[0].tag, idle_seconds=idle)

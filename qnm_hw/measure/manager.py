@@ -1,0 +1,60 @@
+"""The job manager: takes a stored run's pieces through an executor until their counts are stored."""
+
+import shlex
+from pathlib import Path
+
+from qnm_hw.errors import QnmError
+from qnm_hw.measure.backends import device_executor
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.ibm.dispatch import Dispatch
+from qnm_hw.measure.ibm.sending import CalibrationCheck
+from qnm_hw.progress import log, progress_bar
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.pieces import add_counts, load_pieces, pieces_of_run
+from qnm_hw.store.runs import RunInfo
+from qnm_hw.store.setups import load_device, load_setup
+
+
+def command_for(verb: str, db: Database, run: RunInfo) -> str:
+    where = "" if db.path == Path(DEFAULT_PATH).resolve() else f" --db {shlex.quote(str(db.path))}"
+    return f"`qnm {verb} {run.id}{where}`"
+
+
+def finish_run(
+    db: Database, run: RunInfo, measure: Measure, controls: Controls, check: CalibrationCheck
+) -> None:
+    """Returns with the run complete or detached. However it stops, it says how to go on."""
+    resume, lock = command_for("resume", db, run), db.lock(f"setup-{run.setup_id}")
+    try:
+        if run.simulated:
+            with lock:
+                _simulate(db, run, measure)
+            return
+        executor = device_executor(measure, run.backend, run.instance)
+        dispatch = Dispatch(db, run, measure, controls, executor, check)
+        with lock:
+            log.info(f"Run {run.id} on {run.backend}. Ctrl-C is safe: its jobs keep running.")
+            dispatch.finish()
+    except KeyboardInterrupt:
+        jobs = f" Jobs that were sent keep running; stop them with {command_for('cancel', db, run)}."
+        log.warning(f"Interrupted. Go on with {resume}.{'' if run.simulated else jobs}")
+        raise
+    except QnmError as error:
+        error.args = (f"{error}\nRun {run.id} keeps what it has measured. Go on with {resume}.",)
+        raise
+
+
+def _simulate(db: Database, run: RunInfo, measure: Measure) -> None:
+    """A simulated piece costs nothing and its seed fixes its counts, so it needs no ledger."""
+    from qnm_hw.measure.offline.executor import OfflineExecutor
+
+    missing = [info for info in pieces_of_run(db, run.id) if not info.done]
+    setup = load_setup(db, run.setup_id)
+    executor = OfflineExecutor(load_device(db, run.setup_id), shot_by_shot=measure.engine == "sampler")
+    with progress_bar("Measuring", len(missing)) as advance:
+        for info, piece in zip(missing, load_pieces(db, setup, missing), strict=True):
+            outcome = executor.run(piece)
+            with db.writing() as connection:
+                add_counts(connection, info.id, outcome.counts)
+            advance()

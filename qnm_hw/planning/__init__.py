@@ -1,1 +1,0 @@
-"""Which pairs, which qubits, folding, shots and cost."""

@@ -1,0 +1,72 @@
+"""Drawings of the circuits that are measured."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
+from qiskit.circuit import Gate
+
+from qnm_hw.kernel.overlap import overlap_circuit
+from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.physics.states import StateFamily, channel_circuit, with_columns
+from qnm_hw.report.plotting import WIDTH, Plot
+from qnm_hw.reproduction.findings import TEST_NAMES
+from qnm_hw.spec import Overlap
+
+WIRE_INCHES = 0.38
+TITLE_INCHES = 0.35
+
+
+def channels_figure() -> Plot:
+    row = {
+        name.replace("_", " ").capitalize(): _on_wires(channel_circuit(channel), ["s", "e"])
+        for name, channel in CHANNELS.items()
+    }
+    return _drawn([row], WIDTH * 0.7)
+
+
+def overlap_tests_figure() -> Plot:
+    rows: list[list[Overlap]] = [["inversion", "bell", "swap"], ["ancilla"]]
+    return _drawn([{f"{TEST_NAMES[test]} test": _overlap_test(test) for test in row} for row in rows], WIDTH)
+
+
+def _overlap_test(test: Overlap) -> QuantumCircuit:
+    """The test around a box, U, that stands for either channel."""
+    box = QuantumCircuit(2)
+    box.append(with_columns(channel_circuit(CHANNELS["phase_damping"])).to_gate(), [0, 1])
+    circuit = overlap_circuit(StateFamily(box, (0, 1) if test == "inversion" else (0,), columns=1), test)
+    labels = ["U(θ₁)", "U†(θ₂)" if test == "inversion" else "U(θ₂)"]
+    for place, step in enumerate(circuit.data):
+        if step.is_parameterized():
+            circuit.data[place] = step.replace(operation=Gate("u_box", 2, [], label=labels.pop(0)), params=[])
+    return _on_wires(circuit, ["s", "e"] if test == "inversion" else ["s1", "e1", "s2", "e2", "a"])
+
+
+def _on_wires(circuit: QuantumCircuit, names: list[str]) -> QuantumCircuit:
+    wires = [QuantumRegister(1, name) for name in names[: circuit.num_qubits]]
+    bits = [ClassicalRegister(circuit.num_clbits, "c")] if circuit.num_clbits else []
+    return QuantumCircuit(*wires, *bits).compose(circuit)
+
+
+def _draw(circuit: QuantumCircuit, axes: Axes) -> np.ndarray:
+    """Returns the drawing's size in inches."""
+    circuit.draw("mpl", ax=axes, style="bw", fold=-1, plot_barriers=False)
+    return WIRE_INCHES * np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
+
+
+def _drawn(rows: Sequence[Mapping[str, QuantumCircuit]], width: float) -> Plot:
+    """Qiskit sizes its text by the axes, so each circuit is measured first, and gets axes of its shape."""
+    sizes = [np.array([_draw(circuit, Plot().add_subplot()) for circuit in row.values()]) for row in rows]
+    top = height = sum(size[:, 1].max() + TITLE_INCHES for size in sizes)
+    figure = Plot(figsize=(width, height))
+    for row, size in zip(rows, sizes, strict=True):
+        left = gap = (width - size[:, 0].sum()) / (len(row) + 1)
+        for (title, circuit), (across, down) in zip(row.items(), size, strict=True):
+            bottom = top - TITLE_INCHES - down
+            axes = figure.add_axes((left / width, bottom / height, across / width, down / height))
+            _draw(circuit, axes)
+            axes.set_title(title, size=10, pad=2)
+            left += across + gap
+        top -= size[:, 1].max() + TITLE_INCHES
+    return figure

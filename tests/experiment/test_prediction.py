@@ -1,0 +1,89 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import qnm_hw
+from qnm_hw.measure import manager
+from qnm_hw.physics.channels import CHANNELS
+from tests.degraded import degrade
+from tests.support import command, query, small_job
+
+VALUES = [0.3, 0.77, 1.4, 2.9]
+TRUTH = CHANNELS["amplitude_damping"].non_markovianity(VALUES)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    path = tmp_path_factory.mktemp("trained") / "qnm.db"
+    qnm_hw.run(small_job(samples=100, design="landmarks", tiles=2, qpu_seconds=600, zne_scales=[1, 3]), path)
+    return path
+
+
+@pytest.fixture
+def db(trained, tmp_path):
+    return shutil.copy(trained, tmp_path)
+
+
+def column(result, key):
+    return [row[key] for row in result.rows]
+
+
+def covers(result, truth):
+    low, high = np.transpose(column(result, "interval"))
+    return ((low <= truth) & (truth <= high)).all()
+
+
+def test_predictions_are_close_covered_and_the_same_in_a_new_process(db):
+    result = qnm_hw.predict("last", VALUES, db)
+    assert column(result, "prediction") == pytest.approx(TRUTH, abs=0.02)
+    assert covers(result, TRUTH) and not result.drifted
+    assert min(low for low, _ in column(result, "interval")) >= 0
+    assert column(result, "verdict") == ["non-Markovian"] * 3 + ["Markovian"]
+    arguments = [sys.executable, "-m", "qnm_hw", "predict", "last", *map(str, VALUES), "--db", db, "--json"]
+    again = json.loads(subprocess.run(arguments, capture_output=True, check=True).stdout)
+    assert again["simulated"] and again["measured_in"] == [result.measured_in[0].id]
+    assert [row["prediction"] for row in again["predictions"]] == pytest.approx(column(result, "prediction"))
+
+
+def test_a_state_is_measured_once_and_with_a_training_pairs_shots(db):
+    first = qnm_hw.predict("last", [0.5, 1.0], db)
+    second = qnm_hw.predict("last", [2.0, 0.5, 2.0], db)
+    assert column(second, "prediction")[1] == pytest.approx(column(first, "prediction")[0])
+    assert column(second, "verdict")[0] == column(second, "verdict")[2] == "undecided"
+    shots = query(db, "SELECT shots FROM pieces")
+    assert len(shots) == 3 and len(set(shots)) == 1
+    assert second.measured_in[1].executions < first.measured_in[0].executions
+
+
+def test_drift_is_noticed_and_allowed_for(db, monkeypatch):
+    load = manager.load_device
+    monkeypatch.setattr(
+        manager, "load_device", lambda *where: degrade(load(*where), range(5), gate_error=0.03)
+    )
+    result = qnm_hw.predict("last", VALUES, db)
+    assert result.drifted and "has drifted" in str(result)
+    assert column(result, "prediction") == pytest.approx(TRUTH, abs=0.04)
+    assert covers(result, TRUTH)
+
+
+def test_nothing_is_promised_outside_the_training_range(db):
+    (row,) = qnm_hw.predict("last", 0.02, db).rows
+    assert (row["interval"], row["verdict"]) == (None, "undecided")
+
+
+def test_a_full_matrix_predicts_from_its_training_states(tmp_path):
+    qnm_hw.run(small_job("phase_damping", 50, overlap="bell", shots=8192), tmp_path / "db")
+    result = qnm_hw.predict("last", [0.15, 0.6], tmp_path / "db")
+    assert column(result, "prediction") == pytest.approx(
+        CHANNELS["phase_damping"].non_markovianity([0.15, 0.6]), abs=0.02
+    )
+
+
+@pytest.mark.parametrize("values", [["-1"], ["nan"], ["0,5"], ["x"], ["1", "--require-hardware"]])
+def test_bad_values_measure_nothing(db, capsys, values):
+    assert command(capsys, "predict", "last", *values, "--db", db)[0] == 2
+    assert len(qnm_hw.runs(db)) == 1

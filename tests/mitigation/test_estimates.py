@@ -1,0 +1,100 @@
+from functools import reduce
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import qnm_hw
+from qnm_hw.mitigation.estimates import estimate
+from qnm_hw.mitigation.extrapolation import zero_noise_weights
+from qnm_hw.work import CALIBRATION_VALUES, Counts, Setup, Template
+from tests.degraded import run_with_a_bad_tile
+from tests.support import small_job
+
+
+def bare_setup(bits, scales=(1.0,)):
+    templates = tuple(Template(b"", scale, 1, bits, 0.0) for scale in scales)
+    return Setup("test", True, [[0]], [[0]], templates, Template(b"", None, 1, bits, 0.0))
+
+
+def confusion(flips):
+    """Qubit 0 is the low bit."""
+    return reduce(np.kron, [np.array([[1 - up, down], [up, 1 - down]]) for up, down in flips[::-1]])
+
+
+def piece(setup, rows, by_scale, flips, draw):
+    matrix = confusion(flips)
+    measured = {
+        t: (rows, Counts(draw(p @ matrix.T)[:, None])) for t, p in zip(setup.templates, by_scale, strict=True)
+    }
+    return measured | {setup.calibration: (CALIBRATION_VALUES, Counts(draw(matrix.T[[0, -1]])[:, None]))}
+
+
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(st.integers(1, 8), st.integers(0, 1000))
+def test_readout_correction_inverts_unequal_asymmetric_errors(bits, seed):
+    rng = np.random.default_rng(seed)
+    setup, rows = bare_setup(bits), np.arange(3.0)[:, None]
+    truth, observables = rng.dirichlet(np.ones(2**bits), 3), rng.normal(size=(2**bits, 2))
+    measured = piece(setup, rows, [truth], rng.uniform(0, 0.2, (bits, 2)), lambda p: p)
+    assert estimate(setup, lambda: [measured], rows, observables)["readout"].value == pytest.approx(
+        truth @ observables
+    )
+
+
+def test_error_bars_match_the_scatter_over_repeated_experiments():
+    rng = np.random.default_rng(1)
+    setup, rows = bare_setup(2, (1.0, 3.0, 5.0)), np.arange(2.0)[:, None]
+    truth = np.array([[0.9, 0.04, 0.04, 0.02], [0.3, 0.3, 0.2, 0.2]])
+    by_scale = [truth + 0.03 * scale * (0.25 - truth) for scale in (1, 3, 5)]
+    found = []
+    for _ in range(400):
+        measured = piece(
+            setup, rows, by_scale, [(0.02, 0.08), (0.05, 0.1)], lambda p: rng.multinomial(2000, p)
+        )
+        found.append(estimate(setup, lambda m=measured: [m], rows, np.array([1.0, 0, 0, 0])))
+    for name in ("raw", "readout", "zne"):
+        values, errors = ([getattr(one[name], part) for one in found] for part in ("value", "stderr"))
+        assert np.std(values, axis=0) == pytest.approx(np.mean(errors, axis=0), rel=0.12)
+    assert np.mean(values, axis=0) == pytest.approx(truth[:, 0], abs=0.003)
+
+
+def test_unanimous_shots_still_have_an_error():
+    setup, rows = bare_setup(1), np.zeros((1, 1))
+    measured = piece(setup, rows, [np.array([[0.0, 1.0]])], [(0, 0)], lambda p: (p * 100).astype(int))
+    found = estimate(setup, lambda: [measured], rows, np.array([1.0, 0]))["raw"]
+    assert found.value == 0 and 0.005 < found.stderr < 0.02
+
+
+def test_hopeless_readout_is_not_corrected():
+    setup, rows = bare_setup(1), np.zeros((1, 1))
+    measured = piece(setup, rows, [np.array([[0.5, 0.5]])], [(0.5, 0.5)], lambda p: (p * 100).astype(int))
+    found = estimate(setup, lambda: [measured], rows, np.array([1.0, 0]))
+    assert list(found.by_mitigation) == ["raw"] and "misread 50%" in found.notes[0]
+
+
+def test_extrapolation_weights_are_the_textbook_ones():
+    assert zero_noise_weights([1, 3, 5], "linear") == pytest.approx([13 / 12, 1 / 3, -5 / 12])
+    assert zero_noise_weights([1, 3, 5], "richardson") == pytest.approx([15 / 8, -5 / 4, 3 / 8])
+
+
+@pytest.mark.parametrize(("overlap", "gain"), [("inversion", 10), ("bell", 4)])
+def test_mitigation_brings_overlaps_closer_to_the_noiseless_ones(tmp_path, overlap, gain):
+    job = small_job(samples=200, overlap=overlap, shots=8192, zne_scales=[1, 3, 5])
+    errors = {
+        (r["mitigation"], r["denoised"]): r["gram_rmse"]
+        for r in qnm_hw.run(job, tmp_path / "db", learn=False).overlaps
+    }
+    assert errors["raw", False] > errors["readout", False] > errors["zne", False]
+    assert errors["raw", False] > gain * errors["zne", True]
+
+
+@pytest.mark.parametrize("fault", [{"gate_error": 0.2}, {"readout_error": 0.35}])
+def test_a_tile_that_belies_its_calibration_is_left_out(tmp_path, fault):
+    job = small_job(samples=20, backend="fake_kolkata", design="landmarks", tiles=5)
+    healthy = qnm_hw.run(job, tmp_path / "a", learn=False)
+    faulty = run_with_a_bad_tile(job, tmp_path / "b", learn=False, **fault)
+    assert healthy.rejected_tiles == [] and faulty.rejected_tiles == [0]
+    assert "Tile 0" in str(faulty)
+    assert faulty.overlaps[0]["gram_rmse"] < 1.3 * healthy.overlaps[0]["gram_rmse"]
