@@ -13,9 +13,9 @@ from qiskit_machine_learning.kernels import FidelityQuantumKernel
 from qiskit_machine_learning.state_fidelities import ComputeUncompute
 
 from benchmarks.common import CHANNELS, QNM, print_table, scratch_db, standard_job, timed
-from qnm_hw.kernel.overlap import overlap_circuit
+from qnm_hw.physics.channel_states import channel_circuit, channel_family
 from qnm_hw.physics.channels import CHANNELS as PHYSICS
-from qnm_hw.physics.states import channel_circuit, channel_family
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from tests.support import write_job
 
 SAMPLES, SHOTS, PEER_SAMPLES = 600, 8192, 25
@@ -39,7 +39,7 @@ def peers() -> dict[str, float]:
     compiler = generate_preset_pass_manager(2, backend)
     angles = CHANNEL.angle(np.linspace(*CHANNEL.standard_range, PEER_SAMPLES), CHANNEL.standard_time)
     pairs = angles[np.transpose(np.triu_indices(PEER_SAMPLES, 1))]
-    circuit = compiler.run(overlap_circuit(channel_family(CHANNEL, with_environment=True), "inversion"))
+    circuit = compiler.run(OVERLAP_TESTS["inversion"].circuit(channel_family(CHANNEL, with_environment=True)))
     fidelity = ComputeUncompute(sampler, pass_manager=compiler)
     kernel = FidelityQuantumKernel(feature_map=channel_circuit(CHANNEL), fidelity=fidelity)
     tasks = {

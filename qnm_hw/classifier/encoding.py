@@ -165,7 +165,7 @@ class ChannelEncoding(Table):
             circuit.compose(self._circuit(values[0]), [copy, self.copies + copy], inplace=True)
 
     def _circuit(self, angle: Any) -> QuantumCircuit:
-        from qnm_hw.physics.states import channel_circuit
+        from qnm_hw.physics.channel_states import channel_circuit
 
         return channel_circuit(CHANNELS[self.kind]).assign_parameters([angle])
 

@@ -8,7 +8,7 @@ from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import Backend
 from qnm_hw.measure.planning import Request, setup_key
 from qnm_hw.measure.sampling import sampling_request
-from qnm_hw.physics.states import channel_family
+from qnm_hw.physics.channel_states import channel_family
 from qnm_hw.physics.tomography import bloch_circuit, bloch_rows
 from qnm_hw.spec import Job
 from qnm_hw.store.database import Database

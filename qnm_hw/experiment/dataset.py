@@ -8,8 +8,9 @@ import numpy as np
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.dataset_files import read_circuit, read_samples
 from qnm_hw.physics.ambiguity import confusable_pair, identifying_time
+from qnm_hw.physics.channel_states import channel_family
 from qnm_hw.physics.channels import CHANNELS, Channel
-from qnm_hw.physics.states import StateFamily, channel_family
+from qnm_hw.physics.states import StateFamily
 from qnm_hw.spec import Data, Job
 
 
@@ -38,7 +39,7 @@ def load_dataset(job: Job) -> Dataset:
     check_parameters(channel, parameter, "data.values" if data.values else "data.range")
     if not data.allow_ambiguous:
         _refuse_ambiguity(channel, parameter, channel_times(channel, data))
-    family = channel_family(channel, with_environment=job.measure.overlap == "inversion")
+    family = channel_family(channel, with_environment=job.measure.test.whole_register)
     return Dataset(
         family,
         parameter,

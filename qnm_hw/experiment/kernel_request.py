@@ -4,11 +4,10 @@ import numpy as np
 
 from qnm_hw.experiment.dataset import Dataset
 from qnm_hw.hashing import digest, positions
-from qnm_hw.kernel.observables import overlap_span
-from qnm_hw.kernel.overlap import overlap_circuit
-from qnm_hw.kernel.pairs import Design, channel_landmarks, check_pairs, sample_landmarks
+from qnm_hw.kernel.pairs import Design, check_pairs, sample_landmarks
 from qnm_hw.kernel.stored import KERNEL, KernelRun
 from qnm_hw.measure.planning import Request, Work
+from qnm_hw.physics.channel_states import channel_landmarks
 from qnm_hw.spec import Job
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import pieces_of_run
@@ -44,14 +43,14 @@ def kernel_request(db: Database | None, job: Job, dataset: Dataset) -> Request:
         return Work(design.rows(), record, design.weights(), parent.info.setup_id, earlier)
 
     return Request(
-        overlap_circuit(dataset.family, measure.overlap),
+        measure.test.circuit(dataset.family),
         measure,
         job.seed,
         # Other labels make another run, but it inherits every count.
         digest(dataset.values, dataset.parameter, dataset.labels),
         work,
         variant=f"{KERNEL} {measure.design} {measure.landmarks} {dataset.values.shape[1]}",
-        span=overlap_span(measure.overlap),
+        span=measure.test.span,
     )
 
 
@@ -60,7 +59,7 @@ def _first_design(job: Job, dataset: Dataset) -> Design:
     if measure.design == "full":
         return Design(values, values[:0], np.empty((0, 2), dtype=int), job.seed)
     if dataset.channel:
-        landmarks = channel_landmarks(dataset.channel, measure.overlap, values, measure.landmarks)
+        landmarks = channel_landmarks(dataset.channel, measure.test, values, measure.landmarks)
     else:
         landmarks = sample_landmarks(values, measure.landmarks)
     return Design(values, landmarks, check_pairs(len(values), job.seed), job.seed)

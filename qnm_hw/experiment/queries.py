@@ -8,8 +8,6 @@ import numpy as np
 from qnm_hw.errors import QnmError
 from qnm_hw.hashing import RowIndex, digest, positions
 from qnm_hw.kernel.gram import Gram
-from qnm_hw.kernel.observables import overlap_span
-from qnm_hw.kernel.overlap import overlap_circuit
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design
 from qnm_hw.kernel.stored import KernelRun, stored_estimates
 from qnm_hw.measure.budget.shots import Schedule
@@ -62,10 +60,8 @@ def _request(run: KernelRun, values: np.ndarray) -> Request:
     record = RunRecord(PREDICTION, run.info.name, run.job.seed, job, {"values": values}, run.info.id)
     work = Work(index.rows, record, weights, run.info.setup_id)
     identity = digest(run.info.setup_id, run.design.values, values)
-    circuit = overlap_circuit(run.family, measure.overlap)
-    return Request(
-        circuit, measure, run.job.seed, identity, lambda _: work, PREDICTION, overlap_span(measure.overlap)
-    )
+    circuit = measure.test.circuit(run.family)
+    return Request(circuit, measure, run.job.seed, identity, lambda _: work, PREDICTION, measure.test.span)
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,7 +26,7 @@ def why_no_transfer(source: KernelRun, target: KernelRun) -> str | None:
             return "different circuits prepare their states"
         same_qubits = source.family.system_qubits == target.family.system_qubits
     else:
-        same_qubits = len({run.job.measure.overlap == "inversion" for run in (source, target)}) == 1
+        same_qubits = len({run.job.measure.test.whole_register for run in (source, target)}) == 1
     return None if same_qubits else "their overlap tests compare different qubits"
 
 

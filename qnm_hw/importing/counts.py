@@ -15,7 +15,7 @@ from qnm_hw.kernel.pairs import Design
 from qnm_hw.kernel.stored import KERNEL, KernelRun
 from qnm_hw.progress import log
 from qnm_hw.reading import read_table
-from qnm_hw.spec import Job, Overlap, validated
+from qnm_hw.spec import Job, validated
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.pieces import add_counts, add_pieces, link_pieces, pieces_of_setup
 from qnm_hw.store.runs import RunInfo, RunRecord, add_run, find_run, list_runs
@@ -101,7 +101,7 @@ def _arrays(pairs: Pairs, landmarks: np.ndarray, labels: np.ndarray, seed: int) 
 
 
 def _describe(
-    pairs: Pairs, counts: np.ndarray, arrays: dict[str, np.ndarray], test: Overlap, unit_diagonal: bool
+    pairs: Pairs, counts: np.ndarray, arrays: dict[str, np.ndarray], test: str, unit_diagonal: bool
 ) -> None:
     landmarks = len(arrays["landmarks"])
     log.info(

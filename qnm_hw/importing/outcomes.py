@@ -13,7 +13,6 @@ import numpy as np
 from qnm_hw.errors import InputError
 from qnm_hw.progress import log
 from qnm_hw.reading import Table
-from qnm_hw.spec import Overlap
 
 MOST_SHOTS = 10**10  # of one row, so that no sum overflows
 SHOTS = ("shots", "n_shots", "num_shots", "total")
@@ -29,7 +28,7 @@ class Outcomes:
     qubits: int | None  # measured in each shot, where that is known
 
 
-def read_outcomes(table: Table, pairs: np.ndarray, test: Overlap, qubits: int | None) -> Outcomes:
+def read_outcomes(table: Table, pairs: np.ndarray, test: str, qubits: int | None) -> Outcomes:
     """`pairs` numbers each row's pair of samples."""
     shots = _counts(table, name) if (name := table.find(*SHOTS)) else None
     if successes := table.find(*SUCCESSES):
@@ -120,7 +119,7 @@ def _dictionary(table: Table, row: int, cell: str) -> dict[str, int]:
     return counts
 
 
-def _width(table: Table, strings: list[str], rows: np.ndarray, test: Overlap, qubits: int | None) -> int:
+def _width(table: Table, strings: list[str], rows: np.ndarray, test: str, qubits: int | None) -> int:
     """The number of measured qubits. A spreadsheet may have dropped the strings' leading zeros."""
     width = qubits or max(map(len, strings))
     for bits, row in zip(strings, rows, strict=True):
@@ -143,7 +142,7 @@ def _width(table: Table, strings: list[str], rows: np.ndarray, test: Overlap, qu
     return width
 
 
-def _is_success(bits: str, test: Overlap) -> bool:
+def _is_success(bits: str, test: str) -> bool:
     if test != "bell":
         return "1" not in bits
     half = len(bits) // 2

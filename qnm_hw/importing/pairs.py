@@ -10,7 +10,6 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.progress import log
 from qnm_hw.reading import Table
-from qnm_hw.spec import Overlap
 
 PAIR_COLUMNS = (
     ("i", "j"),
@@ -128,7 +127,7 @@ class Pairs:
     def _off_diagonal(self) -> np.ndarray:
         return self.distinct[self.distinct[:, 0] != self.distinct[:, 1]]
 
-    def unmeasured_diagonal(self, landmarks: np.ndarray, test: Overlap) -> np.ndarray:
+    def unmeasured_diagonal(self, landmarks: np.ndarray, test: str) -> np.ndarray:
         """The states whose overlap with themselves has to be taken as 1."""
         needed = landmarks if len(landmarks) else np.arange(len(self.names))
         absent = np.setdiff1d(needed, self.distinct[self.distinct[:, 0] == self.distinct[:, 1], 0])

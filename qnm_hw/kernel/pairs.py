@@ -10,15 +10,10 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import row_hashes, scramble
-from qnm_hw.physics.channels import Channel
-from qnm_hw.spec import Overlap
 
 LANDMARK_PAIR_SHARE = 0.03
 CHECK_PAIRS = 16
 USUAL_LANDMARKS = 16
-# Near an overlap of 1 noise drowns the slope, and far from it the slope fades. Between, at about
-# this angle, an inversion test's shot says the most about the state.
-INFORMATIVE_ANGLE = 1.8
 
 
 def orient(states: np.ndarray, i: np.ndarray, j: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -111,18 +106,6 @@ class Design:
 def check_pairs(samples: int, seed: int) -> np.ndarray:
     count = min(CHECK_PAIRS, samples // 2)
     return np.random.default_rng(seed).choice(samples, (count, 2), replace=False)
-
-
-def channel_landmarks(channel: Channel, test: Overlap, angles: np.ndarray, count: int | None) -> np.ndarray:
-    """Reference angles for a built-in channel. They depend on the span of the angles, not on labels."""
-    if test == "inversion":
-        middle = (angles.min(axis=0) + angles.max(axis=0)) / 2
-        return (middle + INFORMATIVE_ANGLE * np.linspace(-1, 1, count or 3)[:, None, None]).round(12)
-    # States whose overlap changes fastest with the sample's. Phase damping moves the system along x, so
-    # they are +x and -x. Amplitude damping turns it toward z: +x, z, and a mixed state between z and -x.
-    corners = np.pi * np.array([0, 1, 4 / 3] if channel.relaxes else [0, 2])
-    spread = np.interp(np.linspace(0, len(corners) - 1, count or len(corners)), range(len(corners)), corners)
-    return spread[:, None, None] + np.zeros(angles.shape[1:])
 
 
 def sample_landmarks(values: np.ndarray, count: int | None) -> np.ndarray:

@@ -10,7 +10,6 @@ from qiskit import QuantumCircuit
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.hashing import RowIndex, digest
-from qnm_hw.kernel.observables import overlap_observable, overlap_span
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.measure.backends import Backend
 from qnm_hw.measure.controls import Budget, Controls
@@ -80,7 +79,7 @@ class StoredPairs:
     ) -> None:
         self._backend = backend
         measure = measure.changed(backend=backend.name)
-        self._request = Request(circuit, measure, seed, "", _no_work, OVERLAPS, overlap_span(measure.overlap))
+        self._request = Request(circuit, measure, seed, "", _no_work, OVERLAPS, measure.test.span)
         self._key = setup_key(self._request, backend)
         self._path, self._mitigation, self._extrapolation = path, mitigation, extrapolation
         self._cache = RowCache()
@@ -190,7 +189,7 @@ class StoredPairs:
         if self._rejected is None:  # the first run decides, so that all pairs leave out the same tiles
             first_run = [piece for piece in pieces if piece.run_id == pieces[0].run_id]
             self._rejected = rejected_tiles(setup, load_measured(db, setup, first_run))
-        observable = overlap_observable(self._request.measure.overlap, setup.templates[0].bits)
+        observable = self._request.measure.test.observable(setup.templates[0].bits)
         found = estimate(
             setup,
             lambda: load_measured(db, setup, pieces),

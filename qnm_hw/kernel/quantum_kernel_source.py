@@ -16,7 +16,6 @@ from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex, positions
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.noiseless import noiseless_overlaps
-from qnm_hw.kernel.overlap import overlap_circuit
 from qnm_hw.kernel.pairs import CHECK_PAIRS, USUAL_LANDMARKS, Design, orient, pair_rows, sample_landmarks
 from qnm_hw.kernel.quantum_kernel_pairs import Cap, StoredPairs
 from qnm_hw.measure.backends import Backend, choose_backend
@@ -61,7 +60,7 @@ class Source:
         if mitigation == "zne" and len(measure.zne_scales) == 1:
             raise InputError('mitigation="zne" needs several zne_scales, such as [1, 3, 5].')
         family = StateFamily.of(circuit, system_qubits)
-        measured = overlap_circuit(family, measure.overlap)
+        measured = measure.test.circuit(family)
 
         def pairs_on(backend: Backend) -> StoredPairs:
             return StoredPairs(measured, measure, backend, seed, db, mitigation, options.extrapolation)
@@ -125,7 +124,7 @@ class Source:
 
     def _gram(self, design: Design) -> Gram:
         estimates = self.pairs.estimates(design.rows(), self.cap, design)
-        outcomes = 2**self.family.circuit.num_qubits if self.measure.overlap == "inversion" else None
+        outcomes = 2**self.family.circuit.num_qubits if self.measure.test.whole_register else None
         return Gram(estimates, design.pairs, len(design.values), len(design.landmarks), outcomes)
 
     def _pairs_of(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,7 +12,6 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.kernel.gram import Gram
-from qnm_hw.kernel.observables import overlap_observable
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.mitigation.estimates import Estimates, estimate
 from qnm_hw.physics.channels import CHANNELS, Channel
@@ -121,7 +120,9 @@ class KernelRun:
 
     @cached_property
     def observable(self) -> np.ndarray:
-        return overlap_observable(self.job.measure.overlap, self.setup.templates[0].bits)
+        if self.imported:
+            return self.job.measure.test.worth
+        return self.job.measure.test.observable(self.setup.templates[0].bits)
 
     @cached_property
     def gram(self) -> Gram:
@@ -135,7 +136,7 @@ class KernelRun:
     def gram_of(self, design: Design, estimates: Estimates) -> Gram:
         # Imported counts hold successes and failures only, whatever the register's width was.
         cells = int(self.record.arrays.get("outcomes", len(self.observable)))
-        outcomes = cells if self.job.measure.overlap == "inversion" else None
+        outcomes = cells if self.job.measure.test.whole_register else None
         return Gram(estimates, design.pairs, len(design.values), len(design.landmarks), outcomes)
 
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:

@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qnm_hw.device import Device
-from qnm_hw.errors import InputError, QnmError, suggest
+from qnm_hw.errors import InputError, suggest
 from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, has_account
 from qnm_hw.spec import Measure
 
 if TYPE_CHECKING:
-    from qnm_hw.measure.ibm.connection import Connection
-    from qnm_hw.measure.ibm.states import Executor
+    pass
 
 IDEAL = ("exact", "aer")
 
@@ -67,30 +66,3 @@ def fake_device(name: str) -> Device:
     fake = fakes[name]
     files = (Path(fake.dirname, file) for file in (fake.conf_filename, fake.props_filename))
     return Device(name, *(json.loads(file.read_bytes()) for file in files))
-
-
-def log_in(measure: Measure, instance: str | None = None) -> Connection:
-    """`instance` is that of a stored run, whose jobs no other instance can see."""
-    if not has_account(measure.account):
-        raise QnmError(f"This needs a device, and no IBM Quantum account is set up. {HOW_TO_SAVE}")
-    from qnm_hw.measure.ibm.connection import Connection
-
-    return Connection(measure.account, instance or measure.instance)
-
-
-def twirls(measure: Measure) -> bool:
-    """Extrapolation assumes noise that grows in step with the folds, which coherent errors do not."""
-    return len(measure.zne_scales) > 1 if measure.twirling is None else measure.twirling
-
-
-def device_executor(measure: Measure, device: str, instance: str | None) -> Executor:
-    connection = log_in(measure, instance)
-    from qnm_hw.measure.ibm.executor import IbmExecutor
-
-    return IbmExecutor(
-        connection,
-        device,
-        mode=measure.mode,
-        twirling=twirls(measure),
-        decoupling=measure.dynamical_decoupling,
-    )

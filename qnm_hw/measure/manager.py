@@ -4,16 +4,14 @@ import shlex
 from pathlib import Path
 
 from qnm_hw.errors import QnmError
-from qnm_hw.measure.backends import device_executor
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm.dispatch import Dispatch
+from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.sending import CalibrationCheck
-from qnm_hw.progress import log, progress_bar
+from qnm_hw.progress import log
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.store.pieces import add_counts, load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo
-from qnm_hw.store.setups import load_device, load_setup
 
 
 def command_for(verb: str, db: Database, run: RunInfo) -> str:
@@ -28,8 +26,10 @@ def finish_run(
     resume, lock = command_for("resume", db, run), db.lock(f"setup-{run.setup_id}")
     try:
         if run.simulated:
+            from qnm_hw.measure.offline.running import simulate_run
+
             with lock:
-                _simulate(db, run, measure)
+                simulate_run(db, run, measure)
             return
         executor = device_executor(measure, run.backend, run.instance)
         dispatch = Dispatch(db, run, measure, controls, executor, check)
@@ -43,18 +43,3 @@ def finish_run(
     except QnmError as error:
         error.args = (f"{error}\nRun {run.id} keeps what it has measured. Go on with {resume}.",)
         raise
-
-
-def _simulate(db: Database, run: RunInfo, measure: Measure) -> None:
-    """A simulated piece costs nothing and its seed fixes its counts, so it needs no ledger."""
-    from qnm_hw.measure.offline.executor import OfflineExecutor
-
-    missing = [info for info in pieces_of_run(db, run.id) if not info.done]
-    setup = load_setup(db, run.setup_id)
-    executor = OfflineExecutor(load_device(db, run.setup_id), shot_by_shot=measure.engine == "sampler")
-    with progress_bar("Measuring", len(missing)) as advance:
-        for info, piece in zip(missing, load_pieces(db, setup, missing), strict=True):
-            outcome = executor.run(piece)
-            with db.writing() as connection:
-                add_counts(connection, info.id, outcome.counts)
-            advance()

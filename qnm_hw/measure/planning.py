@@ -11,10 +11,11 @@ import numpy as np
 from qnm_hw.device import Device
 from qnm_hw.errors import QnmError
 from qnm_hw.hashing import RowIndex, derived_seed, digest
-from qnm_hw.measure.backends import Backend, choose_backend, log_in, twirls
+from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.budget.shots import Allocation, allocate
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.ibm.login import log_in
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
@@ -94,7 +95,7 @@ def setup_key(request: Request, backend: Backend) -> str:
 
     measure = request.measure
     if not backend.simulated:  # spelling out a default must not buy the counts again either
-        measure = measure.changed(twirling=twirls(measure), engine="auto")
+        measure = measure.changed(twirling=measure.twirls, engine="auto")
     keys = {"tiles", "tile_gap", "zne_scales", "engine", "twirling", "dynamical_decoupling"}
     shots = measure.shots if measure.qpu_seconds is None else None
     settings = [backend.name, backend.simulated, measure.model_dump(include=keys), shots, request.seed]

@@ -11,7 +11,6 @@ from qiskit.circuit import Barrier, ForLoopOp, Gate, Instruction, Operation, Par
 from qiskit.exceptions import QiskitError
 
 from qnm_hw.errors import InputError
-from qnm_hw.physics.channels import Channel
 from qnm_hw.work import parameter_name
 
 
@@ -91,20 +90,6 @@ class StateFamily:
         return self.circuit.assign_parameters(
             [Parameter(parameter_name(first + int(p.name[1:]))) for p in self.circuit.parameters]
         )
-
-
-def channel_circuit(channel: Channel) -> QuantumCircuit:
-    """Qubit 0 is the system, which starts in |+>, and qubit 1 its environment."""
-    circuit = QuantumCircuit(2, name=channel.name)
-    circuit.h(0)
-    circuit.cry(Parameter("θ"), 0, 1)
-    if channel.relaxes:
-        circuit.cx(1, 0)
-    return circuit
-
-
-def channel_family(channel: Channel, with_environment: bool = False) -> StateFamily:
-    return StateFamily.of(channel_circuit(channel), None if with_environment else [0])
 
 
 def fingerprint(circuit: QuantumCircuit) -> list[object]:

@@ -7,12 +7,12 @@ from matplotlib.axes import Axes
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Gate
 
-from qnm_hw.kernel.overlap import overlap_circuit
+from qnm_hw.physics.channel_states import channel_circuit
 from qnm_hw.physics.channels import CHANNELS
-from qnm_hw.physics.states import StateFamily, channel_circuit, with_columns
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
+from qnm_hw.physics.states import StateFamily, with_columns
 from qnm_hw.report.plotting import WIDTH, Plot
 from qnm_hw.reproduction.findings import TEST_NAMES
-from qnm_hw.spec import Overlap
 
 WIRE_INCHES = 0.38
 TITLE_INCHES = 0.35
@@ -27,15 +27,17 @@ def channels_figure() -> Plot:
 
 
 def overlap_tests_figure() -> Plot:
-    rows: list[list[Overlap]] = [["inversion", "bell", "swap"], ["ancilla"]]
+    rows: list[list[str]] = [["inversion", "bell", "swap"], ["ancilla"]]
     return _drawn([{f"{TEST_NAMES[test]} test": _overlap_test(test) for test in row} for row in rows], WIDTH)
 
 
-def _overlap_test(test: Overlap) -> QuantumCircuit:
+def _overlap_test(test: str) -> QuantumCircuit:
     """The test around a box, U, that stands for either channel."""
     box = QuantumCircuit(2)
     box.append(with_columns(channel_circuit(CHANNELS["phase_damping"])).to_gate(), [0, 1])
-    circuit = overlap_circuit(StateFamily(box, (0, 1) if test == "inversion" else (0,), columns=1), test)
+    circuit = OVERLAP_TESTS[test].circuit(
+        StateFamily(box, (0, 1) if test == "inversion" else (0,), columns=1)
+    )
     labels = ["U(θ₁)", "U†(θ₂)" if test == "inversion" else "U(θ₂)"]
     for place, step in enumerate(circuit.data):
         if step.is_parameterized():

@@ -9,8 +9,9 @@ from qnm_hw.errors import InputError
 from qnm_hw.experiment.analysis import why_untrainable
 from qnm_hw.experiment.batch import Order, measure_batch, score_batch
 from qnm_hw.experiment.workers import workers as start_workers
-from qnm_hw.measure.backends import choose_backend, log_in
+from qnm_hw.measure.backends import choose_backend
 from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.ibm.login import log_in
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.physics.channels import CHANNELS
 from qnm_hw.progress import log

@@ -88,7 +88,7 @@ def test_raising_the_budget_buys_the_difference_and_keeps_the_first_run():
 
 KILLED = """
 import os, signal, qnm_hw
-from qnm_hw.measure import manager
+from qnm_hw.measure.offline import running as manager
 stored, add_counts = [], manager.add_counts
 def dying(*arguments):
     add_counts(*arguments)

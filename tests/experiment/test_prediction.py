@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import qnm_hw
-from qnm_hw.measure import manager
+from qnm_hw.measure.offline import running as manager
 from qnm_hw.physics.channels import CHANNELS
 from tests.degraded import degrade
 from tests.support import command, query, small_job

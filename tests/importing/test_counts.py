@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import qnm_hw
 from qnm_hw import InputError
 from qnm_hw.importing.outcomes import read_outcomes
-from qnm_hw.kernel.observables import overlap_observable
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.reading import Table
 from tests.support import command, query
 
@@ -74,7 +74,9 @@ def test_bit_strings_are_read_as_a_run_reads_its_own(case, seed):
     counts = np.random.default_rng(seed).integers(1, 100, 2**bits)
     text = "i,j,bitstring,count\n" + "".join(f"0,1,{k:0{bits}b},{n}\n" for k, n in enumerate(counts))
     read = read_outcomes(Table("counts.csv", text), np.zeros(len(counts), dtype=int), test, None)
-    assert read.counts.sum(axis=0) @ overlap_observable(test, 1) == counts @ overlap_observable(test, bits)
+    assert read.counts.sum(axis=0) @ OVERLAP_TESTS[test].worth == counts @ OVERLAP_TESTS[test].observable(
+        bits
+    )
 
 
 @pytest.mark.parametrize("test", ["swap", "ancilla", "bell"])

@@ -13,12 +13,11 @@ from sklearn.base import clone
 
 import qnm_hw
 from qnm_hw import InputError, QnmError, QuantumKernel
-from qnm_hw.kernel.observables import overlap_observable
-from qnm_hw.kernel.overlap import overlap_circuit
 from qnm_hw.measure.ibm import clock
 from qnm_hw.measure.offline.executor import OfflineExecutor
 from qnm_hw.measure.planning import Controls
 from qnm_hw.measure.sampling import sample, sampling_request
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.spec import Measure
 from qnm_hw.store.blobs import from_npy
@@ -85,11 +84,11 @@ def test_random_circuits_match_quantum_info(tmp_path_factory, system, environmen
     assert kernel.evaluate(X[:1], X[1:]) == pytest.approx(truth[:1, 1:], abs=1e-10)
 
     # The kernel needs no overlap circuit on exact, so that one is run as a job would run it.
-    measured = overlap_circuit(StateFamily.of(circuit, kept), test)
+    measured = OVERLAP_TESTS[test].circuit(StateFamily.of(circuit, kept))
     rows = np.array([[*a, *b] for a in X for b in X])
     db = Database(tmp_path_factory.getbasetemp() / "random.db")
     request = sampling_request(db, measured, rows, Measure(backend="exact"), RunRecord("test", "", 0, {}, {}))
-    found = sample(db, request, rows, overlap_observable(test, measured.num_clbits), Controls())
+    found = sample(db, request, rows, OVERLAP_TESTS[test].observable(measured.num_clbits), Controls())
     assert found.estimates["raw"].value == pytest.approx(truth.ravel(), abs=1e-9)
 
 

@@ -6,8 +6,8 @@ from qiskit.quantum_info import DensityMatrix, Kraus, Pauli, Statevector, concur
 from scipy.integrate import solve_ivp
 
 from qnm_hw.physics.ambiguity import confusable_pair, identifying_time
+from qnm_hw.physics.channel_states import channel_circuit
 from qnm_hw.physics.channels import CHANNELS
-from qnm_hw.physics.states import channel_circuit
 
 AMPLITUDE, PHASE = CHANNELS.values()
 

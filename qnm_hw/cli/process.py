@@ -1,0 +1,5 @@
+"""Commands that measure how non-Markovian an unknown process is."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""The baths that a channel can couple to."""
