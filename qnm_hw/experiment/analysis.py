@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,9 +13,13 @@ from qnm_hw.experiment.baselines import baseline_run, bloch_vectors
 from qnm_hw.experiment.result import Baselines, RunResult
 from qnm_hw.experiment.scoring import Learning, score_baselines, score_kernel
 from qnm_hw.hashing import row_hashes
+from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.stored import KernelRun, require_complete
 from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
 from qnm_hw.store.runs import RunInfo
+
+if TYPE_CHECKING:
+    from qnm_hw.learning.training import Model
 
 SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
 
@@ -107,3 +111,18 @@ def analyse(run: KernelRun, learn: bool = True) -> RunResult:
     elif run.learn.baselines and run.family:
         found["notes"].append("This run has no baselines. `qnm run` measures those of a job.")
     return RunResult(run.info, **found, predictions=predictions, baselines=baselines)
+
+
+def recommended_model(run: KernelRun, gram: Gram) -> "Model":
+    """Train the run's recommended model on all of its labelled samples.
+
+    `gram` is the run's own, or one in which new states follow the run's samples.
+    """
+    from qnm_hw.learning.training import Trainer
+
+    row = analyse(run).recommended
+    if row is None:
+        raise InputError(f"Run {run.info.id} has no model: {why_untrainable(run.labels)}.")
+    train = np.arange(len(run.labels))
+    overlaps = gram.overlaps(row["mitigation"], row["denoised"]).block(train)
+    return Trainer.of(run.learn, run.channel is not None).fit(row["model"], [overlaps], train, run.labels)
