@@ -1,5 +1,7 @@
 """Numbers and names as they are shown to people."""
 
+from collections.abc import Sequence
+
 
 def printable(text: str) -> str:
     """Control characters could rewrite the terminal, so they are shown as escapes."""
@@ -21,3 +23,9 @@ def duration(seconds: float) -> str:
 
 def origin(backend: str, simulated: bool | None) -> str:
     return f"{backend} (simulated)" if simulated else backend
+
+
+def listed(items: Sequence[object], most: int = 12) -> str:
+    """The first items with commas between them, and how many more there are."""
+    shown = ", ".join(map(str, items[:most]))
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown

@@ -11,10 +11,11 @@ from qnm_hw.errors import InputError
 from qnm_hw.experiment.analysis import analyse, why_untrainable
 from qnm_hw.experiment.answer import Answer, answer, cost_text
 from qnm_hw.experiment.report_sections import device_sections, figure_sections
+from qnm_hw.files import write_file
 from qnm_hw.kernel.stored import KERNEL, KernelRun, require_complete
 from qnm_hw.mitigation.readout import Readout
 from qnm_hw.report.page import Page, Section
-from qnm_hw.report.plotting import check_format, save, write_file
+from qnm_hw.report.plotting import check_format, save
 from qnm_hw.report.table import TextTable
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.pieces import load_measured, pieces_of_run

@@ -1,16 +1,19 @@
 """What all figures share: their style, their colours, and how they are saved."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from qnm_hw.errors import InputError, suggest
+from qnm_hw.files import Inputs, check_folder, write_file
 
 FORMATS = ("png", "pdf", "svg")
 WIDTH = 9.0  # inches
@@ -76,22 +79,27 @@ def rendered(figure: Figure, suffix: str, dpi: int = DPI) -> bytes:
     return buffer.getvalue()
 
 
-def save(figure: Figure, path: Path) -> Path:
-    return write_file(path, rendered(figure, path.suffix.lstrip(".")))
+def save(figure: Figure, path: Path, inputs: Inputs = ()) -> Path:
+    """Write a figure in the format that its file's name ends in. See `files.write_file`."""
+    return write_file(path, rendered(figure, check_format(path.suffix)), inputs)
 
 
-def write_file(path: Path, content: bytes) -> Path:
-    make_folder(path.parent)
-    try:
-        path.write_bytes(content)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
-    return path
+def letter_panels(axes: Iterable[Axes]) -> None:
+    """Mark the panels (a), (b), ... in the given order, as journals ask. A lone panel gets no letter."""
+    shown = [panel for panel in axes if panel.get_visible()]
+    if len(shown) < 2:
+        return
+    for panel, letter in zip(shown, ascii_lowercase, strict=False):
+        panel.annotate(
+            f"({letter})",
+            (0, 1),
+            (-8, 6),
+            "axes fraction",
+            "offset points",
+            ha="right",
+            weight="bold",
+            size=10,
+        )
 
 
-def make_folder(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}. Choose another.") from error
-    return folder
+make_folder = check_folder

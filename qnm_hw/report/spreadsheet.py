@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
-from qnm_hw.errors import InputError
+from qnm_hw.files import Inputs, writing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,16 +15,18 @@ _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def write_csv(path: str | Path | TextIO, frame: pd.DataFrame) -> None:
-    """Write `frame` without its index. Text that would run as a formula gets a leading apostrophe."""
+def write_csv(path: str | Path, frame: pd.DataFrame, inputs: Inputs = ()) -> Path:
+    """Write `frame` without its index, as `files.write_file` would.
+
+    Text that would run as a formula gets a leading apostrophe.
+    """
     safe = frame.rename(columns=_as_text)
     for position, dtype in enumerate(frame.dtypes):
         if dtype.kind == "O":
             safe.isetitem(position, frame.iloc[:, position].map(_as_text))
-    try:
-        safe.to_csv(path, index=False)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}. Choose another path.") from error
+    with writing(path, inputs) as draft:
+        safe.to_csv(draft, index=False)
+    return Path(path).expanduser()
 
 
 def _as_text(cell: object) -> object:
