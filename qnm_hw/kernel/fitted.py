@@ -1,7 +1,7 @@
 """An overlap matrix that is fitted on training rows and handed out in blocks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,18 @@ class Fitted:
     rank: int | None = None  # None where nothing was truncated
     spectrum: np.ndarray | None = None  # of the matrix that fixed the rank, the largest first
     floor: float | None = None
+    name: str = "measured"  # says how much was removed, and finds the same candidate again
+
+
+def averaged(fits: list[Fitted]) -> Fitted:
+    """Average the fits of several views. The rank and spectrum are those of the first."""
+    if len(fits) == 1:
+        return fits[0]
+
+    def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return np.mean([fit.block(rows, columns) for fit in fits], axis=0)
+
+    return replace(fits[0], block=block, name=", ".join(fit.name for fit in fits))
 
 
 def noise_floor(noise: np.ndarray, spectrum: np.ndarray) -> float:

@@ -44,6 +44,16 @@ class FullMatrix:
     def plain(self) -> Fitted:
         return Fitted(dense_block(self.value))
 
+    def candidates(self, train: np.ndarray) -> list[Fitted]:
+        """Give the denoised fit, then the one that loses only its negative eigenvalues."""
+        denoised = self.denoised(train)
+        if denoised.rank is None:
+            return [denoised]
+        columns = self.value[:, train]
+        spectrum, vectors, floor = _decomposed(columns[train], self.noise[np.ix_(train, train)])
+        kept = vectors[:, spectrum > 0]
+        return [denoised, self._repaired(columns, self.value.diagonal(), train, kept, spectrum, floor)]
+
     def denoised(self, train: np.ndarray) -> Fitted:
         """A positive semidefinite fit of the training rows, onto which all other rows are projected."""
         columns, diagonal = self.value[:, train], self.value.diagonal()
@@ -61,7 +71,7 @@ class FullMatrix:
             features = _projected(columns, spectrum, vectors, floor)
         if self.outcomes:
             features = unit_length(features, diagonal[train].mean())
-        return Fitted(factor_block(features), features.shape[1], spectrum, floor)
+        return Fitted(factor_block(features), features.shape[1], spectrum, floor, "low rank")
 
     def _order_effect(self, columns: np.ndarray, features: np.ndarray, train: np.ndarray) -> np.ndarray:
         """The part of each entry that depends on which state went in first.
@@ -90,7 +100,7 @@ class FullMatrix:
             lengths[train] = matrix[train, train]
             lengths = np.sqrt(lengths.clip(ROUNDING))
             matrix /= np.outer(lengths, lengths)
-        return Fitted(dense_block(matrix), None, spectrum, floor)
+        return Fitted(dense_block(matrix), None, spectrum, floor, "positive")
 
 
 def _decomposed(matrix: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:

@@ -3,35 +3,31 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtri
 
+from qnm_hw.kernel.completion import CompletionCheck
 from qnm_hw.kernel.fitted import Fitted, background, factor_block, noise_floor, unit_length
 from qnm_hw.kernel.smoothing import smoothed
 from qnm_hw.mitigation.estimates import Estimate
 
-# The completion fails its check when it misses by more than this, and by more than noise explains.
-TOLERATED_MISS, FALSE_ALARMS = 0.03, 1e-3
 
-
-@dataclass(frozen=True)
-class CompletionCheck:
-    pairs: int
-    rms_difference: float  # between completed and directly measured overlaps
-    expected: float  # from shot noise alone
-
-    @property
-    def passed(self) -> bool:
-        excess = self.rms_difference**2 - self.expected**2
-        explained = self.expected**2 * chdtri(self.pairs, FALSE_ALARMS) / self.pairs
-        return bool(excess <= TOLERATED_MISS**2 or self.rms_difference**2 <= explained)
+def landmark_block(
+    samples: int, landmarks: int, first: np.ndarray, second: np.ndarray, entries: np.ndarray
+) -> np.ndarray:
+    """Arrange the entries whose second state is a landmark, with a row for each sample and landmark."""
+    block = np.full((samples + landmarks, landmarks), np.nan)
+    wanted = second >= samples
+    block[first[wanted], second[wanted] - samples] = entries[wanted]
+    return block
 
 
 @dataclass(frozen=True, eq=False)
 class LandmarkMatrix:
-    """Entries run over samples, then landmarks, each against every landmark; the check pairs follow."""
+    """Every sample and landmark against every landmark, and a few pairs of samples as a check."""
 
     samples: int
     landmarks: int
+    first: np.ndarray
+    second: np.ndarray
     entries: Estimate
     terms: list[Estimate]  # the noise scales that the entries are a weighted sum of
     weights: np.ndarray
@@ -39,7 +35,7 @@ class LandmarkMatrix:
 
     def _blocks(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Samples against landmarks, and landmarks against each other."""
-        grid = array[: (self.samples + self.landmarks) * self.landmarks].reshape(-1, self.landmarks)
+        grid = landmark_block(self.samples, self.landmarks, self.first, self.second, array)
         return grid[: self.samples], grid[self.samples :]
 
     def _whitening(self, offset: float = 0.0) -> tuple[np.ndarray, np.ndarray, float]:
@@ -54,6 +50,9 @@ class LandmarkMatrix:
     def plain(self) -> Fitted:
         return Fitted(factor_block(self._blocks(self.entries.value)[0] @ self._whitening()[0]))
 
+    def candidates(self, train: np.ndarray) -> list[Fitted]:
+        return [self.denoised(train), self.plain()]
+
     def denoised(self, train: np.ndarray) -> Fitted:
         diagonal = self._blocks(self.entries.value)[1].diagonal()
         offset = background(diagonal, self.outcomes) if self.outcomes else 0.0
@@ -61,7 +60,7 @@ class LandmarkMatrix:
         features = (self._smoothed(train) - offset) @ whitening
         if self.outcomes:
             features = unit_length(features, diagonal.mean() - offset)
-        return Fitted(factor_block(features), features.shape[1], spectrum, floor)
+        return Fitted(factor_block(features), features.shape[1], spectrum, floor, "smoothed")
 
     def _smoothed(self, train: np.ndarray) -> np.ndarray:
         """All noise scales are fitted together.
@@ -74,21 +73,23 @@ class LandmarkMatrix:
         stacked = smoothed(points, noise, train, self.landmarks)
         return self.weights @ stacked.reshape(self.samples, len(self.terms), self.landmarks)
 
-    def check(self, first: np.ndarray, second: np.ndarray) -> CompletionCheck:
+    def check(self) -> CompletionCheck | None:
         """Compare the completion with the pairs that were measured directly."""
-        start = (self.samples + self.landmarks) * self.landmarks
-        i, j = first[start:], second[start:]
+        direct = self.second < self.samples
+        if not direct.any():
+            return None
+        i, j = self.first[direct], self.second[direct]
         whitening = self._whitening()[0]
         columns = self._blocks(self.entries.value)[0]
         noise, core_noise = self._blocks(self.entries.noise)
         left, right = (columns[rows] @ whitening @ whitening.T for rows in (i, j))
         variance = (
-            np.square(self.entries.noise[start:])
+            np.square(self.entries.noise[direct])
             + np.square(left * noise[j]).sum(axis=1)
             + np.square(right * noise[i]).sum(axis=1)
             + (np.square(left) @ np.square(core_noise) * np.square(right)).sum(axis=1)
         )
-        difference = (left * columns[j]).sum(axis=1) - self.entries.value[start:]
+        difference = (left * columns[j]).sum(axis=1) - self.entries.value[direct]
         return CompletionCheck(
             len(i), float(np.sqrt(np.mean(difference**2))), float(np.sqrt(variance.mean()))
         )

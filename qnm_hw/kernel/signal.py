@@ -1,0 +1,31 @@
+"""Whether measured overlaps tell anything about the states, or are noise alone."""
+
+import numpy as np
+
+from qnm_hw.mitigation.estimates import Estimate
+
+NO_SIGNAL = (
+    "There is no signal: states overlap no more with themselves than with each other, so the values are "
+    "noise and are not rescaled. Use a shorter or narrower circuit, a better device or more shots."
+)
+# States may truly be all alike. That is believed where their self-overlaps keep this much of their size.
+PLAINLY_KEPT = 0.25
+SIGMAS = 3.0
+
+
+def has_signal(entries: Estimate, own: np.ndarray, outcomes: int | None) -> bool:
+    """Tell whether states overlap more with themselves than with each other.
+
+    Args:
+        entries: The overlaps as they were counted, before any mitigation.
+        own: Which entries pair a state with itself. With none, nothing speaks against a signal.
+        outcomes: Those of a test whose diagonal is 1; None where the diagonal is the purity.
+    """
+    if not own.any():
+        return True
+    chance = 1 / outcomes if outcomes else 0.0
+    diagonal = entries.value[own].mean()
+    if diagonal - chance > PLAINLY_KEPT * (1 - chance):
+        return True
+    others = entries.value[~own].mean() if not own.all() else chance
+    return bool(diagonal - others > SIGMAS * np.sqrt(np.square(entries.noise[own]).mean()))
