@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 
 from qnm_hw.device import Device
-from qnm_hw.measure.ibm.states import Outcome
 from qnm_hw.measure.offline.engines import PartSimulator
 from qnm_hw.measure.offline.noise import DeviceNoise
 from qnm_hw.measure.offline.parts import split
@@ -31,11 +30,9 @@ class OfflineExecutor:
         self._shot_by_shot = shot_by_shot
         self._noise = DeviceNoise.measured_on(device) if device else None
 
-    def run(self, piece: Piece) -> Outcome:
+    def run(self, piece: Piece) -> tuple[Counts, ...]:
         streams = np.random.default_rng(piece.seed).spawn(len(piece.pubs))
-        return Outcome(
-            tuple(self._run(pub, piece.shots, rng) for pub, rng in zip(piece.pubs, streams, strict=True))
-        )
+        return tuple(self._run(pub, piece.shots, rng) for pub, rng in zip(piece.pubs, streams, strict=True))
 
     def _run(self, pub: Pub, shots: int, rng: np.random.Generator) -> Counts:
         tiles = _tiles(pub.template.qpy, pub.template.tiles, self._noise)

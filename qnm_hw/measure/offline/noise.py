@@ -61,7 +61,8 @@ class DeviceNoise:
             physical = [part.physical[qubit] for qubit in own]
             if listed := self._by_gate.get((name, *physical)):
                 error = _gate_error(listed, tuple(self.qubits[qubit] for qubit in physical))
-                gate_errors += [(name, own, error)] * (error is not None)
+                if error is not None:
+                    gate_errors.append((name, own, error))
         readout = {
             qubit: error.probabilities
             for qubit in part.measured

@@ -17,7 +17,7 @@ VALUES = np.array([[0.6, 2.2], [1.9, 1.7]])
 
 def histograms(backend, template, values, shots, seed=1, shot_by_shot=False):
     piece = Piece((Pub(template, values),), shots, seed, 0.0)
-    return OfflineExecutor(device(backend), shot_by_shot).run(piece).counts[0].histograms.astype(float)
+    return OfflineExecutor(device(backend), shot_by_shot).run(piece)[0].histograms.astype(float)
 
 
 def chance_of_agreement(first, second):
@@ -96,7 +96,7 @@ def test_interpolation_equals_simulating_each_row(landmarks):
 def test_equal_circuits_do_not_share_a_random_stream(shot_by_shot):
     pub = Pub(compiled("fake_manila", "inversion").templates[0], np.tile(VALUES[0], (6, 1)))
     outcome = OfflineExecutor(device("fake_manila"), shot_by_shot).run(Piece((pub, pub), 4096, 1, 0.0))
-    rows = np.concatenate([counts.histograms[:, 0] for counts in outcome.counts])
+    rows = np.concatenate([counts.histograms[:, 0] for counts in outcome])
     assert len(np.unique(rows, axis=0)) == 12
 
 
