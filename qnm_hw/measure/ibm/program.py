@@ -9,22 +9,8 @@ from qiskit_ibm_runtime import IBMBackend
 from qiskit_ibm_runtime.utils.utils import is_isa_circuit
 
 from qnm_hw.errors import QnmError
+from qnm_hw.measure.budget.cost import randomisations
 from qnm_hw.work import Piece
-
-_MOST_RANDOMISATIONS = 32
-_SHOTS_A_RANDOMISATION = 64  # fewer make the device spend its time loading parameters
-_FEWEST_SHOTS_TO_SPLIT = 16
-
-
-def randomisations(shots: int) -> int:
-    """How many twirls share a row's shots. The Sampler's own choice rounds the shots, and the bill, up.
-
-    This one loses the fewest shots by rounding down. Two at least let their scatter be measured.
-    """
-    if shots < _FEWEST_SHOTS_TO_SPLIT:
-        return 1
-    most = min(max(shots // _SHOTS_A_RANDOMISATION, 2), _MOST_RANDOMISATIONS)
-    return min(range(most, max(most // 2, 1), -1), key=lambda count: shots % count)
 
 
 def check_circuits(piece: Piece, backend: IBMBackend) -> None:

@@ -16,11 +16,11 @@ from qiskit_ibm_runtime import QiskitRuntimeService, Sampler
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.measure import histograms as histogram_module
+from qnm_hw.measure.budget.cost import randomisations
 from qnm_hw.measure.ibm import results
 from qnm_hw.measure.ibm.account import has_account
 from qnm_hw.measure.ibm.connection import Connection
 from qnm_hw.measure.ibm.executor import IbmExecutor
-from qnm_hw.measure.ibm.program import randomisations
 from qnm_hw.measure.ibm.states import NoResult, Refused, Terms, Unavailable, Uncertain
 from qnm_hw.work import Piece, Pub, Template, parameter_name, to_qpy
 from tests.stand_in.service import INSTANCES, TOKEN
