@@ -1,4 +1,8 @@
-"""The unit of work that planning, execution, the store and estimation hand to each other."""
+"""The units of work that planning, execution, the store and estimation hand to each other.
+
+A `Setup` holds the `Template`s of one circuit on one backend. A `Pub` is a template with rows of values,
+and a `Piece` is the pubs of one job. Each pub comes back as `Counts`.
+"""
 
 from __future__ import annotations
 
@@ -8,6 +12,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+
+from qnm_hw import limits
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -46,6 +52,8 @@ class Template:
     """A parameterised ISA circuit with one or more tiles, which all take the same values.
 
     Its one classical register, `REGISTER`, holds the bits of tile 0, then of tile 1, and so on.
+    With several rounds it repeats its gates and measurements, and resets all qubits of its tiles in
+    between. The register then holds round 0's bits, then round 1's.
     """
 
     qpy: bytes
@@ -53,13 +61,40 @@ class Template:
     tiles: int
     bits: int  # measured on each tile
     seconds: float  # of QPU time for one execution, the delay between executions included
+    rounds: int = 1
 
     @cached_property
     def circuit(self) -> QuantumCircuit:
         return from_qpy(self.qpy)
 
+    @property
+    def register_bits(self) -> int:
+        return self.rounds * self.tiles * self.bits
+
+    @property
+    def wide(self) -> bool:
+        """Whether a tile has too many outcomes to list, so that its histogram counts the number of ones."""
+        return self.bits > limits.MEASURED_QUBITS
+
+    @property
+    def cells(self) -> int:
+        """The length of a tile's histogram."""
+        return self.bits + 1 if self.wide else 2**self.bits
+
+    @property
+    def ones(self) -> np.ndarray:
+        """How many bits read 1, for each cell of a histogram."""
+        cells = np.arange(self.cells)
+        return cells if self.wide else np.bitwise_count(cells).astype(int)
+
     def bindings(self, values: np.ndarray) -> np.ndarray:
         return used_columns(self.circuit, values)
+
+
+def tile_bits(bit_strings: np.ndarray, template: Template) -> np.ndarray:
+    """Unpack shots shaped (..., bytes) into zeros and ones shaped (..., rounds, tiles, bits)."""
+    bits = np.unpackbits(bit_strings[..., ::-1], axis=-1, count=template.register_bits, bitorder="little")
+    return bits.reshape(*bits.shape[:-1], template.rounds, template.tiles, template.bits)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +122,7 @@ class Piece:
     """One job: its own readout calibration, and every noise scale of its entries."""
 
     pubs: tuple[Pub, ...]
-    shots: int  # 0 asks for exact probabilities
+    shots: int  # executions of each row, however many rounds they have; 0 asks for exact probabilities
     seed: int  # for simulators and twirling; no two pieces of a setup share it
     seconds: float  # estimated QPU time, the job's overhead included
 
@@ -100,17 +135,33 @@ class Piece:
 class Counts:
     """What came back for one `Pub`."""
 
-    # Shaped (rows, tiles, 2**bits); a tile's bit k is bit k of the outcome's index.
+    # Shaped (rows, tiles, cells) and summed over rounds. A tile's bit k is bit k of the cell's index.
     # Floats are exact probabilities.
     histograms: np.ndarray
-    # From a device: every shot, as `BitArray.array` packs it, shaped (rows, shots, bytes).
+    # Every execution, as `BitArray.array` packs it, shaped (rows, executions, bytes). A simulation
+    # keeps them only for wide tiles, whose readout cannot be corrected without them.
     bit_strings: np.ndarray | None = None
-    # Variance of the counts over that of independent shots. Twirling raises it above 1.
+    # Variance of the counts over that of independent executions. Twirling raises it above 1.
     dispersion: float = 1.0
+    # With several rounds: the histograms of each, shaped (rounds, rows, tiles, cells).
+    by_round: np.ndarray | None = None
+    # With several rounds, shaped (rounds, rows, cells). Count how often rounds 0 to k of one execution
+    # fell into a cell. Entry k sums that count's squared deviations from its tile's mean, over executions
+    # and tiles. Exact probabilities have none.
+    scatter: np.ndarray | None = None
 
     @property
     def exact(self) -> bool:
         return self.histograms.dtype.kind == "f"
+
+    @property
+    def rounds(self) -> int:
+        return 1 if self.by_round is None else len(self.by_round)
+
+    @property
+    def executions(self) -> int:
+        """Of all rows together. Exact probabilities took none."""
+        return 0 if self.exact else int(self.histograms[:, 0].sum(dtype=np.int64)) // self.rounds
 
 
 # A piece that is done: for each of its templates, the rows of values and their counts.

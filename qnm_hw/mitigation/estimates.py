@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qnm_hw.hashing import RowIndex
-from qnm_hw.mitigation.extrapolation import zero_noise_weights
+from qnm_hw.mitigation.methods import MITIGATIONS, ZNE
 from qnm_hw.mitigation.readout import LEAST_CONTRAST, Readout
 from qnm_hw.mitigation.tiles import rejected_tiles
 from qnm_hw.work import Counts, Measured, Setup
@@ -43,6 +43,12 @@ class Estimates:
 
     def __getitem__(self, mitigation: str) -> Estimate:
         return self.by_mitigation[mitigation]
+
+    def terms(self, mitigation: str) -> tuple[list[Estimate], np.ndarray]:
+        """The estimates, from separate shots, and the weights whose sum is the mitigation's value."""
+        if MITIGATIONS[mitigation].extrapolates:
+            return self.by_scale, self.zne_weights
+        return [self[mitigation]], np.ones(1)
 
 
 class _Sums:
@@ -145,7 +151,7 @@ def estimate(
         ]
         found["readout"], executions["readout"] = by_scale[0], int(spent[0])
         if len(scales) > 1:
-            zne_weights = zero_noise_weights(scales, extrapolation)
+            zne_weights = ZNE.weights(scales, extrapolation)
             found["zne"], executions["zne"] = _extrapolated(by_scale, zne_weights), int(spent[-1])
     return Estimates(found, executions, scales, by_scale, zne_weights, pooled, rejected, notes)
 

@@ -39,6 +39,8 @@ def rejected_tiles(setup: Setup, pieces: Iterable[Measured]) -> dict[int, str]:
 
 
 def _outliers(scores: np.ndarray) -> list[int]:
+    from scipy.stats import median_abs_deviation
+
     shortfall = np.median(scores) - scores
-    spread = 1.4826 * np.median(np.abs(shortfall))
+    spread = median_abs_deviation(scores, scale="normal")
     return np.flatnonzero(shortfall > max(LEAST_GAP, SPREADS * spread)).tolist()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from sqlalchemy import Connection, func, insert, select, update
 
 from qnm_hw.store import schema
@@ -113,7 +112,9 @@ def _pub_rows(db: Database, infos: Sequence[PieceInfo], with_counts: bool) -> It
 
 def add_counts(connection: Connection, piece_id: int, counts: Sequence[Counts]) -> None:
     """Store what came back for each of the piece's pubs. A piece is stored once, and whole."""
-    pubs = schema.pubs.c
+    pubs, pieces = schema.pubs.c, schema.pieces.c
+    if connection.scalar(select(pieces.executed).where(pieces.id == piece_id)) is not None:
+        return  # another process was quicker
     pub_ids = connection.scalars(
         select(pubs.id).where(pubs.piece_id == piece_id).order_by(pubs.position)
     ).all()
@@ -129,8 +130,8 @@ def add_counts(connection: Connection, piece_id: int, counts: Sequence[Counts]) 
             for pub_id, result in zip(pub_ids, counts, strict=True)
         ],
     )
-    executed = sum(int(c.histograms[:, 0].sum(dtype=np.int64)) for c in counts if not c.exact)
-    connection.execute(update(schema.pieces).where(schema.pieces.c.id == piece_id).values(executed=executed))
+    executed = sum(result.executions for result in counts)
+    connection.execute(update(schema.pieces).where(pieces.id == piece_id).values(executed=executed))
 
 
 def count_pieces(db: Database, setup_id: int) -> int:
