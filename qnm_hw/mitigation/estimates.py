@@ -8,7 +8,7 @@ import numpy as np
 from qnm_hw.hashing import RowIndex
 from qnm_hw.mitigation.methods import MITIGATIONS, ZNE
 from qnm_hw.mitigation.readout import LEAST_CONTRAST, Readout
-from qnm_hw.mitigation.tiles import rejected_tiles
+from qnm_hw.mitigation.screening import Screening, screen
 from qnm_hw.work import Counts, Measured, Setup
 
 
@@ -38,8 +38,12 @@ class Estimates:
     by_scale: list[Estimate]  # readout-corrected, where that applies
     zne_weights: np.ndarray
     readout: Readout | None  # pooled over all jobs, for every tile
-    rejected_tiles: dict[int, str]
+    screening: Screening
     notes: list[str]
+
+    @property
+    def rejected_tiles(self) -> dict[int, str]:
+        return self.screening.rejected_tiles
 
     def __getitem__(self, mitigation: str) -> Estimate:
         return self.by_mitigation[mitigation]
@@ -93,7 +97,7 @@ def estimate(
     rows: np.ndarray,
     observables: np.ndarray,
     extrapolation: str = "linear",
-    rejected: Mapping[int, str] | None = None,
+    screening: Screening | Mapping[int, str] | None = None,
 ) -> Estimates:
     """The mean of each observable for each row of values.
 
@@ -102,7 +106,10 @@ def estimate(
     """
     index = RowIndex(rows)
     columns = observables.reshape(len(observables), -1).astype(float)
-    rejected = dict(rejected_tiles(setup, pieces()) if rejected is None else rejected)
+    if isinstance(screening, Mapping):
+        screening = Screening(dict(screening))
+    screening = screening or screen(setup, pieces)
+    rejected = screening.rejected_tiles
     kept = np.setdiff1d(np.arange(len(setup.measured)), list(rejected))
     notes = [
         f"Tile {tile} (qubits {setup.qubits[tile]}) was left out: {why}." for tile, why in rejected.items()
@@ -153,7 +160,7 @@ def estimate(
         if len(scales) > 1:
             zne_weights = ZNE.weights(scales, extrapolation)
             found["zne"], executions["zne"] = _extrapolated(by_scale, zne_weights), int(spent[-1])
-    return Estimates(found, executions, scales, by_scale, zne_weights, pooled, rejected, notes)
+    return Estimates(found, executions, scales, by_scale, zne_weights, pooled, screening, notes)
 
 
 def _merged(places: np.ndarray, histograms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

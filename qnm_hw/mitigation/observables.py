@@ -1,0 +1,18 @@
+"""Observables for `estimate`: a weight for each cell of a template's histograms."""
+
+import numpy as np
+
+from qnm_hw.physics.overlap_tests.base import OverlapTest
+from qnm_hw.work import Template
+
+
+def overlap_weights(template: Template, test: OverlapTest) -> np.ndarray:
+    """The weights whose mean is the overlap. A wide tile succeeds when all its bits read 0."""
+    if template.wide:
+        return np.where(template.ones == 0, 1.0, test.failure)
+    return test.observable(template.bits)
+
+
+def within_flips(template: Template) -> np.ndarray:
+    """Shaped (cells, bits + 1). The mean of column d is the share of shots with at most d ones."""
+    return (template.ones[:, None] <= np.arange(template.bits + 1)).astype(float)
