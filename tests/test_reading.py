@@ -4,17 +4,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qnm_hw import reading
 from qnm_hw.errors import InputError
-from qnm_hw.reading import read_table
+from qnm_hw.reading import match_columns, parsing, read_table
 from qnm_hw.report.spreadsheet import write_csv
 
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, encoding="utf-8"):
+    def read(text, encoding="utf-8", expected=("x", "value", "bits")):
         (tmp_path / "table.csv").write_bytes(text.encode(encoding))
-        return read_table(tmp_path / "table.csv")
+        return read_table(tmp_path / "table.csv", expected)
 
     return read
 
@@ -43,6 +42,60 @@ def test_files_as_people_save_them_read_alike(read, text, lines):
     assert table.numbers("x").tolist() == [0.5, -1250.25]
     assert table.text("My label").tolist() == ["a", "b"]
     assert table.lines.tolist() == lines
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,notes\n0.5,cold; first\n1.5,warm; second\n",
+        "x,notes; remarks\n0.5,cold\n1.5,warm; second; third\n",
+        "x;width, mm\n0,5;1,5\n1,5;2,5\n",
+        '"width, mm";x\n1;0,5\n2;1,5\n',
+        "400,450,x\n1,2,0.5\n3,4,1.5\n",
+        "shots,1000\ndate,2024,June\nx,y\n0.5,x\n1.5,x\n",
+        "x\nx,y\n0.5,1\n1.5,2\n",
+    ],
+)
+def test_the_header_is_found_by_the_wanted_column(read, text):
+    assert read(text).numbers("x").tolist() == [0.5, 1.5]
+
+
+def test_without_known_names_the_header_stands_above_the_numbers(read):
+    assert read("Monday, second try\na,b\n1,2\n").columns == ["a", "b"]
+    assert read("0,1\n0.5,1\n").columns == ["0", "1"]
+
+
+SAMPLES = "name,x,y\na,0.125,0.5\nb,1.5,0.25\nc,2.25,0.75\nd,1.375,0\n"
+
+
+@pytest.mark.parametrize(
+    ("ending", "rows"),
+    [
+        ("Total,5.250,1.50\n", 4),
+        ("Gesamt,5.25,1.5\n", 4),
+        (",5.25,1.5\n", 4),
+        ("\nSum:,5.25,\nMean,1.31,0.375\n", 4),
+        ("e,5.25,1\n", 5),
+        ("average,1,1\naverage,2,2\n", 6),
+    ],
+)
+def test_totals_are_no_samples(read, caplog, ending, rows):
+    assert len(read(SAMPLES + ending).numbers("x")) == rows
+    assert ("left out" in caplog.text) == (rows == 4)
+
+
+def test_rows_that_add_up_by_chance_stay(read):
+    assert len(read("x,y\n0,0\n1,1\n2,2\n3,3\n")) == 4
+    assert len(read("x,y\n0,0\n0,0\n0,0\n1,1\n1,1\n")) == 5
+    with pytest.raises(InputError, match="line 6 is named like a row of totals"):
+        read(SAMPLES + "Total,7,7\n")
+
+
+def test_parameters_are_matched_by_name_alone():
+    assert match_columns(["id", "X_1", "_x_0_", "THETA"], ["theta", "x[0]", "x[1]"], "X") == [3, 2, 1]
+    assert match_columns(["t", "T"], ["T", "t"], "X") == [1, 0]
+    with pytest.raises(InputError, match="X has no column for the circuit's 'a'"):
+        match_columns([0, 1], ["a"], "X")
 
 
 def test_bit_strings_keep_their_zeros(read):
@@ -85,8 +138,8 @@ def test_unreadable_files_are_refused(read, tmp_path, monkeypatch):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="UTF-8"):
         read("x\n1\n", "utf-16")
-    monkeypatch.setattr(reading, "MAX_BYTES", 3)
-    with pytest.raises(InputError, match="the limit is"):
+    monkeypatch.setattr(parsing, "MAX_BYTES", 3)
+    with pytest.raises(InputError, match="over the limit"):
         read("x\n1\n2\n")
 
 

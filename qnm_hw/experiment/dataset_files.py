@@ -12,21 +12,17 @@ from qiskit import QuantumCircuit
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.files import read_file
 from qnm_hw.progress import log
-from qnm_hw.reading import Table, column_key, read_table
+from qnm_hw.reading import column_key, match_columns, read_table
+from qnm_hw.text import listed
 
 QPY_MAGIC = b"QISKIT"
 
 
 def read_circuit(path: Path) -> QuantumCircuit:
-    """A circuit in QPY or OpenQASM 3."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(limits.CIRCUIT_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"data.circuit: cannot read {path}: {error.strerror}. Check the path.") from error
-    if len(content) > limits.CIRCUIT_FILE_BYTES:
-        raise InputError(f"{path} is over {limits.CIRCUIT_FILE_BYTES:,} bytes. Use a shorter circuit.")
+    """Read a parameterised circuit from a file in QPY or OpenQASM 3."""
+    content = read_file(path, limits.CIRCUIT_FILE_BYTES, "Use a shorter circuit.")
     if not content.strip():
         raise InputError(f"{path} is empty. Write the circuit into it, in OpenQASM 3 or QPY.")
     circuit = _from_qpy(path, content) if content.startswith(QPY_MAGIC) else _from_qasm(path, content)
@@ -89,53 +85,19 @@ def _number_gate_arguments(program: Any) -> None:
 
 
 def read_samples(path: Path, names: Sequence[str], label: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """A column of values for each name, and the labels. Without `label`, a table need not have any."""
-    table = read_table(path)
+    """Read the values of a circuit's parameters, shaped (samples, names), and the samples' labels.
+
+    Without `label`, the table need not have any, and they are NaN.
+    """
+    table = read_table(path, [*names, label or "label"])
     if not 2 <= len(table) <= limits.SAMPLES:
         raise InputError(f"{path} has {len(table):,} rows of values. Give from 2 to {limits.SAMPLES:,}.")
-    columns = _parameter_columns(table, names)
+    columns = [table.columns[place] for place in match_columns(table.headers, names, str(path))]
     label = table.require(label) if label else table.find("label")
-    if unused := [name for name in table.headers if column_key(name) not in {*columns, label}]:
+    if unused := [repr(name) for name in table.headers if column_key(name) not in {*columns, label}]:
         remedy = "" if label else ' To train on one, add label = "NAME" under [data].'
-        log.warning("%s: columns not used: %s.%s", path.name, _listed(unused), remedy)
+        log.warning("%s: columns not used: %s.%s", path.name, listed(unused), remedy)
     labels = table.numbers(label, allow_empty=True) if label else np.full(len(table), np.nan)
     if label and (empty := np.isnan(labels)).any():
         log.warning("%s has no label.", table.where(int(empty.argmax())))
     return table.matrix(columns), labels
-
-
-def _spelling(name: str) -> tuple[str, ...]:
-    """`x[0]`, `x_0`, `X0` and OpenQASM's `_x_0_` are one name."""
-    return tuple(re.findall(r"\d+|[^\W\d_]+", name.casefold()))
-
-
-def _parameter_columns(table: Table, names: Sequence[str]) -> list[str]:
-    """Columns are matched by name alone: Qiskit sorts parameters, so their order would mislead."""
-    spelt: dict[tuple[str, ...], list[str]] = {}
-    for column in table.columns:
-        spelt.setdefault(_spelling(column), []).append(column)
-    matches = {
-        name: [column_key(name)] if name in table else spelt.get(_spelling(name), []) for name in names
-    }
-    if missing := [name for name, found in matches.items() if not found]:
-        raise InputError(
-            f"{table.path} has no column for the circuit's {_listed(missing)}; its columns are "
-            f"{_listed(table.headers)}. Name one column after each parameter, in any order."
-        )
-    owners: dict[str, str] = {}
-    for name, (column, *others) in matches.items():
-        if others:
-            raise InputError(
-                f"{table.path}: the columns {_listed([column, *others])} could each be the parameter "
-                f"{name!r}. Rename all but one."
-            )
-        if (owner := owners.setdefault(column, name)) != name:
-            raise InputError(
-                f"{table.path}: the column {column!r} could be the parameter {owner!r} or {name!r}. "
-                "Give the parameters names that differ in more than letter case and punctuation."
-            )
-    return list(owners)
-
-
-def _listed(names: Sequence[str], most: int = 12) -> str:
-    return ", ".join(map(repr, names[:most])) + f" and {len(names) - most} more" * (len(names) > most)
