@@ -1,52 +1,100 @@
 """The samples that a job's `[data]` table describes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from qnm_hw.errors import InputError
+from qnm_hw.experiment.bath_curves import read_bath_curves
+from qnm_hw.experiment.bath_times import Survey
 from qnm_hw.experiment.dataset_files import read_circuit, read_samples
-from qnm_hw.physics.ambiguity import confusable_pair, identifying_time
-from qnm_hw.physics.channel_states import channel_family
-from qnm_hw.physics.channels import CHANNELS, Channel
+from qnm_hw.kernel.pairs import sample_landmarks
+from qnm_hw.physics.baths import BATHS
+from qnm_hw.physics.baths.family import BathFamily
+from qnm_hw.physics.channel_states import channel_family, nearby_landmarks, spanning_landmarks
+from qnm_hw.physics.channels import CHANNELS, Channel, circuit_angles
+from qnm_hw.physics.overlap_tests.base import OverlapTest
 from qnm_hw.physics.states import StateFamily
-from qnm_hw.spec import Data, Job
+from qnm_hw.spec import Data, Job, JobSource, load_job
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
+    """The states to measure, and what is known about each."""
+
     family: StateFamily
-    parameter: np.ndarray  # as the user gave it: (samples,), or (samples, columns)
+    parameter: np.ndarray  # as the user gave it: (samples,), or (samples, columns). Curves are numbered
     values: np.ndarray  # for the circuit: (samples, views, columns)
     labels: np.ndarray  # NaN where there are none
     channel: Channel | None = None
-    names: tuple[str, ...] = ()  # of the columns, for a circuit of the user's own
+    names: tuple[str, ...] = ()  # of the parameter's columns
+    baths: BathFamily | None = None
+    # What predictions need to know about each bath, and cannot work out from the stored job.
+    bath_arrays: dict[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """What a run stores beside its states and labels."""
+        return {"parameter_names": np.array(self.names), **self.bath_arrays}
+
+    @property
+    def system_family(self) -> StateFamily:
+        """The same states without a channel's environment, which the inversion test counts in."""
+        if self.channel is None:
+            return self.family
+        return channel_family(self.channel, with_phase=self.family.columns == 2)
+
+    def landmarks(self, count: int | None, test: OverlapTest) -> np.ndarray:
+        """Choose reference states, shaped like `values`, without the labels. None means the usual count."""
+        if self.channel is None:
+            return sample_landmarks(self.values, count)
+        # The paper's baths stay on a short arc. Any other may lead anywhere.
+        if test.whole_register and self.baths and self.baths.bath is BATHS[self.channel.default_bath]:
+            return nearby_landmarks(self.values, count)
+        return spanning_landmarks(self.channel, test, self.values, count)
 
 
 def load_dataset(job: Job) -> Dataset:
+    """Work out a job's states and labels.
+
+    Raises:
+        InputError: A file or a range is bad, or the times do not tell the baths apart.
+    """
     data = job.data
     if data.circuit and data.table:
         return _own_dataset(data, data.circuit, data.table)
-    if data.channel is None:
-        raise InputError("data.imported: a job cannot measure imported counts. Use `qnm import FILE`.")
-    channel = CHANNELS[data.channel]
-    parameter = (
-        np.array(data.values)
-        if data.values
-        else np.linspace(*(data.range or channel.standard_range), data.samples)
-    )
-    check_parameters(channel, parameter, "data.values" if data.values else "data.range")
-    if not data.allow_ambiguous:
-        _refuse_ambiguity(channel, parameter, channel_times(channel, data))
-    family = channel_family(channel, with_environment=job.measure.test.whole_register)
-    return Dataset(
-        family,
-        parameter,
-        channel_values(channel, parameter, data),
-        channel.non_markovianity(parameter),
-        channel,
-    )
+    if data.curves:
+        return _curves_dataset(job, data.curves)
+    if baths := data.baths:
+        return _family_dataset(job, baths)
+    raise InputError("data.imported: a job cannot measure imported counts. Use `qnm import FILE`.")
+
+
+def suggest_times(job: JobSource) -> list[float]:
+    """Find few times at which the states tell a job's baths apart. Nothing is measured.
+
+    Args:
+        job: A job file, a dictionary with the same keys, or a `Job`. Its own `time` is ignored.
+
+    Returns:
+        A value for `time`.
+
+    Raises:
+        InputError: The job has no channel, or no such times were found.
+    """
+    data = load_job(job).data
+    if data.curves:
+        curves = read_bath_curves(data.curves)
+        survey = Survey.of_curves(curves, curves.labels())
+    elif baths := data.baths:
+        baths.check(baths.bounds, "data")
+        survey = Survey.of_family(baths, data.span)
+    else:
+        raise InputError("Only a job with a channel has times. Your own circuit fixes its states.")
+    if times := survey.telling_times():
+        return times
+    raise InputError(f"{survey.remedy()}.")
 
 
 def _own_dataset(data: Data, circuit_file: Path, table_file: Path) -> Dataset:
@@ -54,33 +102,56 @@ def _own_dataset(data: Data, circuit_file: Path, table_file: Path) -> Dataset:
     family = StateFamily.of(circuit, data.system_qubits)
     names = tuple(parameter.name for parameter in circuit.parameters)
     values, labels = read_samples(table_file, names, data.label if "label" in data.model_fields_set else None)
-    return Dataset(family, values[:, 0] if len(names) == 1 else values, values[:, None], labels, names=names)
+    return Dataset(family, _as_given(values), values[:, None], labels, names=names)
 
 
-def channel_times(channel: Channel, data: Data) -> tuple[float, ...]:
-    return data.time or (channel.standard_time,)
-
-
-def channel_values(channel: Channel, parameter: np.ndarray, data: Data) -> np.ndarray:
-    """Rounded, so that a state is recognised on a machine whose last digits differ."""
-    return channel.angle(parameter[:, None, None], np.array(channel_times(channel, data))[:, None]).round(12)
-
-
-def check_parameters(channel: Channel, parameter: np.ndarray, key: str) -> None:
-    with np.errstate(all="ignore"):
-        bad = parameter[(parameter < 0) | ~np.isfinite(parameter + channel.non_markovianity(parameter))]
-    if len(bad):
-        raise InputError(f"{key}: {channel.symbol} = {bad[0]:g} is not allowed. Use finite values above 0.")
-
-
-def _refuse_ambiguity(channel: Channel, parameter: np.ndarray, times: tuple[float, ...]) -> None:
-    low, high = parameter.min(), parameter.max()
-    if low < high and (pair := confusable_pair(channel, low, high, times)):
-        labels = channel.non_markovianity(pair)
-        when = ", ".join(f"{time:g}" for time in times)
+def _family_dataset(job: Job, baths: BathFamily) -> Dataset:
+    data = job.data
+    key = "data.values" if data.values else "data.ranges" if data.ranges else "data.range"
+    points = np.array(data.values)[:, None] if data.values else baths.spread(data.samples)
+    baths.check(points, key)
+    labels = baths.labels(points)
+    if (endless := ~np.isfinite(labels)).any():
         raise InputError(
-            f"data.time: at time {when}, {channel.symbol} = {pair[0]:.3g} and "
-            f"{pair[1]:.3g} give the same state, yet their non-Markovianity is {labels[0]:.3g} and "
-            f"{labels[1]:.3g}. No model can tell them apart. Use time = "
-            f"{identifying_time(channel, low, high, min(times)):g}, or set allow_ambiguous = true."
+            f"{key}: at {baths.describe(points[endless][0])} the revivals never end. Use values above 0."
         )
+    if not (data.allow_ambiguous and data.times):
+        _check_times(data, Survey.of_family(baths, data.span))
+    coherence = baths.coherence(points, data.times)
+    values = circuit_angles(coherence, baths.bath.unsigned)
+    channel, family = _channel_states(job, values)
+    names = tuple(parameter.name for parameter in baths.varying)
+    arrays = {"non_markovian": baths.classes(points, labels), "coherence": coherence}
+    return Dataset(family, _as_given(points), values, labels, channel, names, baths, arrays)
+
+
+def _curves_dataset(job: Job, path: Path) -> Dataset:
+    data, curves = job.data, read_bath_curves(path)
+    if len(curves.names) < 2:
+        raise InputError(f"{path} has one sample. Give two or more, each with a name in the column 'sample'.")
+    labels = curves.labels()
+    if not (data.allow_ambiguous and data.times):
+        _check_times(data, Survey.of_curves(curves, labels))
+    coherence = curves.coherence(data.times)
+    values = circuit_angles(coherence)
+    channel, family = _channel_states(job, values)
+    arrays = {"non_markovian": curves.classes(), "coherence": coherence, "sample": curves.names.astype(str)}
+    numbers = np.arange(len(labels), dtype=float)
+    return Dataset(family, numbers, values, labels, channel, ("sample",), bath_arrays=arrays)
+
+
+def _check_times(data: Data, survey: Survey) -> None:
+    if not data.times:
+        raise InputError(
+            f"data.time is missing, and your own baths have no standard time. {survey.remedy()}."
+        )
+    survey.refuse_ambiguity(data.times)
+
+
+def _channel_states(job: Job, values: np.ndarray) -> tuple[Channel, StateFamily]:
+    channel = CHANNELS[job.data.channel or ""]
+    return channel, channel_family(channel, job.measure.test.whole_register, with_phase=values.shape[2] == 2)
+
+
+def _as_given(points: np.ndarray) -> np.ndarray:
+    return points[:, 0] if points.shape[1] == 1 else points

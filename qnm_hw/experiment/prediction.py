@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.analysis import analyse, why_untrainable
-from qnm_hw.experiment.dataset import channel_values, check_parameters
 from qnm_hw.experiment.prediction_result import Predictions
 from qnm_hw.experiment.queries import Queries
 from qnm_hw.experiment.result import describe, prediction_key
@@ -21,6 +20,7 @@ from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.verdict import UNDECIDED, verdicts
 from qnm_hw.measure.planning import Controls
 from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.physics.channels import circuit_angles
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import find_run
 
@@ -131,7 +131,7 @@ def _states(run: KernelRun, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         raise InputError(
             f"This run predicts for at most {most:,} states at once, not {len(given):,}. Split them."
         )
-    if run.channel is None:
+    if (baths := run.job.data.baths) is None:
         return given[:, 0] if columns == 1 else given, given[:, None]
-    check_parameters(run.channel, given[:, 0], "VALUE")
-    return given[:, 0], channel_values(run.channel, given[:, 0], run.job.data)
+    baths.check(given, "VALUE")
+    return given[:, 0], circuit_angles(baths.coherence(given, run.job.data.times), baths.bath.unsigned)

@@ -1,63 +1,77 @@
-"""Amplitude and phase damping: the circuit's angle and the entanglement-based measure."""
+"""Amplitude and phase damping: how a bath's coherence c becomes a circuit's angles, and a qubit's state."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Rates = tuple[np.ndarray, np.ndarray]
+from qnm_hw.physics.baths import BATHS
+from qnm_hw.physics.baths.family import BathFamily
 
 
 @dataclass(frozen=True)
 class Channel:
-    """In both channels the coherence c(t) is a damped oscillator that starts at rest at 1.
-
-    `rates` maps the channel's parameter to (a, w²) in c'' + 2a c' + w² c = 0. The process is
-    non-Markovian when the oscillator is underdamped.
-    """
+    """What a bath does to a qubit that starts in |+>."""
 
     name: str
-    symbol: str
-    standard_range: tuple[float, float]
-    standard_time: float
-    rates: Callable[[np.ndarray], Rates]
-    relaxes: bool  # the population decays too, and the circuit sees only the size of c
+    default_bath: str
+    relaxes: bool  # the population decays too, as |c|²
 
-    def coherence(self, parameter: ArrayLike, time: ArrayLike) -> np.ndarray:
-        damping, stiffness = self.rates(np.asarray(parameter, dtype=float))
-        a, w2 = damping * time, stiffness * np.square(time)
-        s = np.sqrt(np.abs(a**2 - w2))
-        oscillating = np.exp(-a) * (np.cos(s) + a * np.sinc(s / np.pi))
-        # exp(-a)(cosh s + a sinh(s)/s), arranged so that nothing overflows or cancels.
-        s = np.maximum(s, 1e-300)
-        decaying = np.exp(-w2 / (a + s)) * ((1 + np.exp(-2 * s)) / 2 - a * (np.expm1(-2 * s) / (2 * s)))
-        return np.where(w2 > a**2, oscillating, decaying).clip(-1, 1)
+    @property
+    def standard(self) -> BathFamily:
+        """The baths of the channel's standard data set."""
+        bath = BATHS[self.default_bath]
+        return BathFamily(bath, {parameter.name: parameter.standard for parameter in bath.parameters})
 
-    def angle(self, parameter: ArrayLike, time: ArrayLike) -> np.ndarray:
-        coherence = self.coherence(parameter, time)
-        return 2 * np.arccos(np.abs(coherence) if self.relaxes else coherence)
-
-    def is_non_markovian(self, parameter: ArrayLike) -> np.ndarray:
-        damping, stiffness = self.rates(np.asarray(parameter, dtype=float))
-        return stiffness > damping**2
-
-    def non_markovianity(self, parameter: ArrayLike) -> np.ndarray:
-        """All revivals of a Bell pair's concurrence, summed. They form a geometric series."""
-        damping, stiffness = self.rates(np.asarray(parameter, dtype=float))
-        with np.errstate(divide="ignore", over="ignore"):
-            return 1 / np.expm1(np.pi * damping / np.sqrt(np.maximum(stiffness - damping**2, 0)))
+    def state(self, coherence: np.ndarray) -> np.ndarray:
+        """Give the system's Bloch vector for each c, along a new last axis."""
+        return np.stack(
+            [coherence.real, coherence.imag, (1 - np.abs(coherence) ** 2) * self.relaxes], axis=-1
+        )
 
     def bloch_vector(self, angle: ArrayLike) -> np.ndarray:
-        """The system qubit's state after the circuit, along a new last axis."""
-        c = np.cos(np.asarray(angle) / 2)
-        return np.stack([c, 0 * c, (1 - c**2) * self.relaxes], axis=-1)
+        """Give the system's Bloch vector after the circuit for a real c, along a new last axis."""
+        return self.state(np.cos(np.asarray(angle) / 2))
+
+    @property
+    def symbol(self) -> str:
+        return self.standard.varying[0].symbol
+
+    @property
+    def standard_range(self) -> tuple[float, float]:
+        return self.standard.varying[0].standard
+
+    @property
+    def standard_time(self) -> float:
+        return self.standard.bath.times[0]
+
+    def angle(self, parameter: ArrayLike, time: float) -> np.ndarray:
+        return circuit_angles(self.standard.coherence(parameter, [time]), self.relaxes)[:, 0, 0]
+
+    def non_markovianity(self, parameter: ArrayLike) -> np.ndarray:
+        return self.standard.labels(parameter)
+
+    def is_non_markovian(self, parameter: ArrayLike) -> np.ndarray:
+        return self.standard.classes(parameter, self.standard.labels(parameter))
 
 
 CHANNELS = {
     channel.name: channel
     for channel in (
-        Channel("amplitude_damping", "λ/γ0", (0.1, 3.0), 2.0, lambda x: (x / 2, x / 2), True),
-        Channel("phase_damping", "ατ", (0.1, 0.75), 1.5, lambda x: (np.full_like(x, 0.5), 4 * x**2), False),
+        Channel("amplitude_damping", "lorentzian", relaxes=True),
+        Channel("phase_damping", "telegraph", relaxes=False),
     )
 }
+
+
+def circuit_angles(coherence: np.ndarray, unsigned: bool = False) -> np.ndarray:
+    """Give θ for each real c, or θ and φ for each complex one, along a new last axis.
+
+    They are rounded, so that a state is recognised on a machine whose last digits differ.
+    """
+    if np.iscomplexobj(coherence):
+        return np.stack([2 * np.arccos(np.abs(coherence).clip(max=1)), np.angle(coherence)], axis=-1).round(
+            12
+        )
+    size = np.abs(coherence) if unsigned else coherence
+    return (2 * np.arccos(size.clip(-1, 1)))[..., None].round(12)

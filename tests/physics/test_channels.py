@@ -5,9 +5,10 @@ from hypothesis import strategies as st
 from qiskit.quantum_info import DensityMatrix, Kraus, Pauli, Statevector, concurrence, partial_trace
 from scipy.integrate import solve_ivp
 
-from qnm_hw.physics.ambiguity import confusable_pair, identifying_time
-from qnm_hw.physics.channel_states import channel_circuit
-from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.kernel.noiseless import noiseless_overlaps
+from qnm_hw.physics.channel_states import channel_circuit, channel_family, spanning_landmarks
+from qnm_hw.physics.channels import CHANNELS, circuit_angles
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 
 AMPLITUDE, PHASE = CHANNELS.values()
 
@@ -34,20 +35,20 @@ def kraus(channel, c):
     st.floats(0, 20),
 )
 def test_coherence_is_the_papers_formula_in_both_regimes(channel, x, t):
-    assert channel.coherence(x, t) == pytest.approx(papers_coherence(channel, x, t), abs=1e-7)
+    assert channel.standard.coherence(x, [t]) == pytest.approx(papers_coherence(channel, x, t), abs=1e-7)
 
 
 def test_amplitude_damping_solves_the_memory_kernel_equation_at_the_boundary():
     # c' = -∫ f(t - s) c(s) ds with f = (λ/2) exp(-λt), at λ = 2; the integral is the second variable.
     solved = solve_ivp(lambda _, y: [-y[1], y[0] - 2 * y[1]], (0, 3), [1, 0], rtol=1e-11, atol=1e-13)
-    assert AMPLITUDE.coherence(2.0, solved.t) == pytest.approx(solved.y[0], abs=1e-9)
-    assert PHASE.coherence(0.25, 3.0) == pytest.approx(np.exp(-1.5) * 2.5)
-    assert AMPLITUDE.non_markovianity(2.0) == PHASE.non_markovianity(0.25) == 0
+    assert AMPLITUDE.standard.coherence(2.0, solved.t)[0] == pytest.approx(solved.y[0], abs=1e-9)
+    assert PHASE.standard.coherence(0.25, [3.0]) == pytest.approx(np.exp(-1.5) * 2.5)
+    assert AMPLITUDE.standard.labels(2.0) == PHASE.standard.labels(0.25) == 0
 
 
 def test_a_fast_bath_does_not_overflow():
     with np.errstate(over="raise", invalid="raise"):
-        assert AMPLITUDE.coherence(1e6, 2.0) == pytest.approx(np.exp(-1), rel=1e-5)
+        assert AMPLITUDE.standard.coherence(1e6, [2.0]) == pytest.approx(np.exp(-1), rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -59,14 +60,15 @@ def test_label_is_the_integrated_growth_of_the_concurrence(channel, x):
     turning = np.flatnonzero(np.diff(np.sign(np.diff(np.abs(coherence))))) + 1
     bell = DensityMatrix(np.array([1, 0, 0, 1]) / np.sqrt(2))
     values = [concurrence(bell.evolve(kraus(channel, c), [0])) for c in coherence[[0, *turning, -1]]]
-    assert channel.non_markovianity(x) == pytest.approx(np.diff(values).clip(0).sum(), abs=5e-5)
-    assert channel.is_non_markovian(x) == bool(len(turning))
+    label = channel.standard.labels(x)
+    assert label == pytest.approx(np.diff(values).clip(0).sum(), abs=5e-5)
+    assert channel.standard.classes(x, label) == bool(len(turning))
 
 
 @pytest.mark.parametrize("channel", [AMPLITUDE, PHASE])
 @pytest.mark.parametrize(("x", "t"), [(0.2, 1.0), (0.7, 2.5), (0.7, 6.0), (2.8, 1.0)])
 def test_circuit_applies_the_kraus_map(channel, x, t):
-    angle = float(channel.angle(x, t))
+    angle = circuit_angles(channel.standard.coherence(x, [t]), channel.standard.bath.unsigned).item()
     system = partial_trace(Statevector(channel_circuit(channel).assign_parameters([angle])), [1])
     expected = DensityMatrix.from_label("+").evolve(kraus(channel, papers_coherence(channel, x, t)))
     assert system.data == pytest.approx(expected.data, abs=1e-12)
@@ -75,17 +77,27 @@ def test_circuit_applies_the_kraus_map(channel, x, t):
     )
 
 
-def test_ambiguous_times_are_found_and_the_suggested_time_works():
-    assert confusable_pair(AMPLITUDE, 0.1, 3, [2.5]) is None
-    assert confusable_pair(AMPLITUDE, 0.1, 3, [2.7]) is None  # angles repeat, but only where the label is 0
-    for time in (2.9, 4.0, 30.0):
-        first, second = confusable_pair(AMPLITUDE, 0.1, 3, [time])
-        assert AMPLITUDE.angle(first, time) == pytest.approx(AMPLITUDE.angle(second, time), abs=0.02)
-        assert AMPLITUDE.non_markovianity(first) != AMPLITUDE.non_markovianity(second)
-        angles = AMPLITUDE.angle(np.linspace(0.1, 3, 500), identifying_time(AMPLITUDE, 0.1, 3, time))
-        assert (np.diff(angles) > 0).all()
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(st.sampled_from([AMPLITUDE, PHASE]), st.complex_numbers(max_magnitude=0.999))
+def test_circuit_applies_the_kraus_map_of_a_complex_coherence(channel, c):
+    lost = np.sqrt(1 - abs(c) ** 2)
+    jump = [[0, lost], [0, 0]] if channel.relaxes else [[0, 0], [0, lost]]
+    expected = DensityMatrix.from_label("+").evolve(Kraus([np.diag([1, c]), np.array(jump)]))
+    circuit = channel_circuit(channel, with_phase=True).assign_parameters(circuit_angles(np.array(c)))
+    assert partial_trace(Statevector(circuit), [1]).data == pytest.approx(expected.data, abs=1e-9)
+    assert channel.state(np.array(c)) == pytest.approx(
+        [expected.expectation_value(Pauli(p)).real for p in "XYZ"]
+    )
 
 
-def test_a_second_time_resolves_an_ambiguous_one():
-    assert confusable_pair(AMPLITUDE, 0.05, 3, [4.0])
-    assert confusable_pair(AMPLITUDE, 0.05, 3, [1.0, 4.0]) is None
+@pytest.mark.parametrize("channel", [AMPLITUDE, PHASE])
+@pytest.mark.parametrize("overlap", ["inversion", "bell"])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_spanning_landmarks_complete_the_overlaps_of_any_states(channel, overlap, columns):
+    test = OVERLAP_TESTS[overlap]
+    family = channel_family(channel, test.whole_register, with_phase=columns == 2)
+    angles = np.random.default_rng(0).uniform(0, 2 * np.pi, (20, 1, columns))
+    landmarks = spanning_landmarks(channel, test, angles, None)[:, 0]
+    core, across = noiseless_overlaps(family, landmarks), noiseless_overlaps(family, angles[:, 0], landmarks)
+    assert across @ np.linalg.solve(core, across.T) == pytest.approx(noiseless_overlaps(family, angles[:, 0]))
+    assert np.linalg.eigvalsh(core)[0] > 0.04
