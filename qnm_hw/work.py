@@ -47,6 +47,23 @@ def from_qpy(data: bytes) -> QuantumCircuit:
     return qpy.load(io.BytesIO(data))[0]
 
 
+def in_rounds(one_round: QuantumCircuit, rounds: int) -> QuantumCircuit:
+    """Repeat a template's round, with a reset of the qubits under its last barrier in between."""
+    from qiskit import ClassicalRegister, QuantumCircuit
+
+    if rounds == 1:
+        return one_round
+    bits = one_round.num_clbits
+    qubits = next(step.qubits for step in reversed(one_round.data) if step.name == "barrier")
+    circuit = QuantumCircuit(*one_round.qregs, ClassicalRegister(rounds * bits, REGISTER))
+    for number in range(rounds):
+        if number:
+            circuit.reset(qubits)
+            circuit.barrier(qubits)
+        circuit.compose(one_round, clbits=range(number * bits, (number + 1) * bits), inplace=True)
+    return circuit
+
+
 @dataclass(frozen=True, eq=False)
 class Template:
     """A parameterised ISA circuit with one or more tiles, which all take the same values.
@@ -56,7 +73,7 @@ class Template:
     between. The register then holds round 0's bits, then round 1's.
     """
 
-    qpy: bytes
+    qpy: bytes  # of one round: the gates, a barrier across all tiles, and the measurements
     scale: float | None  # the noise scale that folding achieved; None for the readout calibration
     tiles: int
     bits: int  # measured on each tile
@@ -64,8 +81,13 @@ class Template:
     rounds: int = 1
 
     @cached_property
-    def circuit(self) -> QuantumCircuit:
+    def one_round(self) -> QuantumCircuit:
         return from_qpy(self.qpy)
+
+    @cached_property
+    def circuit(self) -> QuantumCircuit:
+        """The circuit that a device runs, with all its rounds."""
+        return in_rounds(self.one_round, self.rounds)
 
     @property
     def register_bits(self) -> int:
@@ -88,7 +110,7 @@ class Template:
         return cells if self.wide else np.bitwise_count(cells).astype(int)
 
     def bindings(self, values: np.ndarray) -> np.ndarray:
-        return used_columns(self.circuit, values)
+        return used_columns(self.one_round, values)
 
 
 def tile_bits(bit_strings: np.ndarray, template: Template) -> np.ndarray:
