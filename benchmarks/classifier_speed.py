@@ -19,9 +19,9 @@ import numpy as np
 
 from benchmarks.classifier_peer import STEPS, timed_descent
 from benchmarks.common import print_table
+from qnm_hw.classifier.descent import StatevectorLoss
 from qnm_hw.classifier.gates import build_gates
 from qnm_hw.classifier.objectives import OBJECTIVES, training_sharpness
-from qnm_hw.classifier.on_statevector import StatevectorLoss
 from qnm_hw.classifier.simulator import Simulator, one_thread
 
 

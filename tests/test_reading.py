@@ -62,6 +62,7 @@ def test_the_header_is_found_by_the_wanted_column(read, text):
 
 def test_without_known_names_the_header_stands_above_the_numbers(read):
     assert read("Monday, second try\na,b\n1,2\n").columns == ["a", "b"]
+    assert read("a;kind\n0,5;x\n1,5;y\n").columns == ["a", "kind"]
     assert read("0,1\n0.5,1\n").columns == ["0", "1"]
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import ceil
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from qnm_hw.classifier.amplitudes import amplitude_angles, append_amplitudes
 from qnm_hw.errors import InputError
 from qnm_hw.physics.channels import CHANNELS
 from qnm_hw.spec import Count, Positive, Table
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 MAX_QUBITS = 16
 MAX_FEATURES = 4095  # with the pad, the amplitudes of 12 qubits
+ROUNDING = 1e-12  # a column that varies by a smaller share of its size is constant
+# The scale of a column that was constant in training. The model learned nothing about it, so it stays zero.
+IGNORED = float(np.finfo(float).max)
 Width = Annotated[Count, Field(le=MAX_QUBITS)]
 
 
@@ -55,7 +58,8 @@ class AmplitudeEncoding(Table):
             raise InputError(
                 f"There are {features:,} features; the limit is {MAX_FEATURES:,}. Select or combine features."
             )
-        width = max((features - (not standardize)).bit_length(), -(-measured // copies))
+        amplitudes = features + 1 if standardize else features  # one at least for the pad
+        width = max((amplitudes - 1).bit_length(), ceil(measured / copies))
         _check_qubits(width, copies, f"{features} features")
         mean, scale, pad = np.zeros(features), np.ones(features), 0.0
         if standardize:
@@ -63,6 +67,7 @@ class AmplitudeEncoding(Table):
             largest[largest == 0] = 1
             scaler = StandardScaler().fit(X / largest)
             mean, scale = scaler.mean_ * largest, scaler.scale_ * largest
+            scale[np.ptp(X / largest, axis=0) < ROUNDING] = IGNORED
             # A typical row has the length features**0.5. More features need a relatively longer pad,
             # because their quadratic terms outnumber the linear ones and would be overfitted.
             pad = features**0.75 / np.sqrt(2**width - features)
@@ -98,6 +103,10 @@ class AmplitudeEncoding(Table):
                 "every feature is zero, and no state has such amplitudes. "
                 "Remove the row, or turn standardize on.",
             )
+
+    def distances(self, X: np.ndarray) -> np.ndarray:
+        """How many standard deviations each value lies from the training mean. Zero without `standardize`."""
+        return np.abs(X - self.mean) / self.scale if self.pad else np.zeros_like(X)
 
     def states(self, X: np.ndarray) -> np.ndarray:
         return _product(self._amplitudes(X)[:, None, :], self.copies)
@@ -154,6 +163,10 @@ class ChannelEncoding(Table):
     def check(self, X: np.ndarray) -> None:
         """Every angle gives a state."""
 
+    def distances(self, X: np.ndarray) -> np.ndarray:
+        """Angles are not standardised."""
+        return np.zeros_like(X)
+
     def states(self, X: np.ndarray) -> np.ndarray:
         return _product((_waves(X) @ self._coefficients).reshape(-1, 2, 2), self.copies)
 
@@ -180,6 +193,38 @@ class ChannelEncoding(Table):
 
 
 Encoding = AmplitudeEncoding | ChannelEncoding
+
+
+def append_amplitudes(circuit: QuantumCircuit, angles: Sequence[Any], wires: Sequence[int]) -> None:
+    """Prepare any real state on `wires` from the 2**n - 1 values that `amplitude_angles` gives.
+
+    The highest qubit is rotated first. Each lower one is rotated by an angle that depends on all above it,
+    which a Gray code spells with 2**k rotations and 2**k CNOTs (Möttönen et al., quant-ph/0407010).
+    """
+    remaining = iter(angles)
+    for level, target in enumerate(reversed(wires)):
+        controls = wires[len(wires) - level :]
+        for step in range(2**level):
+            if step:
+                circuit.cx(controls[(step & -step).bit_length() - 1], target)
+            circuit.ry(next(remaining), target)
+
+
+def amplitude_angles(vectors: np.ndarray) -> np.ndarray:
+    """The template's values for each row of `vectors`, whose length is a power of two."""
+    from scipy.linalg import hadamard
+
+    levels = []
+    while (size := vectors.shape[1] // 2) >= 1:
+        zero, one = vectors[:, 0::2], vectors[:, 1::2]
+        wanted = 2 * np.arctan2(one, zero)
+        # The Gray code's closing CNOT is left out, so the amplitudes it would swap are prepared swapped.
+        if size > 1:
+            wanted[:, size // 2 :] = np.pi - wanted[:, size // 2 :]
+        steps = np.arange(size)
+        levels.append(wanted @ hadamard(size, dtype=float)[:, steps ^ (steps >> 1)] / size)
+        vectors = np.hypot(zero, one)
+    return np.hstack(levels[::-1])
 
 
 def _waves(angles: np.ndarray) -> np.ndarray:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -16,10 +18,12 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from qnm_hw.classifier.encoding import RowError
 from qnm_hw.classifier.model import Model
-from qnm_hw.classifier.results import Prediction, Score
-from qnm_hw.classifier.settings import Reading, Settings
+from qnm_hw.classifier.results import Accuracies, Prediction
+from qnm_hw.classifier.settings import Reading, TrainingSettings
 from qnm_hw.classifier.training import Training
 from qnm_hw.errors import InputError
+from qnm_hw.mitigation.methods import MITIGATIONS, RAW
+from qnm_hw.reading import match_columns
 from qnm_hw.spec import Measure, T, validated
 from qnm_hw.store.database import DEFAULT_PATH
 
@@ -30,7 +34,7 @@ if TYPE_CHECKING:
     from qnm_hw.measure.summary import PlanSummary
 
 # A saved model keeps these. It never keeps a backend, a cap or a permission to spend.
-_SAVED = (*Settings.model_fields, "zne_scales", "mitigation", "extrapolation", "random_state")
+_SAVED = (*TrainingSettings.model_fields, "zne_scales", "mitigation", "extrapolation", "random_state")
 
 
 class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
@@ -122,6 +126,12 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self._budget_id = secrets.token_hex(8)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train on the rows of `X` and their classes `y`.
+
+        Raises:
+            InputError: A setting is not allowed, a value is missing, or there is only one class.
+            QnmError: Training on a device was not approved, or would pass the cap.
+        """
         training, classes = self._training(X, y)
         saved = {name: _plain(getattr(self, name)) for name in _SAVED}
         if not isinstance(self.structure, str):
@@ -133,6 +143,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """The class of each row. A data frame's columns are found by name."""
         indices = self.measure(X).indices()
         return self.classes_[indices]
 
@@ -145,12 +156,14 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         rows = self._rows(X)
         if self._measuring()[0].backend == "exact" and not self.require_hardware:
             exact = self.model_.probabilities(rows)
-            return Prediction(
-                self.model_.without_noise(), {"raw": exact}, {"raw": np.zeros_like(exact)}, "raw"
+            found = Prediction(
+                self.model_.without_noise(), {RAW.name: exact}, {RAW.name: np.zeros_like(exact)}, RAW.name
             )
-        return self._measurer(self.model_)(rows, self.weights_[None])
+        else:
+            found = self._measurer(self.model_)(rows, self.weights_[None])
+        return replace(found, notes=[*found.notes, *self.model_.range_notes(rows)])
 
-    def evaluate(self, X: ArrayLike, y: ArrayLike) -> Score:
+    def evaluate(self, X: ArrayLike, y: ArrayLike) -> Accuracies:
         """Raw against mitigated accuracy, from one measurement."""
         rows, given = self._rows(X), column_or_1d(y).tolist()
         if len(given) != len(rows):
@@ -159,7 +172,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         labels = np.array([places.get(label, -1) for label in given])
         if labels[row := int(labels.argmin())] < 0:
             raise RowError(row, f"the model has no class {given[row]!r}. It knows {list(places)[:10]}.")
-        return Score(self.measure(X), labels)
+        return Accuracies(self.measure(X), labels)
 
     def plan(self, X: ArrayLike) -> PlanSummary:
         """What predicting these rows would cost. Nothing is submitted or stored."""
@@ -196,8 +209,9 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         return self.model_.encoding.values(rows)
 
     def save(self, path: str | Path) -> None:
+        """Write the trained model as JSON, which `load` reads."""
         check_is_fitted(self)
-        self.model_.save(path)
+        self.model_.save(path, [self.db])
 
     @classmethod
     def load(cls, path: str | Path, **measuring: Any) -> Self:
@@ -226,7 +240,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.n_iter_ = len(model.losses)
 
     def _training(self, X: ArrayLike, y: ArrayLike) -> tuple[Training, np.ndarray]:
-        settings = self._validated(Settings)
+        settings = self._validated(TrainingSettings)
         self._measuring()
         if settings.training != "statevector" and not isinstance(_plain(self.random_state), int):
             raise InputError(
@@ -245,8 +259,11 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         model = settings.untrained_model(rows, list(map(_plain, classes)))
         return Training(model, settings, rows, labels, random, self.verbose, self._measurer), classes
 
-    def _rows(self, X: ArrayLike) -> np.ndarray:
+    def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        if (names := self.model_.features) and hasattr(X, "iloc") and X.ndim == 2:
+            with suppress(InputError):  # scikit-learn then says which names differ
+                X = X.iloc[:, match_columns(X.columns, names, "X")].set_axis(names, axis=1)
         try:
             rows = validate_data(self, X, reset=False, dtype=np.float64, ensure_all_finite=False)
         except ValueError as error:
@@ -260,12 +277,16 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         return validated(table, {name: _plain(value) for name, value in (given | fixed).items()})
 
     def _measuring(self) -> tuple[Measure, Reading]:
+        reading = self._validated(Reading)
+        extrapolates = reading.mitigation is not None and MITIGATIONS[reading.mitigation].extrapolates
         # A model trained from counts has learned the noise, so extrapolating would only triple its cost.
-        usual = [1, 3, 5] if self.training == "statevector" or self.mitigation == "zne" else [1]
+        usual = [1, 3, 5] if self.training == "statevector" or extrapolates else [1]
         measure = self._validated(Measure, zne_scales=usual if self.zne_scales is None else self.zne_scales)
-        if self.mitigation == "zne" and len(measure.zne_scales) < 2:
-            raise InputError('mitigation "zne" needs several zne_scales, such as [1, 3, 5].')
-        return measure, self._validated(Reading)
+        if extrapolates and len(measure.zne_scales) < 2:
+            raise InputError(
+                f'mitigation "{reading.mitigation}" needs several zne_scales, such as [1, 3, 5].'
+            )
+        return measure, reading
 
     def _measurer(self, model: Model) -> Measurer:
         from qnm_hw.classifier.measuring import Measurer

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,17 +13,18 @@ import pandas as pd
 
 from qnm_hw.classifier.encoding import RowError
 from qnm_hw.classifier.estimator import CircuitCentricClassifier
-from qnm_hw.classifier.results import FitSummary, Prediction, Score
+from qnm_hw.classifier.results import Accuracies, FitSummary, Prediction
 from qnm_hw.errors import InputError
-from qnm_hw.reading import Table, column_key, read_table
+from qnm_hw.files import check_output, write_file
+from qnm_hw.reading import CsvTable, column_key, read_table
 from qnm_hw.report.spreadsheet import write_csv
+from qnm_hw.store.database import DEFAULT_PATH
 
 if TYPE_CHECKING:
     from qnm_hw.measure.summary import PlanSummary
 
 LABEL_NAMES = ("label", "class", "target")
 MISSING_LABELS = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
-PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 
 def fit_classifier(
@@ -37,9 +37,21 @@ def fit_classifier(
     plan: bool = False,
     **settings: Any,
 ) -> FitSummary | PlanSummary:
-    """Train on every column but the label and those to `ignore`, and save the model.
+    """Train on a CSV file, and save the model.
 
-    `settings` go to `CircuitCentricClassifier`. With `plan`, only the cost is returned.
+    Args:
+        data: The table. Every column but the label and those to `ignore` is a feature.
+        out: The model file to write.
+        label: The column of classes; by default label, class or target.
+        plot: A .png, .svg or .pdf file for the loss and the decision boundary.
+        plan: Return only what training from counts would cost.
+        settings: Arguments of `CircuitCentricClassifier`.
+
+    Returns:
+        A summary of the model, or the plan.
+
+    Raises:
+        InputError: The table or a setting is faulty, or an output would replace an input.
     """
     # A saved model keeps no backend, so one that is named here can only be meant for training.
     measured = settings.get("backend", "exact") != "exact" or settings.get("require_hardware")
@@ -49,11 +61,14 @@ def fit_classifier(
             "or give the backend to `predict` and `score` only."
         )
     classifier = CircuitCentricClassifier(**settings)
-    if plot and Path(plot).suffix.lower() not in PLOT_FORMATS:
-        raise InputError(f"--plot: cannot tell the format of {plot}. End it in {', '.join(PLOT_FORMATS)}.")
-    _check_output(out, data, classifier.db)
-    _check_output(plot, data, classifier.db, out)
-    table = read_table(data)
+    inputs = [data, classifier.db]
+    check_output(out, inputs)
+    if plot:
+        from qnm_hw.report.plotting import check_format
+
+        check_format(Path(plot).suffix, "--plot")
+        check_output(plot, [*inputs, out])
+    table = read_table(data, [label, *ignore] if label else [*LABEL_NAMES, "y", *ignore])
     label = _label_column(table, label)
     unused = {label, *map(table.require, ignore)}
     names = [name for name in table.headers if column_key(name) not in unused]
@@ -67,9 +82,10 @@ def fit_classifier(
         model = classifier.fit(X, y).model_.model_copy(update={"label": label})
     model.save(out)
     if plot:
-        from qnm_hw.classifier.figure import plot_training
+        from qnm_hw.classifier.figure import training_figure
+        from qnm_hw.report.plotting import save
 
-        plot_training(model, X.to_numpy(), np.searchsorted(classifier.classes_, y), Path(plot))
+        save(training_figure(model, X.to_numpy(), np.searchsorted(classifier.classes_, y)), Path(plot))
     return FitSummary(model, [str(path) for path in (out, plot) if path])
 
 
@@ -81,10 +97,25 @@ def predict_classes(
     plan: bool = False,
     **measuring: Any,
 ) -> Prediction | PlanSummary:
-    """Classify each row of `data`, whose columns are found by name. `out` gets a row for each."""
+    """Classify each row of a CSV file.
+
+    Args:
+        model: A saved model.
+        data: The table. The model's features are found in it by name.
+        out: A CSV file that gets a row for each of the table's.
+        plan: Return only what measuring would cost.
+        measuring: Arguments of `CircuitCentricClassifier`, such as `backend` and `shots`.
+
+    Returns:
+        Each row's class and probabilities, or the plan.
+
+    Raises:
+        InputError: A file or a setting is faulty, or `out` would replace an input.
+    """
     classifier = CircuitCentricClassifier.load(model, **measuring)
-    _check_output(out, data, model, classifier.db)
-    table = read_table(data)
+    if out:
+        check_output(out, [data, model, classifier.db])
+    table = _read_for(classifier, data, classifier.model_.label)
     X = _known_features(table, classifier, classifier.model_.label)
     with _lines_of(table):
         if plan:
@@ -97,10 +128,13 @@ def predict_classes(
 
 def score_classifier(
     model: str | Path, data: str | Path, *, label: str | None = None, plan: bool = False, **measuring: Any
-) -> Score | PlanSummary:
-    """Raw against mitigated accuracy on a labelled table."""
+) -> Accuracies | PlanSummary:
+    """Compare raw and mitigated accuracy on a CSV file whose column `label` holds the true classes.
+
+    The other arguments and the errors are those of `predict_classes`.
+    """
     classifier = CircuitCentricClassifier.load(model, **measuring)
-    table = read_table(data)
+    table = _read_for(classifier, data, label or classifier.model_.label)
     label = _label_column(table, label or table.find(classifier.model_.label))
     X = _known_features(table, classifier, label)
     if (kind := classifier.classes_.dtype.kind) == "b":
@@ -111,48 +145,37 @@ def score_classifier(
         return classifier.plan(X) if plan else classifier.evaluate(X, y)
 
 
-def export_classifier(model: str | Path, out: str | Path) -> Path:
+def export_classifier(model: str | Path, out: str | Path, db: str | Path = DEFAULT_PATH) -> Path:
     """Write the trained circuit as OpenQASM 3, with the encoding's angles as inputs."""
-    _check_output(out, model)
-    Path(out).write_text(CircuitCentricClassifier.load(model).to_qasm(), encoding="utf-8")
-    return Path(out)
+    return write_file(out, CircuitCentricClassifier.load(model).to_qasm(), [model, db])
 
 
-def _check_output(out: str | Path | None, *others: str | Path) -> None:
-    """Before any work is done or paid for."""
-    if out is None:
-        return
-    path = Path(out).resolve()
-    if path in (Path(other).expanduser().resolve() for other in others):
-        raise InputError(f"Writing {out} would destroy another file of this command. Choose another name.")
-    if (
-        path.is_dir()
-        or not path.parent.is_dir()
-        or not os.access(path if path.exists() else path.parent, os.W_OK)
-    ):
-        raise InputError(f"Cannot write {out}. Name a file in a folder that exists and is writable.")
+def _read_for(classifier: CircuitCentricClassifier, data: str | Path, label: str) -> CsvTable:
+    return read_table(data, classifier.model_.features or [label, *LABEL_NAMES])
 
 
 @contextmanager
-def _lines_of(table: Table) -> Iterator[None]:
+def _lines_of(table: CsvTable) -> Iterator[None]:
     try:
         yield
     except RowError as error:
         raise InputError(f"{table.where(error.row)}: {error.fault}") from error
 
 
-def _label_column(table: Table, name: str | None) -> str:
+def _label_column(table: CsvTable, name: str | None) -> str:
     if name:
         return table.require(name)
-    if found := table.find(*LABEL_NAMES) or (table.columns[-1] == "y" and "y"):
+    if found := table.find(*LABEL_NAMES):
         return found
+    if table.columns[-1] == "y":  # elsewhere, y is more likely a coordinate
+        return "y"
     raise InputError(
         f"{table.path} has no column named {', '.join(LABEL_NAMES)}. "
         f"Name the column of classes, as in --label {table.headers[-1]!r}."
     )
 
 
-def _features(table: Table, names: Sequence[str]) -> pd.DataFrame:
+def _features(table: CsvTable, names: Sequence[str]) -> pd.DataFrame:
     try:
         return pd.DataFrame(table.matrix(names), columns=list(names))
     except InputError as error:
@@ -161,7 +184,7 @@ def _features(table: Table, names: Sequence[str]) -> pd.DataFrame:
         raise InputError(f"{error} If the column is no feature, train with --ignore and its name.") from error
 
 
-def _known_features(table: Table, classifier: CircuitCentricClassifier, label: str) -> Any:
+def _known_features(table: CsvTable, classifier: CircuitCentricClassifier, label: str) -> Any:
     """A model that was trained on a plain array has no names, and takes the columns in their order."""
     if names := classifier.model_.features:
         return _features(table, names)
@@ -169,7 +192,7 @@ def _known_features(table: Table, classifier: CircuitCentricClassifier, label: s
     return table.matrix([name for name in table.columns if name != label_key] or [label])
 
 
-def _labels(table: Table, name: str, as_numbers: bool | None) -> np.ndarray:
+def _labels(table: CsvTable, name: str, as_numbers: bool | None) -> np.ndarray:
     """Whole numbers if all are, so that 1 and 1.0 are one class. Otherwise text."""
     text = table.text(name)
     distinct = pd.unique(text)
@@ -188,8 +211,8 @@ def _labels(table: Table, name: str, as_numbers: bool | None) -> np.ndarray:
     return table.integers(name)
 
 
-def _refuse_stray_classes(table: Table, labels: np.ndarray) -> None:
-    """A misspelt label or a row of totals would otherwise be trained as a class of its own."""
+def _refuse_stray_classes(table: CsvTable, labels: np.ndarray) -> None:
+    """A misspelt label would otherwise be trained as a class of its own."""
     counts = pd.Series(labels).value_counts()
     spellings: dict[str, Any] = {}
     for name, count in counts.items():

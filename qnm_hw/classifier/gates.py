@@ -28,7 +28,7 @@ class Gate(NamedTuple):
 
     @property
     def name(self) -> str:
-        return f"{'c' * self.controlled}r{self.axis}"
+        return f"cr{self.axis}" if self.controlled else f"r{self.axis}"
 
     def __str__(self) -> str:
         return " ".join([self.name, *map(str, self.qubits)])

@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
+from scipy.special import softmax
 
 from qnm_hw.classifier.encoding import Encoding
 from qnm_hw.classifier.gates import Gate, append_gates, build_gates
-from qnm_hw.classifier.objectives import log_softmax, measured_qubits, outcome_classes
+from qnm_hw.classifier.objectives import measured_qubits, outcome_classes
 from qnm_hw.classifier.simulator import Simulator, one_thread
 from qnm_hw.errors import InputError
+from qnm_hw.files import Inputs, read_file, write_file
 from qnm_hw.spec import Positive, Table, validated
 
 if TYPE_CHECKING:
@@ -22,10 +24,13 @@ if TYPE_CHECKING:
 
 MAX_MODEL_BYTES = 10_000_000
 MAX_CLASSES = 256
+FAR = 10  # standard deviations; by Chebyshev's inequality, at most 1% of any distribution lies further
 _AMPLITUDES_AT_ONCE = 2**22
 
 
 class Model(Table):
+    """What a model file holds."""
+
     format: Literal["qnm-hw classifier 1"] = "qnm-hw classifier 1"
     classes: Annotated[tuple[bool | int | float | str, ...], Field(min_length=2, max_length=MAX_CLASSES)]
     features: tuple[str, ...] | None = None  # the names of the columns, if they had any
@@ -60,26 +65,19 @@ class Model(Table):
 
     @classmethod
     def load(cls, path: str | Path) -> Model:
-        path = Path(path)
+        content = read_file(path, MAX_MODEL_BYTES, "Name a model that `qnm classifier fit` wrote.")
         try:
-            if path.stat().st_size > MAX_MODEL_BYTES:
-                raise InputError(f"it is over the limit of {MAX_MODEL_BYTES:,} bytes.")
-            document = json.loads(path.read_text(encoding="utf-8-sig"))
+            document = json.loads(content)
             if not isinstance(document, dict) or "format" not in document:
                 raise InputError("it has no 'format' key.")
             return validated(cls, document)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{path} is not a model that `qnm classifier fit` or `save` wrote: {error}"
             ) from error
 
-    def save(self, path: str | Path) -> None:
-        try:
-            Path(path).write_text(self.model_dump_json(indent=1) + "\n", encoding="utf-8")
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from error
+    def save(self, path: str | Path, inputs: Inputs = ()) -> Path:
+        return write_file(path, self.model_dump_json(indent=1) + "\n", inputs)
 
     @property
     def measured(self) -> int:
@@ -113,7 +111,7 @@ class Model(Table):
 
     def confidence(self, probabilities: np.ndarray) -> np.ndarray:
         """The calibrated chance that a row belongs to each class."""
-        return np.exp(log_softmax(self.sharpness * (probabilities + self.offsets)))
+        return softmax(self.sharpness * (probabilities + self.offsets), axis=1)
 
     def circuit(self, values: Any = None, weights: Any = None, measure: bool = True) -> QuantumCircuit:
         """The encoding and the gates. What is not given stays a parameter vector, `x` or `w`."""
@@ -121,7 +119,7 @@ class Model(Table):
         from qiskit.circuit import ParameterVector
 
         encoding = self.encoding
-        circuit = QuantumCircuit(encoding.qubits, self.measured * measure, name="classifier")
+        circuit = QuantumCircuit(encoding.qubits, self.measured if measure else 0, name="classifier")
         encoding.append(circuit, ParameterVector("x", encoding.columns) if values is None else values)
         append_gates(
             circuit, self.gate_list, ParameterVector("w", len(self.gates)) if weights is None else weights
@@ -129,6 +127,21 @@ class Model(Table):
         if measure:
             circuit.measure(range(self.measured), range(self.measured))
         return circuit
+
+    def range_notes(self, X: np.ndarray) -> list[str]:
+        """Say which rows lie far outside the training rows, where the confidence means nothing."""
+        distances = self.encoding.distances(X)
+        # None of n training values can lie over sqrt(n) standard deviations from their mean.
+        far = distances > max(np.sqrt(self.samples), FAR)
+        if not far.any():
+            return []
+        row, column = np.argwhere(far)[0]
+        name = repr(self.features[column]) if self.features else str(column)
+        return [
+            f"{far.any(axis=1).sum():,} of {len(X):,} rows lie far outside the training rows, so their "
+            f"classes are guesses. In row {row + 1}, column {name} is {distances[row, column]:.3g} standard "
+            "deviations from its mean. Check its unit, or train on such rows."
+        ]
 
     def template_rows(self, X: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Values for `circuit()`, whose parameters sort `w` before `x`: each set of weights with each row."""

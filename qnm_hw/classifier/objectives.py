@@ -1,10 +1,11 @@
-"""What training minimises, as a function of the measured class probabilities."""
+"""From class probabilities to what training minimises: the losses, the bias and the calibration."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy.special import log_softmax
 
 # From class probabilities, one-hot labels and offsets to the summed loss and its derivatives
 # in the probabilities and in the offsets.
@@ -21,16 +22,12 @@ def outcome_classes(classes: int) -> np.ndarray:
 
 
 def training_sharpness(classes: int) -> float:
-    """The logistic objective's logits are this multiple of the probabilities, which shrink with more classes.
+    """The multiple of the probabilities that gives the logistic objective's logits.
 
+    It grows with the classes, because their probabilities shrink.
     A fixed value makes training open a margin for shot noise to cross; a trained one would let it close.
     """
     return max(20.0, 5.0 * 2 ** measured_qubits(classes))
-
-
-def log_softmax(logits: np.ndarray) -> np.ndarray:
-    shifted = logits - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
 
 
 def likelihood(
@@ -45,7 +42,7 @@ def logistic(
     probabilities: np.ndarray, targets: np.ndarray, offsets: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
     sharpness = training_sharpness(len(offsets))
-    logs = log_softmax(sharpness * (probabilities + offsets))
+    logs = log_softmax(sharpness * (probabilities + offsets), axis=1)
     slope = sharpness * (np.exp(logs) - targets)
     return float(-(logs * targets).sum()), slope, slope.sum(axis=0)
 
@@ -62,6 +59,43 @@ def calibrate_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
     doubt = 1 / (np.bincount(labels)[labels, None] + classes)
     targets = np.eye(classes)[labels] * (1 - classes * doubt) + doubt
     best = minimize_scalar(
-        lambda exponent: -(log_softmax(np.exp(exponent) * scores) * targets).sum(), bounds=(-5, 12)
+        lambda exponent: -(log_softmax(np.exp(exponent) * scores, axis=1) * targets).sum(), bounds=(-5, 12)
     )
     return float(np.exp(best.x))
+
+
+def count_misses(probabilities: np.ndarray, labels: np.ndarray, offsets: np.ndarray) -> int:
+    return int(np.count_nonzero((probabilities + offsets).argmax(axis=1) != labels))
+
+
+def best_offsets(probabilities: np.ndarray, labels: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """The bias that minimises training misses, as an offset to each class's probability.
+
+    For two classes the offsets are (-b, b), which is the rule "the second class if P + b > 1/2", and the
+    minimum is exact. For more, no single offset can be changed so that fewer rows are missed.
+    """
+    offsets = np.array(start, dtype=float)
+    misses = len(labels) + 1
+    while (now := count_misses(probabilities, labels, offsets)) < misses:
+        misses = now
+        for index in range(len(offsets)):
+            offsets[index] = _best_offset(probabilities, labels, offsets, index)
+    return offsets - offsets.mean()
+
+
+def _best_offset(probabilities: np.ndarray, labels: np.ndarray, offsets: np.ndarray, index: int) -> float:
+    """Sort and scan: the number of misses has many local minima, so bisection can miss the best."""
+    rivals = probabilities + offsets
+    rivals[:, index] = -np.inf
+    # Above its threshold, a row goes to this class in place of its best rival.
+    thresholds = rivals.max(axis=1) - probabilities[:, index]
+    order = np.argsort(thresholds)
+    change = (rivals.argmax(axis=1) == labels).astype(int) - (labels == index)
+    misses = np.concatenate([[0], np.cumsum(change[order])])
+    edges = np.concatenate([[thresholds.min() - 1e-3], thresholds[order], [thresholds.max() + 1e-3]])
+    widths = np.diff(edges)
+    # Of equally good gaps take the nearest, and in it move no further than to its middle half.
+    candidates = np.clip(offsets[index], edges[:-1] + widths / 4, edges[1:] - widths / 4)
+    usable = widths > 1e-12  # rounding cannot be trusted to split closer rows
+    best = candidates[usable & (misses == misses[usable].min())]
+    return float(best[np.abs(best - offsets[index]).argmin()])

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnm_hw.report.table import Tabular, TextTable
-from qnm_hw.text import duration, origin
+from qnm_hw.text import duration, listed, origin
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -99,15 +99,17 @@ class Prediction(Tabular):
             ]
             for k, row in enumerate(frame.head(SHOWN_ROWS).itertuples(), start=1)
         ]
-        more = [f"{len(frame) - len(rows):,} more rows; --out or --json gives all."] * (
-            len(frame) > len(rows)
-        )
+        notes = list(self.notes)
+        if len(frame) > len(rows):
+            notes.insert(0, f"{len(frame) - len(rows):,} more rows; --out or --json gives all.")
         headers = ["Row", "Class", "Confidence", f"Probability ({self.mitigation})"]
-        return [TextTable(f"Predictions on {self.source()}", headers, rows, [*more, *self.notes])]
+        return [TextTable(f"Predictions on {self.source()}", headers, rows, notes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Score(Tabular):
+class Accuracies(Tabular):
+    """How many labelled rows each mitigation got right."""
+
     prediction: Prediction
     labels: np.ndarray  # the true classes, as places in `model.classes`
 
@@ -132,9 +134,9 @@ class Score(Tabular):
 
     def tables(self) -> list[TextTable]:
         found, accuracy, misses = self.prediction, self.accuracy, self.misses
+        used = {found.mitigation: "used by predict"} if len(misses) > 1 else {}
         rows = [
-            [name, f"{accuracy[name]:.1%}", f"{misses[name]:,} of {len(self.labels):,}"]
-            + ["used by predict" * (name == found.mitigation and len(misses) > 1)]
+            [name, f"{accuracy[name]:.1%}", f"{misses[name]:,} of {len(self.labels):,}", used.get(name, "")]
             for name in misses
         ]
         headers = ["Mitigation", "Accuracy", "Missed", ""]
@@ -143,6 +145,8 @@ class Score(Tabular):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FitSummary(Tabular):
+    """What `fit_classifier` trained and wrote."""
+
     model: Model
     written: Sequence[str]
 
@@ -166,20 +170,22 @@ class FitSummary(Tabular):
 
     def tables(self) -> list[TextTable]:
         model = self.model
+        biases = model.offsets[1:] if len(model.classes) == 2 else model.offsets
         rows = [
-            ["Features", _some(model.features or ())],
-            [f"Classes in {model.label!r}", _some(model.classes)],
+            ["Features", listed(model.features or ())],
+            [f"Classes in {model.label!r}", listed(model.classes)],
             ["Circuit", f"{model.encoding.qubits} qubits, {len(model.weights)} weights"],
             ["Loss", f"{model.losses[-1]:.4g}"],
-            ["Bias", _some([f"{offset:+.4f}" for offset in model.offsets[len(model.offsets) == 2 :]])],
+            ["Bias", listed([f"{offset:+.4f}" for offset in biases])],
             ["Training misses", f"{model.misses:,} of {model.samples:,}"],
-            *[["QPU time", duration(model.qpu_seconds)]] * bool(model.qpu_seconds),
         ]
+        if model.qpu_seconds:
+            rows.append(["QPU time", duration(model.qpu_seconds)])
         return [TextTable(training_title(model), [], rows, [f"Wrote {name}" for name in self.written])]
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class StudyRow:
     """How well one method told the two kinds of process apart."""
 
     model: str
@@ -191,10 +197,12 @@ class Verdicts:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class MarkovianityStudy(Tabular):
+    """What `classify_markovianity` found."""
+
     channel: str
     backend: str
     shots: int
-    results: list[Verdicts]
+    results: list[StudyRow]
 
     def as_json(self) -> dict[str, Any]:
         results = [{**asdict(row), "accuracy": float(np.mean(row.accuracies))} for row in self.results]
@@ -218,9 +226,8 @@ class MarkovianityStudy(Tabular):
 
 
 def training_title(model: Model) -> str:
-    refined = model.settings.get("training") == "refine"
-    return f"Trained on {'the statevector, then ' * refined}{origin(model.trained_on, model.simulated)}"
-
-
-def _some(items: Sequence[Any], most: int = 8) -> str:
-    return ", ".join(map(str, items[:most])) + f" and {len(items) - most:,} more" * (len(items) > most)
+    """Where a model's weights came from."""
+    last = origin(model.trained_on, model.simulated)
+    if model.settings.get("training") == "refine":
+        return f"Trained on the statevector, then {last}"
+    return f"Trained on {last}"

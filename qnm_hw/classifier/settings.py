@@ -11,7 +11,9 @@ from qnm_hw.classifier.gates import GEOMETRIES, MAX_GATES, build_gates
 from qnm_hw.classifier.model import MAX_CLASSES, Model
 from qnm_hw.classifier.objectives import measured_qubits
 from qnm_hw.errors import InputError
+from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.spec import Count, Flag, Positive, Seed, Table, validated
+from qnm_hw.spec.base import one_of
 
 MAX_TRAINING_AMPLITUDES = 2**27  # 1 GB
 LEAST_BLOCKS, MOST_BLOCKS = 3, 12  # when they are chosen automatically
@@ -21,13 +23,13 @@ class Reading(Table):
     """What measuring needs besides a job's `[measure]` table."""
 
     seed: Seed
-    mitigation: Literal["raw", "readout", "zne"] | None
+    mitigation: Annotated[str, one_of(MITIGATIONS)] | None
     extrapolation: Literal["linear", "richardson"]
     yes: Flag
 
 
-class Settings(Table):
-    """`CircuitCentricClassifier` explains each."""
+class TrainingSettings(Table):
+    """The arguments that shape a model. `CircuitCentricClassifier` explains each."""
 
     encoding: Literal["amplitude", "amplitude_damping", "phase_damping"]
     standardize: Flag

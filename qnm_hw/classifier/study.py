@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
 from sklearn.svm import SVC
 
 from qnm_hw.classifier.estimator import CircuitCentricClassifier
-from qnm_hw.classifier.results import MarkovianityStudy, Verdicts
+from qnm_hw.classifier.results import MarkovianityStudy, StudyRow
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.dataset import load_dataset
 from qnm_hw.experiment.kernel_request import kernel_request
@@ -20,14 +20,13 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_function
 from qnm_hw.measure.backends import choose_backend
 from qnm_hw.measure.planning import Controls, measure_request
-from qnm_hw.physics.channels import CHANNELS
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Job, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
 
 MAX_SPLITS = 100
 # A model, its mitigation, its accuracy on one split, and the QPU time that it took.
-Outcome = tuple[str, str, float, float]
+_SplitScore = tuple[str, str, float, float]
 
 
 def classify_markovianity(
@@ -40,9 +39,19 @@ def classify_markovianity(
     seed: int = 7,
     **settings: Any,
 ) -> MarkovianityStudy:
-    """Accuracy on the channel's standard data set, over stratified splits that hold out a fifth.
+    """Compare the classifier and a kernel SVM at telling Markovian from non-Markovian states.
 
-    Each model is tried with and without the environment qubit. `settings` go to the classifier.
+    Args:
+        channel: Its standard data set is split at random, with a fifth held out.
+        db, backend, shots, seed: As in a job. The backend must be simulated.
+        splits: How many splits are averaged.
+        settings: Arguments of `CircuitCentricClassifier`.
+
+    Returns:
+        The accuracy of each model and mitigation, with and without access to the environment qubit.
+
+    Raises:
+        InputError: A setting is not allowed, or the backend is a device.
     """
     if not 1 <= splits <= MAX_SPLITS:
         raise InputError(f"splits is {splits}. Use 1 to {MAX_SPLITS}.")
@@ -55,7 +64,7 @@ def classify_markovianity(
         )
     name = job.data.channel or ""
     samples = load_dataset(job)
-    angles, labels = samples.values[:, 0], CHANNELS[name].is_non_markovian(samples.parameter)
+    angles, labels = samples.values[:, 0], samples.arrays["non_markovian"]
     folds = list(StratifiedShuffleSplit(splits, test_size=0.2, random_state=seed).split(angles, labels))
     settings |= {"encoding": name, "backend": backend, "shots": shots, "seed": seed, "db": db}
 
@@ -66,13 +75,13 @@ def classify_markovianity(
             classifier = CircuitCentricClassifier(environment=environment, **settings)
             for train, test in folds:
                 for model, mitigation, accuracy, seconds in (
-                    *_circuit_outcomes(classifier, angles, labels, train, test),
-                    *_svm_outcomes(kernel, labels, train, test),
+                    *_circuit_scores(classifier, angles, labels, train, test),
+                    *_svm_scores(kernel, labels, train, test),
                 ):
                     found[model, environment, mitigation].append((accuracy, seconds))
                 advance()
     results = [
-        Verdicts(*key, [accuracy for accuracy, _ in rows], float(np.mean([seconds for _, seconds in rows])))
+        StudyRow(*key, [accuracy for accuracy, _ in rows], float(np.mean([seconds for _, seconds in rows])))
         for key, rows in found.items()
     ]
     return MarkovianityStudy(name, chosen.name, shots, results)
@@ -83,16 +92,16 @@ def _measured_kernel(store: Database, job: Job) -> KernelRun:
     return KernelRun.load(store, info, job.learn)
 
 
-def _circuit_outcomes(
+def _circuit_scores(
     classifier: CircuitCentricClassifier, X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray
-) -> Iterator[Outcome]:
+) -> Iterator[_SplitScore]:
     score = classifier.fit(X[train], y[train]).evaluate(X[test], y[test])
     seconds = classifier.model_.qpu_seconds + score.prediction.provenance()["qpu_seconds"]
     for mitigation, accuracy in score.accuracy.items():
         yield "circuit", mitigation, accuracy, seconds
 
 
-def _svm_outcomes(run: KernelRun, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> Iterator[Outcome]:
+def _svm_scores(run: KernelRun, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> Iterator[_SplitScore]:
     function = kernel_function(run.learn)
     for mitigation in run.gram.estimates.by_mitigation:
         overlaps = run.gram.overlaps(mitigation, denoised=True).block(train)

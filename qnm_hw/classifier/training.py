@@ -9,12 +9,16 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.classifier.bias import best_offsets, count_misses
-from qnm_hw.classifier.from_counts import CountsTraining
+from qnm_hw.classifier.descent import (
+    CountsTraining,
+    StatevectorLoss,
+    Trained,
+    reporting,
+    train_on_statevector,
+)
 from qnm_hw.classifier.model import Model
-from qnm_hw.classifier.objectives import OBJECTIVES, calibrate_sharpness
-from qnm_hw.classifier.on_statevector import StatevectorLoss, Trained, reporting, train_on_statevector
-from qnm_hw.classifier.settings import Settings
+from qnm_hw.classifier.objectives import OBJECTIVES, best_offsets, calibrate_sharpness, count_misses
+from qnm_hw.classifier.settings import TrainingSettings
 from qnm_hw.classifier.simulator import one_thread
 from qnm_hw.measure.backends import IDEAL
 
@@ -29,8 +33,10 @@ MEASURED_STEPS = {"counts": 100, "refine": 20}
 
 @dataclass
 class Training:
+    """One training, which can be planned or run."""
+
     model: Model
-    settings: Settings
+    settings: TrainingSettings
     X: np.ndarray
     labels: np.ndarray  # places in `model.classes`
     random: np.random.RandomState
@@ -71,8 +77,8 @@ class Training:
         from qnm_hw.classifier.measuring import TrainingMeasurer
 
         starts = self.settings.starts if self.settings.training == "counts" else 1
-        rounds = [*self._counts.rounds(starts), len(self.X)]
-        return TrainingMeasurer(self.new_measurer(self.model), rounds, self.settings.step_shots)
+        circuits = [*self._counts.circuits(starts), len(self.X)]
+        return TrainingMeasurer(self.new_measurer(self.model), circuits, self.settings.step_shots)
 
     def _on_statevector(self, angles: np.ndarray) -> Trained:
         model, steps = self.model, self.settings.max_iter

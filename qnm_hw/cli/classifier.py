@@ -161,7 +161,7 @@ def export(
     """Write the trained circuit as OpenQASM 3."""
     from qnm_hw.classifier.files import export_classifier
 
-    show_written(as_json, [export_classifier(model, out)])
+    show_written(as_json, [export_classifier(model, out, db)])
 
 
 @app.command()

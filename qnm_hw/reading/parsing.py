@@ -72,10 +72,21 @@ def _text_of(path: Path) -> str:
     return text
 
 
-def _words(line: str) -> list[str]:
-    """A line's filled cells, whatever its delimiter."""
-    cells = (cell.strip('" ') for cell in re.split(r"[,;\t]", line, maxsplit=MAX_COLUMNS))
+def _words(line: str, delimiters: str = "".join(DELIMITERS)) -> list[str]:
+    """A line's filled cells, before its delimiter is known."""
+    cells = (cell.strip('" ') for cell in re.split(f"[{delimiters}]", line, maxsplit=MAX_COLUMNS))
     return [cell for cell in cells if cell]
+
+
+def _has_numbers(line: str) -> bool:
+    return any(math.isfinite(to_number(word, ".")) for word in _words(line))
+
+
+def _may_be_header(line: str, above: list[str]) -> bool:
+    """A line with numbers must be wider than those above it, or a class "target" would pass for a name."""
+    mark = next((mark for mark in DELIMITERS if mark in line), ",")
+    width = len(_words(line, mark))
+    return not _has_numbers(line) or all(len(_words(title, mark)) < width for title in above)
 
 
 def _lines_above_header(path: Path, lines: list[str], expected: Iterable[str]) -> int:
@@ -83,24 +94,25 @@ def _lines_above_header(path: Path, lines: list[str], expected: Iterable[str]) -
     if not filled:
         raise InputError(f"{path} is empty. It needs a header row and rows of values.")
     names = set(map(spelling, expected)) - {()}
-    found = {number: len(names.intersection(map(spelling, words))) for number, words in filled.items()}
+    found = {}
+    for number, words in filled.items():
+        if _may_be_header(lines[number], lines[:number]):
+            found[number] = len(names.intersection(map(spelling, words)))
     if any(found.values()):
-        return max(filled, key=lambda number: (found[number], len(filled[number]) > 1))
+        return max(found, key=lambda number: (found[number], len(filled[number]) > 1))
 
     # With no name to go by, the header stands right above the first numbers.
-    header = None
-    for number, words in filled.items():
-        if words == list(map(str, range(len(words)))) and header is None and len(words) > 1:
-            return number  # pandas names an array's columns 0, 1, 2
-        if any(math.isfinite(to_number(word, ".")) for word in words):
-            if header is None:
-                raise InputError(
-                    f"{path}, line {number + 1}: expected column names but found numbers. "
-                    "Put a header row with a name for each column above the values."
-                )
-            return header
-        header = number
-    return min(filled)
+    first = next((number for number in filled if _has_numbers(lines[number])), None)
+    if first is None:
+        return min(filled)
+    if first > min(filled):
+        return max(number for number in filled if number < first)
+    if filled[first] != [str(place) for place in range(len(filled[first]))]:  # as pandas names columns
+        raise InputError(
+            f"{path}, line {first + 1}: expected column names but found numbers. "
+            "Put a header row with a name for each column above the values."
+        )
+    return first
 
 
 def _delimiter(lines: list[str]) -> str:

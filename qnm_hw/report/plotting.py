@@ -66,9 +66,10 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def check_format(name: str) -> str:
+def check_format(name: str, option: str = "--format") -> str:
+    """The name of a figure format without its dot. An unknown one is an error that names the option."""
     if (suffix := name.lower().lstrip(".")) not in FORMATS:
-        raise InputError(f"--format: figures cannot be saved as {name!r}. {suggest(suffix, FORMATS)}")
+        raise InputError(f"{option}: figures cannot be saved as {name!r}. {suggest(suffix, FORMATS)}")
     return suffix
 
 

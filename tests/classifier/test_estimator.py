@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from qiskit import qasm3
 from qiskit.quantum_info import Statevector
@@ -87,6 +88,31 @@ def test_gates_leave_a_forbidden_environment_alone():
 def test_the_features_units_do_not_matter(unit):
     X, y = MOONS
     np.testing.assert_array_equal(quick().fit(X * unit, y).predict(X * unit), quick().fit(X, y).predict(X))
+
+
+@pytest.mark.parametrize("constant", [0, 1e-3, 0.1 + 0.2, -50])
+def test_a_column_that_was_constant_in_training_changes_nothing(tmp_path, constant):
+    X, y = MOONS
+    column = np.where(y, constant, constant * (1 + 2e-16))  # equal but for rounding
+    quick().fit(np.column_stack([X, column]), y).save(tmp_path / "model.json")
+    loaded = CircuitCentricClassifier.load(tmp_path / "model.json")
+    expected = loaded.predict_proba(np.column_stack([X, column]))
+    for shift in (0.02, 1e6):
+        np.testing.assert_allclose(loaded.predict_proba(np.column_stack([X, column + shift])), expected)
+
+
+def test_rows_far_from_the_training_rows_are_pointed_out():
+    X, y = MOONS
+    fitted = quick().fit(X, y)
+    assert not fitted.measure(X).notes
+    assert "1 of 2 rows lie far outside" in fitted.measure([[0, 0], [0, 1000]]).notes[0]
+
+
+def test_a_data_frames_columns_are_found_by_name():
+    frame = pd.DataFrame(MOONS[0], columns=["Width", "height"])
+    fitted = quick().fit(frame, MOONS[1])
+    other = frame[["height", "Width"]].rename(columns=str.upper)
+    np.testing.assert_array_equal(fitted.predict_proba(other), fitted.predict_proba(frame))
 
 
 def test_a_model_file_cannot_choose_a_device_or_approve_spending(tmp_path):

@@ -9,6 +9,7 @@ from qiskit import qasm3
 from sklearn.datasets import make_moons
 
 from qnm_hw import CircuitCentricClassifier
+from qnm_hw.store.database import Database
 from tests.support import command
 
 X, Y = make_moons(40, noise=0.05, random_state=0)
@@ -67,14 +68,14 @@ def test_a_model_from_python_scores_a_file(qnm, labels):
         ("a,b,label\n1,2,0\n3,,1\n", "", "line 3, column 'b': the value is missing"),
         ("a,b,label\n1,2,0\n3,4,NA\n", "", "line 3: the label is missing"),
         ("a,label\n1,x\n2,x\n", "", "one class"),
-        ("a,label\n1,x\n2,x\n3,y\n4,y\n10,Total\n", "", "line 6: the label 'Total' is on no other row"),
+        ("a,label\n1,x\n2,x\n3,y\n4,y\n11,Totl\n", "", "line 6: the label 'Totl' is on no other row"),
         ("a,label\n1,x\n2,x\n3,X\n", "", "only in case"),
         ("a,kind\n1,x\n2,y\n", "", "--label 'kind'"),
         ("a,id,label\n1,p,0\n2,q,1\n", "", "--ignore"),
         ("a,label\n1,0\n2,1\n", "--copies 17", "copies"),
         ("a,label\n1,0\n2,1\n", "--backend fake_fez --training statevector", "uses no backend"),
         ("a,label\n1,0\n2,1\n", "--out bad.csv", "would destroy"),
-        ("a,label\n1,0\n2,1\n", "--out nowhere/model.json", "Cannot write"),
+        ("a,label\n1,0\n2,1\n", "--out train.csv/model.json", "Cannot write"),
     ],
 )
 def test_bad_input_is_named_and_nothing_is_written(qnm, table, options, message):
@@ -98,3 +99,18 @@ def test_an_unknown_class_names_its_line(qnm):
     status, _, err = qnm("score model.json new.csv")
     assert status == 2
     assert "line 2: the model has no class 'other'" in err
+
+
+def test_numeric_headers_name_features(qnm):
+    FRAME.set_axis(["400", "450", "label"], axis=1).to_csv("spectra.csv", index=False)
+    assert json.loads(qnm("fit spectra.csv --starts 1 --max-iter 2 --json")[1])["features"] == ["400", "450"]
+    FRAME.iloc[:, [1, 0]].set_axis(["450", "400"], axis=1).to_csv("new.csv", index=False)
+    assert qnm("predict model.json new.csv")[1] == qnm("predict model.json spectra.csv")[1]
+
+
+@pytest.mark.parametrize("line", ["export model.json", "predict model.json train.csv", "fit train.csv"])
+def test_no_command_replaces_a_database(qnm, line):
+    qnm("fit train.csv --starts 1 --max-iter 2")
+    before = Database("other.db").path.read_bytes()
+    assert qnm(f"{line} --out other.db")[0] == qnm(f"{line} --out qnm.db")[0] == 2
+    assert Path("other.db").read_bytes() == before

@@ -10,13 +10,16 @@ from qiskit import QuantumCircuit
 from qiskit.quantum_info import Statevector, partial_trace
 
 from qnm_hw.classifier import simulator as simulator_module
-from qnm_hw.classifier.amplitudes import amplitude_angles, append_amplitudes
-from qnm_hw.classifier.bias import best_offsets, count_misses
-from qnm_hw.classifier.encoding import AmplitudeEncoding, ChannelEncoding
-from qnm_hw.classifier.from_counts import CountsTraining
+from qnm_hw.classifier.descent import CountsTraining, StatevectorLoss
+from qnm_hw.classifier.encoding import AmplitudeEncoding, ChannelEncoding, amplitude_angles, append_amplitudes
 from qnm_hw.classifier.gates import Gate, append_gates, build_gates
-from qnm_hw.classifier.objectives import OBJECTIVES, measured_qubits, outcome_classes
-from qnm_hw.classifier.on_statevector import StatevectorLoss
+from qnm_hw.classifier.objectives import (
+    OBJECTIVES,
+    best_offsets,
+    count_misses,
+    measured_qubits,
+    outcome_classes,
+)
 from qnm_hw.classifier.simulator import Simulator
 from qnm_hw.physics.channels import CHANNELS
 
