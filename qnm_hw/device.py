@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -22,16 +21,12 @@ class Device:
 
     @cached_property
     def calibration(self) -> BackendProperties:
-        from qiskit_ibm_runtime.utils.backend_decoder import properties_from_server_data
+        from qnm_hw.runtime_client import decode_properties
 
-        return properties_from_server_data(copy.deepcopy(self.properties), use_fractional_gates=None)
+        return decode_properties(self.properties)
 
     @cached_property
     def target(self) -> Target:
-        from qiskit_ibm_runtime.utils.backend_converter import convert_to_target
-        from qiskit_ibm_runtime.utils.backend_decoder import configuration_from_server_data
+        from qnm_hw.runtime_client import decode_target
 
-        # The client counts the u2 and u3 gates of retired devices as fractional, and they have no others.
-        fractional = "sx" not in self.configuration["basis_gates"]
-        configuration = configuration_from_server_data(copy.deepcopy(self.configuration), "", fractional)
-        return convert_to_target(configuration, self.calibration, include_fractional_gates=fractional)
+        return decode_target(self.configuration, self.calibration)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from qnm_hw.experiment.result import headline
 from qnm_hw.report.table import Tabular, TextTable
@@ -18,8 +18,31 @@ if TYPE_CHECKING:
 _STATES = {"sending": "unconfirmed", "done": "ready to collect", "turned_away": "session ended"}
 
 
+class JobRow(TypedDict):
+    """One attempt to run a piece on a device, or a piece that has had none."""
+
+    job: int  # the piece's number in the run, from 1
+    executions: int
+    qpu_seconds: float  # estimated
+    state: str
+    job_id: str | None
+    tag: str | None
+    billed_seconds: float | None
+    reason: str
+
+
+class Missing(TypedDict):
+    """What a run has still to measure."""
+
+    jobs: int
+    executions: int
+    qpu_seconds: float
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class RunStatus(Tabular):
+    """A run that is not analysed: where each of its jobs stands, and what is missing."""
+
     info: RunInfo
     pieces: Sequence[PieceInfo]
     submissions: Sequence[Submission]
@@ -30,35 +53,18 @@ class RunStatus(Tabular):
         return self.info.id
 
     @property
-    def jobs(self) -> list[dict[str, Any]]:
+    def jobs(self) -> list[JobRow]:
         """A row for every time that a piece was sent to a device, and for each piece that has not been."""
+        if self.info.simulated:
+            return []
         rows = []
-        for number, piece in enumerate([] if self.info.simulated else self.pieces, start=1):
-            planned = {"job": number, "executions": piece.executions, "qpu_seconds": piece.seconds}
-            attempts = [
-                {
-                    "state": "stored" if s.state == "done" and piece.done else _STATES.get(s.state, s.state),
-                    "job_id": s.job_id,
-                    "tag": s.tag,
-                    "billed_seconds": s.billed_seconds,
-                    "reason": s.reason,
-                }
-                for s in self.submissions
-                if s.piece_id == piece.id
-            ]
-            state = "stored" if piece.done else "not sent"
-            never: dict[str, Any] = {
-                "state": state,
-                "job_id": None,
-                "tag": None,
-                "billed_seconds": None,
-                "reason": "",
-            }
-            rows += [planned | attempt for attempt in attempts or [never]]
+        for number, piece in enumerate(self.pieces, start=1):
+            attempts = [s for s in self.submissions if s.piece_id == piece.id]
+            rows += [_row(number, piece, attempt) for attempt in attempts] or [_row(number, piece, None)]
         return rows
 
     @property
-    def missing(self) -> dict[str, Any]:
+    def missing(self) -> Missing:
         pieces = [piece for piece in self.pieces if not piece.done]
         return {
             "jobs": len(pieces),
@@ -95,3 +101,20 @@ class RunStatus(Tabular):
         return [
             TextTable(headline(info), ["Job", "State", "Id", "Estimate", "Billed", "Reason"], rows, summary)
         ]
+
+
+def _row(number: int, piece: PieceInfo, attempt: Submission | None) -> JobRow:
+    if piece.done and (attempt is None or attempt.state == "done"):
+        state = "stored"
+    else:
+        state = _STATES.get(attempt.state, attempt.state) if attempt else "not sent"
+    return {
+        "job": number,
+        "executions": piece.executions,
+        "qpu_seconds": piece.seconds,
+        "state": state,
+        "job_id": attempt.job_id if attempt else None,
+        "tag": attempt.tag if attempt else None,
+        "billed_seconds": attempt.billed_seconds if attempt else None,
+        "reason": attempt.reason if attempt else "",
+    }

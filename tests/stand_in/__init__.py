@@ -2,7 +2,7 @@
 
 from contextlib import contextmanager
 
-from qnm_hw.measure.ibm import clock
+from qnm_hw.measure.ibm import account, clock
 from tests.stand_in.server import Server
 from tests.stand_in.service import Service, VirtualClock
 
@@ -17,5 +17,8 @@ def serving(monkeypatch):
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(clock, "now", service.clock.now)
         monkeypatch.setattr(clock, "sleep", service.clock.sleep)
-        yield service
+        try:
+            yield service
+        finally:
+            account.lent_logins.clear()  # they point to this server's port
     assert not service.crashes, service.crashes[0]

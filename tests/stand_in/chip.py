@@ -1,24 +1,30 @@
 """Noisy shots for a submitted program, worked out without any of the product's code.
 
-Each connected part of a circuit is a state vector, depolarised by the summed errors of its gates
-and read out with the device's asymmetric errors.
+A circuit is cut into rounds at its resets, and each round into its connected parts. A part is a state
+vector, depolarised by the summed errors of its gates and read out with the device's asymmetric errors.
+A qubit on its own is a density matrix, which also relaxes, precesses and beats during delays.
+
+A part of more than `WIDEST_PART` qubits runs without its two-qubit gates. Its shots have the right size
+and cost little, but mean nothing.
 """
 
 import base64
 import json
 import zlib
+from collections import Counter, defaultdict
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
-from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
 from qiskit.circuit import ParameterExpression
+from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
 from scipy.cluster.hierarchy import DisjointSet
 
-_SHOTS_AT_ONCE = 1 << 19
+WIDEST_PART = 14
+_BITS_AT_ONCE = 1 << 26
 
 
 @cache
@@ -27,14 +33,23 @@ def _bundled(name, kind):
     return (files("qiskit_ibm_runtime.fake_provider.backends") / model / f"{kind}_{model}.json").read_text()
 
 
+@cache
+def _target(name):
+    fakes = vars(fake_provider).values()
+    fake = next(f for f in fakes if getattr(f, "backend_name", None) == name.replace("ibm_", "fake_"))
+    return fake().target
+
+
 def decode(params):
+    """The program and the options in a job's parameters."""
     converter = QUANTUM_PROGRAM_PARAMS_CONVERTERS[params["schema_version"]]
-    return converter.decoder(converter.model.model_validate(params))[0]
+    return converter.decoder(converter.model.model_validate(params))
 
 
-def _instructions(circuit):
+def instructions(circuit):
+    """Each instruction but the barriers, with the numbers of its qubits."""
     for instruction in circuit.data:
-        if instruction.name not in ("barrier", "delay"):
+        if instruction.name != "barrier":
             yield instruction, tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
 
 
@@ -48,19 +63,56 @@ def _evaluate(angle, columns):
     return np.array([angle.bind_all(dict(zip(symbols, row, strict=True))) for row in rows])[where.ravel()]
 
 
+def _rounds(circuit):
+    """For each round its gates, and the bit that each measured qubit is read into."""
+    resets, rounds = Counter(), defaultdict(lambda: ([], {}))
+    for instruction, on in instructions(circuit):
+        gates, clbit_of = rounds[resets[on[0]]]
+        assert resets[on[0]] == resets[on[-1]], "a gate joins two rounds"
+        if instruction.name.startswith("reset"):
+            resets[on[0]] += 1
+        elif not clbit_of.keys().isdisjoint(on):  # pulses after a measurement change nothing
+            assert len(on) == 1 and not instruction.clbits, "a measured qubit is used without a reset"
+        elif instruction.clbits:
+            clbit_of[on[0]] = circuit.find_bit(instruction.clbits[0]).index
+        else:
+            gates.append((instruction, on))
+    return [rounds[number] for number in sorted(rounds)]
+
+
+def _connected(gates, measured):
+    """The qubits and the gates of each part that holds a measured qubit."""
+    joined = DisjointSet([*measured, *(qubit for _, on in gates for qubit in on)])
+    for _, on in gates:
+        joined.merge(on[0], on[-1])
+
+    def part_of(qubit):
+        return (qubit,) if joined.subset_size(qubit) > WIDEST_PART else tuple(sorted(joined.subset(qubit)))
+
+    part = {qubit: part_of(qubit) for qubit in joined}
+    parts = {part[qubit]: [] for qubit in measured}
+    for gate, on in gates:
+        if part[on[0]] in parts and on[-1] in part[on[0]]:
+            parts[part[on[0]]].append((gate, on))
+    return parts.items()
+
+
 class Chip:
+    """A device with the calibration of its fake backend. Tests change the attributes to spoil it."""
+
     def __init__(self, name):
+        self.name = name
         self.configuration = json.loads(_bundled(name, "conf")) | {"backend_name": name}
         self.properties = json.loads(_bundled(name, "props")) | {"backend_name": name}
         self.queue_length = 0
         self.over_rotation = 0.0  # a coherent error after each two-qubit gate, in radians
-        self.readout = [  # P(1|0) and P(0|1)
-            [
-                {item["name"]: item["value"] for item in qubit}[f"prob_meas{1 - bit}_prep{bit}"]
-                for bit in (0, 1)
-            ]
-            for qubit in self.properties["qubits"]
-        ]
+        self.leakage = 0.0  # the chance that a qubit which read 1 does so in all later rounds
+        self.detunings = {}  # by qubit, in Hz
+        self.beats = {}  # by qubit, (Hz, weight): that share of the shots precesses so much faster
+        qubits = [{item["name"]: item["value"] for item in qubit} for qubit in self.properties["qubits"]]
+        self.readout = [[q["prob_meas1_prep0"], q["prob_meas0_prep1"]] for q in qubits]
+        self.t1 = [q.get("T1", np.inf) * 1e-6 for q in qubits]
+        self.t2 = [min(q.get("T2", np.inf) * 1e-6, 2 * t1) for q, t1 in zip(qubits, self.t1, strict=True)]
         self.gate_errors = {
             (gate["gate"], tuple(gate["qubits"])): item["value"]
             for gate in self.properties["gates"]
@@ -68,16 +120,18 @@ class Chip:
             if item["name"] == "gate_error"
         }
 
-    def supports(self, circuit):
-        return all(
-            i.name == "measure" or (i.name, on) in self.gate_errors for i, on in _instructions(circuit)
-        )
+    @property
+    def target(self):
+        return _target(self.name)
 
-    def seconds(self, executions):
-        return 2 + executions * (self.configuration["default_rep_delay"] * 1e-6 + 8e-6)
+    def coherence(self, qubit, seconds):
+        """The factor by which waiting multiplies the qubit's x + iy."""
+        frequency, weight = self.beats.get(qubit, (0.0, 0.0))
+        beat = 1 - weight + weight * np.exp(2j * np.pi * frequency * seconds)
+        return beat * np.exp(seconds * (2j * np.pi * self.detunings.get(qubit, 0.0) - 1 / self.t2[qubit]))
 
     def run(self, program, rng):
-        """The body of the job's result, and for each item how often each bit was 1 in each row."""
+        """The result of each item, and how often each of its bits was 1 in each row."""
         data, ones = [], []
         for item in program.items:
             extras = {}
@@ -99,17 +153,17 @@ class Chip:
             }
             data.append({"results": results, "metadata": {}})
             ones.append(item_ones.reshape(-1, shape[-1] if shape else 1, item.circuit.num_clbits).sum(axis=0))
-        result = QuantumProgramResultModel(
-            data=data,
-            metadata={"chunk_timing": []},
-            passthrough_data=program.passthrough_data,
-            semantic_role="sampler_v2",
-        )
-        return result.model_dump_json().encode(), ones
+        return data, ones
 
     def _sample(self, circuit, values, shots, rng):
-        parts = list(self._parts(circuit, values))
-        step = 8 * max(1, _SHOTS_AT_ONCE // shots // 8)  # a multiple of 8 rows fills whole bytes
+        rounds = _rounds(circuit)
+        columns = dict(zip(circuit.parameters, values.T, strict=True))
+        parts = [
+            self._read_out(qubits, own, clbit_of, columns, len(values))
+            for gates, clbit_of in rounds
+            for qubits, own in _connected(gates, clbit_of)
+        ]
+        step = 8 * max(1, _BITS_AT_ONCE // (shots * circuit.num_clbits) // 8)  # 8 rows fill whole bytes
         packed, ones = [], []
         for start in range(0, len(values), step):
             bits = np.zeros((circuit.num_clbits, len(values[start : start + step]), shots), dtype=bool)
@@ -120,42 +174,64 @@ class Chip:
                     outcomes += draws >= edge[:, None]
                 for place, clbit in enumerate(reversed(clbits)):
                     bits[clbit] = outcomes & (1 << place)
+            if self.leakage:
+                self._leak(bits, rounds, rng)
             packed.append(np.packbits(np.moveaxis(bits, 0, -1), axis=None, bitorder="little").tobytes())
             ones.append(bits.sum(axis=2).T)
         return b"".join(packed), np.concatenate(ones)
 
-    def _parts(self, circuit, values):
-        instructions = list(_instructions(circuit))
-        connected = DisjointSet(qubit for _, on in instructions for qubit in on)
-        for _, on in instructions:
-            connected.merge(on[0], on[-1])
-        columns = dict(zip(circuit.parameters, values.T, strict=True))
-        for qubits in map(sorted, connected.subsets()):
-            own = [(instruction, on) for instruction, on in instructions if on[0] in qubits]
-            clbit_of = {on[0]: circuit.find_bit(i.clbits[0]).index for i, on in own if i.name == "measure"}
-            gates = [(instruction, on) for instruction, on in own if instruction.name != "measure"]
-            p = self._probabilities(gates, qubits, columns, len(values))
-            p = p.sum(axis=tuple(axis for axis, qubit in enumerate(qubits) if qubit not in clbit_of))
-            for axis, qubit in enumerate(sorted(clbit_of)):
-                up, down = self.readout[qubit]
-                p = np.moveaxis(np.tensordot([[1 - up, down], [up, 1 - down]], p, (1, axis)), 0, axis)
-            yield [clbit_of[q] for q in sorted(clbit_of)], p.reshape(-1, len(values)).T.astype(np.float32)
+    def _leak(self, bits, rounds, rng):
+        leaked = defaultdict(bool)
+        for _, clbit_of in rounds:
+            for qubit, clbit in clbit_of.items():
+                bits[clbit] |= leaked[qubit]
+                leaked[qubit] |= bits[clbit] & (rng.random(bits.shape[1:], dtype=np.float32) < self.leakage)
 
-    def _probabilities(self, gates, qubits, columns, rows):
+    def _read_out(self, qubits, gates, clbit_of, columns, rows):
+        """A part's bits, and for each row the probabilities of their outcomes."""
+        evolve = self._evolve_alone if len(qubits) == 1 else self._evolve
+        survival = np.prod([1 - self.gate_errors.get((gate.name, on), 0.0) for gate, on in gates])
+        p = survival * evolve(gates, qubits, columns, rows) + (1 - survival) / 2 ** len(qubits)
+        p = p.sum(axis=tuple(axis for axis, qubit in enumerate(qubits) if qubit not in clbit_of))
+        measured = [qubit for qubit in qubits if qubit in clbit_of]
+        for axis, qubit in enumerate(measured):
+            up, down = self.readout[qubit]
+            p = np.moveaxis(np.tensordot([[1 - up, down], [up, 1 - down]], p, (1, axis)), 0, axis)
+        return [clbit_of[qubit] for qubit in measured], p.reshape(-1, rows).T.astype(np.float32)
+
+    def _evolve(self, gates, qubits, columns, rows):
         state = np.zeros((2,) * len(qubits) + (rows,), dtype=complex)
         state[(0,) * len(qubits)] = 1
-        survival = 1.0
         for gate, on in gates:
             axes = [qubits.index(qubit) for qubit in reversed(on)]  # Qiskit's first qubit is the lowest bit
             if gate.name == "rz":
-                np.moveaxis(state, axes[0], 0)[1] *= np.exp(1j * _evaluate(gate.params[0], columns))
+                state.swapaxes(axes[0], 0)[1] *= np.exp(1j * _evaluate(gate.params[0], columns))
+            elif gate.name != "delay":
+                matrix = gate.matrix
+                if len(on) == 2:
+                    matrix = np.exp(0.5j * self.over_rotation * np.array([[1], [-1], [-1], [1]])) * matrix
+                front = np.moveaxis(state, axes, range(len(on)))
+                state = np.moveaxis(
+                    (matrix @ front.reshape(len(matrix), -1)).reshape(front.shape), range(len(on)), axes
+                )
+        return abs(state) ** 2
+
+    def _evolve_alone(self, gates, qubits, columns, rows):
+        (qubit,) = qubits
+        rho = np.zeros((4, rows), dtype=complex)  # its entries 00, 01, 10 and 11
+        rho[0] = 1
+        for gate, _ in gates:
+            if gate.name == "rz":
+                turn = np.exp(1j * _evaluate(gate.params[0], columns))
+            elif gate.name == "delay":
+                assert gate.operation.unit == "dt"
+                seconds = gate.params[0] * self.configuration["dt"] * 1e-9
+                turn = self.coherence(qubit, seconds)
+                rho[3] *= np.exp(-seconds / self.t1[qubit])
+                rho[0] = 1 - rho[3]
+            else:
+                rho = np.einsum("ab,cd->acbd", gate.matrix, gate.matrix.conj()).reshape(4, 4) @ rho
                 continue
-            matrix = gate.matrix
-            if len(on) == 2:
-                matrix = np.exp(0.5j * self.over_rotation * np.array([[1], [-1], [-1], [1]])) * matrix
-            front = np.moveaxis(state, axes, range(len(on)))
-            state = np.moveaxis(
-                (matrix @ front.reshape(len(matrix), -1)).reshape(front.shape), range(len(on)), axes
-            )
-            survival *= 1 - self.gate_errors[gate.name, on]
-        return survival * abs(state) ** 2 + (1 - survival) / 2 ** len(qubits)
+            rho[2] *= turn
+            rho[1] = rho[2].conj()
+        return rho[[0, 3]].real

@@ -62,6 +62,7 @@ class _Handler(BaseHTTPRequestHandler):
             if fault:
                 service.spoil(fault)
             with self.server.lock:
+                service.advance()
                 route = self._runtime if url.path.startswith(API) else self._cloud
                 reply = route(service, path, parse_qs(url.query), body)
             return self._send(204 if reply is None else 200, reply or b"")
@@ -104,22 +105,18 @@ class _Handler(BaseHTTPRequestHandler):
     def _runtime(self, service, path, query, body):
         if not self.headers.get("Authorization", "").startswith("Bearer "):
             raise HttpError(401, "Not authorized.")
-        instance = self.headers["Service-CRN"]
+        instance, jobs = self.headers["Service-CRN"], service.jobs | service.dry_runs
         match self.command, *path:
             case "GET", "backends":
-                return {"devices": [_summary(name, chip) for name, chip in service.chips.items()]}
+                return {"devices": service.devices("include_mocks" in query)}
             case "GET", "backends", name, "configuration":
-                return service.chips[name].configuration
+                return service.chip(name).configuration | {"backend_name": name}
             case "GET", "backends", name, "properties":
-                return service.chips[name].properties | {"asked_for": query.get("updated_before")}
+                return service.chip(name).properties | {"asked_for": query.get("updated_before")}
             case "GET", "backends", name, "status":
-                return {"state": True, "status": "active", "length_queue": service.chips[name].queue_length}
+                return {"state": True, "status": "active", "length_queue": service.chip(name).queue_length}
             case "GET", "instances", "usage":
-                return {
-                    "usage_consumed_seconds": service.billed,
-                    "usage_limit_seconds": service.allowance,
-                    "usage_limit_reached": service.billed >= service.allowance,
-                }
+                return service.usage()
             case "POST", "sessions":
                 return service.open_session(json.loads(body))
             case "GET", "sessions", name:
@@ -127,15 +124,10 @@ class _Handler(BaseHTTPRequestHandler):
             case "PATCH", "sessions", name:
                 return service.close_session(service.sessions[name])
             case "POST", "jobs":
-                return service.submit(json.loads(body), instance, len(body))
+                return service.submit(json.loads(body), instance)
             case "GET", "jobs":
                 return service.listing(instance, query)
-            case _, "jobs", name, *rest if name in service.jobs and service.jobs[name].instance == instance:
+            case _, "jobs", name, *rest if name in jobs and jobs[name].instance == instance:
                 actions = {"results": service.result, "metrics": service.metrics, "cancel": service.cancel}
-                return (actions[rest[0]] if rest else service.describe)(service.jobs[name])
+                return (actions[rest[0]] if rest else service.describe)(jobs[name])
         raise HttpError(404, "Not found.")
-
-
-def _summary(name, chip):
-    qubits = chip.configuration["n_qubits"]
-    return {"name": name, "status": {"name": "online"}, "qubits": qubits, "queue_length": chip.queue_length}

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 JOB_EXECUTIONS = 10_000_000
 JOB_INSTRUCTIONS = 26_800_000  # of the control system, for each qubit
 LONGEST_JOB_SECONDS = 3 * 3600
+# Ours. The service limits executions for their output's size, and rounds multiply that. A result of this
+# many bits is collected within 1 GB.
+JOB_BITS = 1_000_000_000
 
 # The guide's table. Variants such as `measure_2` count as their plain instruction.
 _INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "measure": 10, "reset": 17}

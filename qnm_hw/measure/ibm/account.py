@@ -3,20 +3,28 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 from qnm_hw.errors import InputError, suggest
 
 LEAST_BUSY = "least_busy"
 HOW_TO_SAVE = "Save one with QiskitRuntimeService.save_account(token=...), or set QISKIT_IBM_TOKEN."
 
+# The logins of backend objects that were handed to us, by instance. They never leave this process's memory.
+lent_logins: dict[str | None, dict[str, Any]] = {}
+
 
 def accounts_file() -> Path:
     return Path.home() / ".qiskit" / "qiskit-ibm.json"
 
 
-def has_account(name: str | None = None) -> bool:
-    """False only when nothing at all is set up. An account that is named or unreadable is never absent."""
-    if name is None and os.environ.get("QISKIT_IBM_TOKEN"):
+def has_account(name: str | None = None, instance: str | None = None) -> bool:
+    """Whether there is an account to log in with. It is false only when nothing at all is set up.
+
+    Raises:
+        InputError: The named account is not saved, or the saved accounts cannot be read.
+    """
+    if instance in lent_logins or (name is None and os.environ.get("QISKIT_IBM_TOKEN")):
         return True
     path = accounts_file()
     try:

@@ -1,11 +1,15 @@
 """Sees a run through a device's queue: follow, collect, send, wait, and again."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm import clock
 from qnm_hw.measure.ibm.sending import CalibrationCheck, Sender
 from qnm_hw.measure.ibm.spending import bill_is_due
-from qnm_hw.measure.ibm.states import Executor, NoResult, Unavailable
+from qnm_hw.measure.ibm.states import NoResult, Unavailable
 from qnm_hw.measure.ibm.tracking import Tracker
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure
@@ -15,22 +19,30 @@ from qnm_hw.store.runs import RunInfo, find_run
 from qnm_hw.store.setups import load_setup
 from qnm_hw.store.submissions import STANDING, Submission, add_calibration, update_submission
 
-SHORTEST_PAUSE, LONGEST_PAUSE, SESSION_PAUSE = 1.0, 30.0, 4.0
+if TYPE_CHECKING:
+    from qnm_hw.measure.ibm.executor import IbmExecutor
+
+# All in seconds, and our own choice: IBM documents none of these delays.
+SHORTEST_PAUSE, LONGEST_PAUSE = 1.0, 30.0  # between polls
+SESSION_PAUSE = 4.0  # a session bills the time until the next job
 OUTAGE_PATIENCE = 900.0
 DOUBT_PATIENCE = 60.0
+HOLD_PATIENCE = 120.0  # an active batch goes on at the limit, and may be between two jobs
 # A job that neither the search by tag nor the plain listing shows after this long was never accepted.
 LOST_AFTER = 900.0
-_LAST_BILL_PATIENCE = 10.0
+_LAST_BILL_PATIENCE = 10.0  # `qnm status` fetches a bill that comes later
 
 
 class Dispatch:
+    """One command's work on one run."""
+
     def __init__(
         self,
         db: Database,
         run: RunInfo,
         measure: Measure,
         controls: Controls,
-        executor: Executor,
+        executor: IbmExecutor,
         check: CalibrationCheck,
     ) -> None:
         self._db, self._run, self._controls, self._executor = db, run, controls, executor
@@ -40,11 +52,11 @@ class Dispatch:
         earlier = self._tracker.submissions()
         self._may_give_up = {submission.tag for submission in earlier if controls.resubmit}
         self._states = {submission.tag: submission.state for submission in earlier}
-        self._hold: QnmError | None = None  # why nothing more is sent
+        self._obstacle: QnmError | None = None  # why nothing more is sent
         self._pause = SHORTEST_PAUSE
 
     def finish(self) -> None:
-        """Call with the run's lock held."""
+        """Return once the run is complete or detached. Call it with the run's lock held."""
         try:
             self._settle_sessions()
             self._wait_through_outages()
@@ -87,7 +99,7 @@ class Dispatch:
         if self._sender.approved and not run.approved:
             self._tracker.cancel()  # a job may have been on its way
             raise QnmError("The run was cancelled.")
-        if not self._hold:
+        if not self._obstacle:
             self._send()
         return self._worth_waiting()
 
@@ -100,7 +112,7 @@ class Dispatch:
                 self._executor.close()
             raise
         except QnmError as error:
-            self._hold = error
+            self._obstacle = error
             if any(s.state in ("queued", "running") for s in self._tracker.submissions()):
                 log.warning(f"{error} Jobs that were sent are still collected.")
 
@@ -133,18 +145,16 @@ class Dispatch:
         return doubt is not None and clock.now() > doubt.since + DOUBT_PATIENCE
 
     def _give_up_on_doubts(self) -> None:
-        """Follows a refresh that went through, so each doubt has just been looked into."""
+        """Free the pieces of jobs that are lost or given up. Each doubt has just been looked into."""
         for submission in self._tracker.submissions():
             tag, unseen = submission.tag, submission.state == "sending"
             long_gone = unseen and clock.now() > submission.sent + LOST_AFTER
             if tag in self._tracker.doubts and (long_gone or tag in self._may_give_up):
                 reason = self._tracker.doubts.pop(tag).message
-                values = (
-                    {"state": "lost", "billed_seconds": 0.0}
-                    if unseen
-                    else {"state": "failed", "reason": reason}
-                )
-                update_submission(self._db, tag, (submission.state,), **values)
+                if unseen:
+                    update_submission(self._db, tag, ("sending",), state="lost", billed_seconds=0.0)
+                else:
+                    update_submission(self._db, tag, (submission.state,), state="failed", reason=reason)
                 self._sender.acknowledged.add(tag)
 
     def _note_changes(self) -> None:
@@ -158,7 +168,7 @@ class Dispatch:
 
     def _worth_waiting(self) -> bool:
         spending, doubts = self._sender.spending(), self._tracker.doubts
-        unsent = bool(spending.unsent) and not self._hold
+        unsent = bool(spending.unsent) and not self._obstacle
         followed = [s for s in spending.submissions if s.tag not in doubts]
         in_flight = any(s.state in STANDING and not spending.pieces[s.piece_id].done for s in followed)
         if not (unsent and in_flight):
@@ -167,9 +177,22 @@ class Dispatch:
             self._pause = min(self._pause, SESSION_PAUSE)
         if (unsent and self._sender.rate_limited) or not all(map(self._long_in_doubt, doubts)):
             return True
+        held_since = self._tracker.held_since
+        if held_since and clock.now() > held_since + HOLD_PATIENCE:
+            raise QnmError(
+                "The instance has reached its usage limit, and the service keeps this run's jobs queued. "
+                "They run, and are billed, once the limit is raised or renewed. Resume then, or stop them "
+                "with `qnm cancel`."
+            )
         if not self._controls.detach and (in_flight or (unsent and spending.bills_to_come)):
             return True
-        problems = [str(self._hold)] if self._hold else []
+        self._report_what_is_left(unsent)
+        return False
+
+    def _report_what_is_left(self, unsent: bool) -> None:
+        """Raise for whatever needs the user. After a detach, unsent jobs only get a warning."""
+        doubts = self._tracker.doubts
+        problems = [str(self._obstacle)] if self._obstacle else []
         if doubts:
             problems += [doubt.message for doubt in doubts.values()]
             problems.append(
@@ -185,4 +208,3 @@ class Dispatch:
                 "Some jobs are held until those that were sent have been checked. Resume to send them; "
                 "with --skip-check --detach they go now."
             )
-        return False

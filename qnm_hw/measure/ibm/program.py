@@ -6,29 +6,38 @@ from typing import Any
 import numpy as np
 from qiskit.circuit import Parameter, ParameterExpression, QuantumCircuit
 from qiskit_ibm_runtime import IBMBackend
-from qiskit_ibm_runtime.utils.utils import is_isa_circuit
 
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.budget.cost import randomisations
+from qnm_hw.spec import Measure
 from qnm_hw.work import Piece
 
 
 def check_circuits(piece: Piece, backend: IBMBackend) -> None:
-    """The Sampler sends anything, and the job would fail after hours in the queue."""
-    for pub in piece.pubs:
-        try:
-            backend.check_faulty(pub.template.circuit)
-            problem = is_isa_circuit(pub.template.circuit, backend.target)
-        except ValueError as error:
-            problem = f"It uses {str(error).rpartition('operating on ')[2].rstrip('.')}."
-        if problem:
-            raise QnmError(
-                f"A circuit of this run no longer fits {backend.name}. {problem} Resume when the device "
-                "has recovered, or choose qubits afresh with `qnm run JOB --new`."
-            )
+    """Refuse circuits that the device cannot run now. The Sampler sends them, to fail after the queue."""
+    steps = {
+        (step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
+        for circuit in (pub.template.circuit for pub in piece.pubs)
+        for step in circuit.data
+        if step.name != "barrier"
+    }
+    faulty = set(backend.properties().faulty_qubits())
+    for name, qubits in sorted(steps):
+        # The target leaves out the gates that the device reports as faulty.
+        if faulty.intersection(qubits):
+            problem = f"the faulty qubit {min(faulty.intersection(qubits))}"
+        elif not backend.target.instruction_supported(name, qubits):
+            problem = f"{name} on qubits {qubits}"
+        else:
+            continue
+        raise QnmError(
+            f"A circuit of this run no longer fits {backend.name}. It uses {problem}. Resume when the "
+            "device has recovered, or choose qubits afresh with `qnm run JOB --new`."
+        )
 
 
 def sampler_pubs(piece: Piece, *, twirling: bool) -> list[tuple[QuantumCircuit, np.ndarray]]:
+    """Each pub as a circuit and its rows of values."""
     pubs = [(pub.template.circuit, pub.template.bindings(pub.values)) for pub in piece.pubs]
     return [_separate_lone_angles(*pub) for pub in pubs] if twirling else pubs
 
@@ -60,10 +69,12 @@ def _separate_lone_angles(circuit: QuantumCircuit, values: np.ndarray) -> tuple[
     return separated, np.reshape([columns[symbol] for symbol in separated.parameters], (-1, len(values))).T
 
 
-def sampler_options(shots: int, *, twirling: bool, decoupling: bool) -> dict[str, Any]:
+def sampler_options(shots: int, measure: Measure) -> dict[str, Any]:
+    """The Sampler's options for a job with that many shots in each row."""
     # Without skip_reset_qubits every unused qubit of the chip is pulsed, those between tiles too.
-    options: dict[str, Any] = {"dynamical_decoupling": {"enable": decoupling, "skip_reset_qubits": True}}
-    if twirling:
+    decoupling = {"enable": measure.dynamical_decoupling, "skip_reset_qubits": True}
+    options: dict[str, Any] = {"dynamical_decoupling": decoupling}
+    if measure.twirls:
         count = randomisations(shots)
         # Each job calibrates its readout, so twirling the measurement would only add variance.
         options["twirling"] = {

@@ -7,40 +7,40 @@ bits takes several gigabytes. This one goes from packed bits to packed bits, a b
 import base64
 import math
 import zlib
+from typing import Any
 
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from ibm_quantum_schemas.executor.version_2_0 import QuantumProgramResultModel
-from qiskit.primitives import BitArray
 
-from qnm_hw.measure.histograms import histograms
+from qnm_hw.measure.histograms import counts_from_shots
 from qnm_hw.work import REGISTER, Counts, Piece, Pub
 
-_SHOTS_AT_ONCE = 1 << 18  # a multiple of 8, so that every block starts on a byte
+_BITS_AT_ONCE = 1 << 24  # unpacked, they take 16 MB
 
 
-def decode(body: str, piece: Piece) -> tuple[Counts, ...]:
-    """Raises ValueError for a body that is not the result of this piece."""
-    items = QuantumProgramResultModel.model_validate_json(body).data
+def decode(body: str, piece: Piece) -> tuple[tuple[Counts, ...], list[dict[str, Any]]]:
+    """The counts of each pub, and the timing of the chunks in which the service ran them.
+
+    Raises:
+        ValueError: The body is not the result of this piece.
+    """
+    result = QuantumProgramResultModel.model_validate_json(body)
+    items = result.data
     if len(items) != len(piece.pubs) or any(set(item.results) != {REGISTER} for item in items):
         raise ValueError("it holds other circuits or registers than were sent")
-    return tuple(_counts(item.results[REGISTER], pub) for item, pub in zip(items, piece.pubs, strict=True))
+    counts = tuple(_counts(item.results[REGISTER], pub) for item, pub in zip(items, piece.pubs, strict=True))
+    return counts, [chunk.model_dump(mode="json") for chunk in result.metadata.chunk_timing]
 
 
 def _counts(tensor: CompressedTensorModel, pub: Pub) -> Counts:
-    rows, tiles, bits = len(pub.values), pub.template.tiles, pub.template.bits
+    rows, bits = len(pub.values), pub.template.register_bits
     *circuits, shots, width = tensor.shape  # (rows, ...), or twirled (randomisations, rows, ...)
-    if tensor.dtype != "bool" or width != tiles * bits or circuits[-1:] != [rows]:
-        raise ValueError(f"it has shape {tensor.shape} where {rows} rows of {tiles * bits} bits were sent")
-    twirls = _bit_strings(tensor).reshape(-1, rows, shots, math.ceil(width / 8))
-    total, squares = np.zeros((rows, tiles, 1 << bits), dtype=np.int64), 0.0
-    for twirl in twirls:
-        counts = histograms(BitArray(twirl, width), tiles, bits)
-        total += counts
-        squares += float(np.vdot(counts, counts))
-    bit_strings = twirls.swapaxes(0, 1).reshape(rows, len(twirls) * shots, -1)
-    dispersion = _dispersion(total, squares, len(twirls), shots)
-    return Counts(total.astype(np.min_scalar_type(len(twirls) * shots)), bit_strings, dispersion)
+    if tensor.dtype != "bool" or width != bits or circuits[-1:] != [rows]:
+        raise ValueError(f"it has shape {tensor.shape} where {rows} rows of {bits} bits were sent")
+    twirls = math.prod(circuits[:-1])
+    by_row = _bit_strings(tensor).reshape(twirls, rows, -1).swapaxes(0, 1).reshape(rows, twirls * shots, -1)
+    return counts_from_shots(by_row, pub.template, twirls)
 
 
 def _bit_strings(tensor: CompressedTensorModel) -> np.ndarray:
@@ -48,18 +48,9 @@ def _bit_strings(tensor: CompressedTensorModel) -> np.ndarray:
     stream = np.frombuffer(zlib.decompress(base64.b64decode(tensor.data)), dtype=np.uint8)
     shots, width = math.prod(tensor.shape[:-1]), tensor.shape[-1]
     packed = np.empty((shots, math.ceil(width / 8)), dtype=np.uint8)
-    for start in range(0, shots, _SHOTS_AT_ONCE):
-        block = packed[start : start + _SHOTS_AT_ONCE]
+    step = 8 * max(_BITS_AT_ONCE // width // 8, 1)  # a multiple of 8 shots, so that blocks start on a byte
+    for start in range(0, shots, step):
+        block = packed[start : start + step]
         unpacked = np.unpackbits(stream[start * width // 8 :], count=len(block) * width, bitorder="little")
         block[:, ::-1] = np.packbits(unpacked.reshape(-1, width), axis=1, bitorder="little")
     return packed
-
-
-def _dispersion(total: np.ndarray, squares: float, twirls: int, shots: int) -> float:
-    """The scatter of counts between twirls, over the scatter had the same shots been dealt out at random."""
-    if twirls == 1:
-        return 1.0
-    everything, total_squares = twirls * shots, float(np.vdot(total, total))
-    observed = (squares - total_squares / twirls) / (twirls - 1)
-    expected = (everything * float(total.sum()) - total_squares) / (twirls * (everything - 1))
-    return max(1.0, observed / expected) if expected else 1.0

@@ -1,16 +1,19 @@
 """Decides which pieces may go to the device now, and sends each with its intent committed first."""
 
+from __future__ import annotations
+
 import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import floor
+from typing import TYPE_CHECKING
 
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
 from qnm_hw.measure.controls import Controls, require_within_cap
 from qnm_hw.measure.ibm import clock
 from qnm_hw.measure.ibm.spending import Spending, bill_is_due
-from qnm_hw.measure.ibm.states import Executor, Refused, Terms, Unavailable, Uncertain
+from qnm_hw.measure.ibm.states import Refused, Terms, Unavailable, Uncertain
 from qnm_hw.measure.ibm.tracking import Tracker
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.progress import log
@@ -28,16 +31,23 @@ from qnm_hw.store.submissions import (
     submissions_of_budget,
 )
 
-JOBS_A_MINUTE = 5
+if TYPE_CHECKING:
+    from qnm_hw.measure.ibm.executor import IbmExecutor
+    from qnm_hw.measure.ibm.usage import Allowance
+
+JOBS_A_MINUTE = 5  # the service's limit
 _MINUTE = 65.0  # with room for the time that a job spends on its way
-_TURNED_AWAY_TIMES = 5
-_LONGEST_SESSION = 8 * 3600
+_TURNED_AWAY_TIMES = 5  # for one piece; more points to another cause than an expired batch
+_LONGEST_SESSION = 8 * 3600  # the default on paid plans
 
 CalibrationCheck = Callable[[PieceInfo], str | None]  # what is wrong with a measured piece's readout
 
 
 class Sender:
-    """Made before the run's lock is taken: what fails or is cancelled after that is not sent again."""
+    """Sends a run's pieces under its consent, cap and allowance.
+
+    Make it before the run's lock is taken: what fails or is cancelled after that is not sent again.
+    """
 
     def __init__(
         self,
@@ -45,7 +55,7 @@ class Sender:
         run: RunInfo,
         measure: Measure,
         controls: Controls,
-        executor: Executor,
+        executor: IbmExecutor,
         tracker: Tracker,
         check: CalibrationCheck,
     ) -> None:
@@ -87,7 +97,7 @@ class Sender:
         if sent_between(self._db, clock.now() - _MINUTE, clock.now() + _MINUTE) >= JOBS_A_MINUTE:
             self.rate_limited = True
             return False
-        self._require_allowance(spending.expected(waiting[0]))
+        self._require_allowance(spending)
         session = sum(ample_seconds(spending.expected(piece)) for piece in waiting) + _MINUTE
         self._submit(
             waiting[0], spending, limit, floor(min(session, _LONGEST_SESSION, cap - spending.at_most))
@@ -126,7 +136,7 @@ class Sender:
         return True
 
     def _get_consent(self, spending: Spending) -> None:
-        """The run's confirmation covers each piece once, and lapses when the run is cancelled."""
+        """Check the cap, and ask if need be. Consent covers each piece once, and ends with a cancel."""
         waiting = spending.unsent
         plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
         plan = replace(plan, qpu_seconds=sum(map(spending.expected, waiting)))
@@ -136,15 +146,22 @@ class Sender:
             # The cap was checked above, and the cost of a retry was in no earlier approval.
             ask = Controls(yes=self._controls.yes, confirm=self._controls.confirm)
             self._executor.close()  # a session would bill the time spent at the prompt
-            ask.approve(self._db, replace(plan, allowance_seconds=self._executor.allowance()))
+            ask.approve(self._db, replace(plan, allowance_seconds=self._allowance(spending).seconds))
             set_approved(self._db, self._run.id, True)
             self.approved = self._asked = True
 
-    def _require_allowance(self, seconds: float) -> None:
-        if (left := self._executor.allowance()) is not None and left < seconds:
+    def _allowance(self, spending: Spending) -> Allowance:
+        return self._executor.connection.remaining(self._executor.device, spending.unbilled)
+
+    def _require_allowance(self, spending: Spending) -> None:
+        """A job that runs into the instance's limit may be stopped, billed, and yield nothing."""
+        needed, left = spending.expected(spending.unsent[0]), self._allowance(spending)
+        if left.seconds is not None and left.seconds < needed:
+            units = f" ({left.units:,.4g} resource units)" if left.units else ""
             raise QnmError(
-                f"The next job needs about {seconds:,.1f} s, and the instance's allowance has "
-                f"{left:,.1f} s left. Resume when it has been renewed or raised."
+                f"The next job needs about {needed:,.1f} s. After the jobs in its queue, the instance's "
+                f"allowance has about {left.seconds:,.1f} s left{units}. Resume when it has been renewed or "
+                "raised."
             )
 
     def _submit(self, info: PieceInfo, spending: Spending, limit: int, session_seconds: int) -> None:

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import floor
 
-from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
+from qnm_hw.measure.budget.margins import LONGEST_JOB_SECONDS, ample_seconds, least_seconds
 from qnm_hw.measure.ibm import clock
 from qnm_hw.store.pieces import PieceInfo
 from qnm_hw.store.submissions import LIVE, STANDING, Submission
 
-BILL_PATIENCE = 600.0
-_SERVICE_LIMIT = 3 * 3600
+BILL_PATIENCE = 600.0  # our choice; IBM does not say how long its accounting takes
 
 
 def bill_is_due(submission: Submission, patience: float = BILL_PATIENCE) -> bool:
+    """Whether the job has ended so lately that its missing bill is still worth waiting for."""
     ended = submission.ended
     return submission.billed_seconds is None and ended is not None and clock.now() < ended + patience
 
 
 @dataclass(frozen=True)
 class Spending:
-    """The cap is hard because the time limits of all unbilled jobs always fit under it."""
+    """The ledger's rows under one cap. The time limits of all unbilled jobs always fit under it."""
 
     pieces: dict[int, PieceInfo]
     submissions: Sequence[Submission]
@@ -31,11 +31,9 @@ class Spending:
     def overrun(self) -> float:
         """Billed over estimated time, for the jobs that ran to their end."""
         done = [s for s in self.submissions if s.state == "done" and s.billed_seconds]
-        return (
-            max(1.0, sum(s.billed_seconds or 0 for s in done) / sum(s.estimate for s in done))
-            if done
-            else 1.0
-        )
+        if not done:
+            return 1.0
+        return max(1.0, sum(s.billed_seconds or 0 for s in done) / sum(s.estimate for s in done))
 
     @property
     def unsent(self) -> list[PieceInfo]:
@@ -47,17 +45,25 @@ class Spending:
         jobs = (*self.submissions, *self.others)
         return any(map(bill_is_due, jobs)) or any(s.state in ("queued", "running") for s in self.others)
 
+    @property
+    def unbilled(self) -> dict[str, float]:
+        """The expected seconds of each job that the instance's usage does not show yet, by tag."""
+        jobs = (s for s in (*self.submissions, *self.others) if s.state in LIVE or bill_is_due(s))
+        return {job.tag: job.estimate * self.overrun for job in jobs}
+
     def expected(self, piece: PieceInfo) -> float:
-        """A job that was cut short shows the least that its piece needs."""
+        """The seconds that the piece will take. An attempt that was cut short shows the least."""
         attempts = (s.billed_seconds or 0 for s in self.submissions if s.piece_id == piece.id)
         return max([piece.seconds * self.overrun, *attempts])
 
     @property
     def likely(self) -> float:
+        """The seconds spent so far, if unbilled jobs keep to their estimates."""
         return sum(self._charge(submission, worst=False) for submission in (*self.submissions, *self.others))
 
     @property
     def at_most(self) -> float:
+        """The seconds spent so far, if unbilled jobs run to their time limits."""
         return sum(self._charge(submission, worst=True) for submission in (*self.submissions, *self.others))
 
     def _charge(self, submission: Submission, worst: bool) -> float:
@@ -70,9 +76,9 @@ class Spending:
         return seconds + submission.idle_seconds
 
     def time_limit(self, waiting: Sequence[PieceInfo], cap: float) -> int | None:
-        """For the first of these pieces. None if the cap has no room for it until other jobs are billed."""
+        """The time limit for the first of these pieces, or None while the cap has no room for it."""
         room, own = cap - self.at_most, self.expected(waiting[0])
         if room < least_seconds(own):
             return None
         share = room * own / sum(map(self.expected, waiting))
-        return floor(min(ample_seconds(own), max(share, least_seconds(own)), _SERVICE_LIMIT))
+        return floor(min(ample_seconds(own), max(share, least_seconds(own)), LONGEST_JOB_SECONDS))

@@ -1,14 +1,14 @@
-"""What the job manager asks of an executor. An executor sees circuits, never the experiment."""
+"""What the job manager and the executor tell each other. Importing it needs no Runtime client."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal
 
 from qnm_hw.errors import QnmError
-from qnm_hw.work import Counts, Piece
+from qnm_hw.measure.ibm.usage import Bill
+from qnm_hw.work import Counts
 
-# A job is turned away, unrun, when its session has ended or is not allowed.
+# A job is turned away, unrun, when its batch or session has ended.
 JobState = Literal["queued", "running", "done", "failed", "cancelled", "turned_away"]
 
 
@@ -27,9 +27,6 @@ class Refused(QnmError):
         super().__init__(message)
         self.status = status
 
-    def mentions(self, code: int) -> bool:
-        return re.search(rf"\b{code}\b", str(self)) is not None
-
 
 class NoResult(QnmError):
     """A job is done, but what the service returned for it holds no counts."""
@@ -39,13 +36,16 @@ class NoResult(QnmError):
 class JobStatus:
     state: JobState
     reason: str = ""
-    billed_seconds: float | None = None  # None while the service's accounting is pending
+    bill: Bill | None = None  # None while the service's accounting is pending
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a finished job leaves."""
+
     counts: tuple[Counts, ...]  # one for each of the piece's pubs
-    properties: dict[str, Any] | None = None  # the device's calibration when the job ran
+    chunk_timing: list[dict[str, Any]]  # when the service ran which rows of which pub
+    properties: dict[str, Any] | None  # the device's calibration when the job ran
 
 
 @dataclass(frozen=True)
@@ -56,31 +56,3 @@ class Terms:
     max_seconds: int
     session_seconds: int  # the `max_time` of a session, if one has to be opened
     on_send: Callable[[str | None], None]  # called with the session's id just before the job leaves
-
-
-class Executor(Protocol):
-    """Any method may raise `Unavailable` or `Refused`."""
-
-    def submit(self, piece: Piece, terms: Terms) -> str:
-        """Start the piece and return the job's id, or raise `Uncertain`."""
-
-    def find(self, tag: str, since: float) -> str | None:
-        """The id of the job that carries the tag, if the service lists one. It was sent after `since`."""
-
-    def status(self, job_id: str) -> JobStatus: ...
-
-    def collect(self, job_id: str, piece: Piece) -> Outcome:
-        """The result of a job that is done, or `NoResult`."""
-
-    def cancel(self, job_id: str) -> None: ...
-
-    def allowance(self) -> float | None:
-        """The QPU seconds that the account has left, if it has a limit."""
-
-    def close(self) -> None:
-        """Close the session or batch in use. Its jobs keep running, and the next job opens another."""
-
-    def close_session(self, session_id: str) -> None: ...
-
-    def session_seconds(self, session_id: str) -> float:
-        """What a session has billed, idle time included."""

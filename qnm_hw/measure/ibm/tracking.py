@@ -1,15 +1,23 @@
 """Keeps the ledger in step with the service. It submits nothing, so it needs no lock."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from qnm_hw.measure.ibm import clock
-from qnm_hw.measure.ibm.states import Executor, Refused
+from qnm_hw.measure.ibm.states import Refused, Unavailable
 from qnm_hw.progress import log
 from qnm_hw.store.database import Database
 from qnm_hw.store.submissions import LIVE, Submission, submissions_of_run, update_submission
 
+if TYPE_CHECKING:
+    from qnm_hw.measure.ibm.executor import IbmExecutor
+
 _CANCEL_PAUSES = (0, 1, 2, 4)  # a running job takes a moment to stop
+_HELD = "held: the instance is at its usage limit"
 
 
 @dataclass(frozen=True)
@@ -22,9 +30,12 @@ class Doubt:
 
 
 class Tracker:
-    def __init__(self, db: Database, run_id: str, executor: Executor) -> None:
+    """Follows the submissions of one run."""
+
+    def __init__(self, db: Database, run_id: str, executor: IbmExecutor) -> None:
         self._db, self._run_id, self._executor = db, run_id, executor
         self.doubts: dict[str, Doubt] = {}  # by tag
+        self.held_since: float | None = None  # when the usage limit was first seen to hold all open jobs
 
     def submissions(self) -> list[Submission]:
         return submissions_of_run(self._db, self._run_id)
@@ -37,6 +48,7 @@ class Tracker:
         self.doubts.pop(tag, None)
 
     def refresh(self) -> None:
+        """Record the state and the bill of every job that may have changed."""
         for submission in self.submissions():
             if (doubt := self.doubts.get(submission.tag)) and doubt.state != submission.state:
                 del self.doubts[submission.tag]  # another process has got further
@@ -44,9 +56,24 @@ class Tracker:
                 submission = self._look_for(submission)
             if submission.job_id and (submission.state in LIVE or submission.billed_seconds is None):
                 self._poll(submission, submission.job_id)
+        self._note_hold()
+
+    def _note_hold(self) -> None:
+        """At its usage limit an instance keeps jobs queued, with no sign on the jobs themselves."""
+        submissions = self.submissions()
+        queued = [s for s in submissions if s.state == "queued" and s.tag not in self.doubts]
+        held = False
+        if queued and not any(s.state == "running" for s in submissions):
+            with suppress(Refused, Unavailable):
+                held = self._executor.connection.at_limit()
+        self.held_since = (self.held_since or clock.now()) if held else None
+        reason = _HELD if held else ""
+        for submission in queued:
+            if submission.reason != reason:
+                update_submission(self._db, submission.tag, ("queued",), reason=reason)
 
     def refresh_bills(self, others: Sequence[Submission]) -> None:
-        """Until another run's job is billed, its whole time limit counts against a shared cap."""
+        """Record the bills of other runs' jobs. Until then, their time limits count against a shared cap."""
         for submission in others:
             if submission.job_id and submission.billed_seconds is None:
                 self._poll(submission, submission.job_id)
@@ -79,10 +106,11 @@ class Tracker:
                 update_submission(
                     self._db, submission.tag, LIVE, state=status.state, reason=status.reason, ended=ended
                 )
-        if status.billed_seconds is not None:
-            update_submission(self._db, submission.tag, billed_seconds=status.billed_seconds)
+        if status.bill:
+            update_submission(self._db, submission.tag, billed_seconds=status.bill.seconds)
 
     def cancel(self) -> None:
+        """Cancel the open jobs, and give them a moment to stop."""
         self.refresh()
         for job_id in self._open_jobs():
             self._executor.cancel(job_id)

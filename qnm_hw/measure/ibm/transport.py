@@ -16,9 +16,10 @@ from urllib3.exceptions import ConnectTimeoutError
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.ibm.states import Refused, Unavailable, Uncertain
 
+# Seconds of silence that are put up with. The client itself sets no limit on most reads.
 CONNECT_TIMEOUT = 30.0
 READ_TIMEOUT = 60.0
-SUBMIT_TIMEOUT = 300.0
+SUBMIT_TIMEOUT = 300.0  # giving up here leaves a job in doubt
 _CREDENTIALS = re.compile(r"(?:Bearer|apikey) [\w.~+/=-]+|eyJ[\w-]+\.[\w-]+\.[\w-]*|(?<=://)[^/@\s]+(?=@)")
 
 
@@ -114,14 +115,14 @@ class Transport(HTTPAdapter):
         return Refused(message)
 
     def require_no_outage(self) -> None:
-        """For a call in which the client takes an outage to mean that there are no devices."""
+        """Raise an outage that the last call hid: the client takes one to mean that there are no devices."""
         if self._failure is not None and not _is_refusal(getattr(self._failure, "status_code", None)):
             raise self._meaning(ConnectionError())
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """The client's warnings and log lines quote the service's replies unredacted."""
+    """Silence the client, whose warnings and log lines quote the service's replies unredacted."""
     loggers = [logging.getLogger(name) for name in ("qiskit_ibm_runtime", "ibm-cloud-sdk-core")]
     levels = [logger.level for logger in loggers]
     for logger in loggers:

@@ -11,17 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.primitives import BitArray
 from qiskit_ibm_runtime import QiskitRuntimeService, Sampler
 
 from qnm_hw.errors import InputError, QnmError
-from qnm_hw.measure import histograms as histogram_module
 from qnm_hw.measure.budget.cost import randomisations
 from qnm_hw.measure.ibm import results
 from qnm_hw.measure.ibm.account import has_account
 from qnm_hw.measure.ibm.connection import Connection
 from qnm_hw.measure.ibm.executor import IbmExecutor
 from qnm_hw.measure.ibm.states import NoResult, Refused, Terms, Unavailable, Uncertain
+from qnm_hw.spec import Measure
 from qnm_hw.work import Piece, Pub, Template, parameter_name, to_qpy
 from tests.stand_in.service import INSTANCES, TOKEN
 
@@ -50,8 +49,12 @@ def submit(executor, work, tag="tag"):
     return executor.submit(work, Terms(tag, 60, 100, lambda session: None))
 
 
-def measure(ibm, work, **options):
-    executor = IbmExecutor(Connection(), "ibm_manila", **options)
+def manila(twirling=False, **settings):
+    return IbmExecutor(Connection(), "ibm_manila", Measure(twirling=twirling, **settings))
+
+
+def measure(ibm, work, **settings):
+    executor = manila(**settings)
     job = submit(executor, work)
     ibm.clock.sleep(10)
     return executor.collect(job, work), ibm.jobs[job]
@@ -71,19 +74,6 @@ def saved_accounts(ibm, monkeypatch, tmp_path):
     return save
 
 
-@given(st.integers(1, 4), st.integers(1, 40), st.integers(1, 5), st.integers(1, 3), st.integers(1, 300))
-@settings(max_examples=40, derandomize=True, deadline=None)
-def test_histograms_match_qiskits_counts(rows, shots, tiles, bits, block):
-    flips = np.random.default_rng(shots).random((rows, shots, tiles * bits)) < 0.3
-    array = BitArray.from_bool_array(flips, order="little")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(histogram_module, "_BITS_AT_ONCE", block)
-        counts = histogram_module.histograms(array, tiles, bits)
-    for row, tile in np.ndindex(rows, tiles):
-        expected = array.slice_bits(range(tile * bits, (tile + 1) * bits)).get_int_counts(row)
-        assert {outcome: n for outcome, n in enumerate(counts[row, tile]) if n} == expected
-
-
 @given(st.integers(1, 100_000))
 @settings(derandomize=True)
 def test_twirling_never_adds_shots_and_loses_few(shots):
@@ -94,10 +84,10 @@ def test_twirling_never_adds_shots_and_loses_few(shots):
 @pytest.mark.parametrize("twirling", [False, True])
 @pytest.mark.parametrize("decoupling", [False, True])
 def test_counts_follow_the_circuit_and_folds_survive(ibm, monkeypatch, twirling, decoupling):
-    monkeypatch.setattr(results, "_SHOTS_AT_ONCE", 88)
+    monkeypatch.setattr(results, "_BITS_AT_ONCE", 350)
     ibm.chips["ibm_manila"].readout = [[0, 0]] * 5
     work = piece(template(0), template(1), template(3), template(5))
-    outcome, job = measure(ibm, work, twirling=twirling, decoupling=decoupling)
+    outcome, job = measure(ibm, work, twirling=twirling, dynamical_decoupling=decoupling)
 
     assert [item.circuit.count_ops().get("cx", 0) for item in job.program.items] == [0, 2, 6, 10]
     assert job.executions == work.executions
@@ -151,13 +141,13 @@ def test_dispersion_matches_the_scatter_of_repeated_rows(ibm):
 
 def test_a_job_carries_its_limit_and_tag_and_returns_its_bill_and_calibration(ibm):
     ibm.queue_seconds, ibm.run_seconds, ibm.accounting_seconds = 2, 2, 20
-    executor = IbmExecutor(Connection(), "ibm_manila")
+    executor = manila()
     job = ibm.jobs[submit(executor, piece())]
     seen = []
     for seconds in (0, 3, 3, 20):
         ibm.clock.sleep(seconds)
         status = executor.status(job.id)
-        seen.append((status.state, status.billed_seconds))
+        seen.append((status.state, status.bill and status.bill.seconds))
     assert seen == [("queued", None), ("running", None), ("done", None), ("done", job.seconds)]
     assert (job.request["cost"], job.tags, "private" in job.request) == (60, ["qnm-hw", "tag"], False)
     asked_for = executor.collect(job.id, piece()).properties["asked_for"]
@@ -184,7 +174,7 @@ def test_the_client_as_shipped_pays_twice(ibm):
 )
 def test_a_failed_submission_is_not_repeated_and_says_what_is_known(ibm, fault, error, created):
     ibm.submit_faults.append(fault)
-    executor = IbmExecutor(Connection(), "ibm_manila")
+    executor = manila()
     with pytest.raises(error) as raised:
         submit(executor, piece())
     assert TOKEN not in str(raised.value)
@@ -193,14 +183,13 @@ def test_a_failed_submission_is_not_repeated_and_says_what_is_known(ibm, fault, 
 
 
 def test_listings_are_read_to_the_last_page(ibm):
-    connection = Connection()
-    executor = IbmExecutor(connection, "ibm_manila")
+    executor = manila()
     jobs = [submit(executor, piece(), f"tag{n}") for n in range(5)]
-    assert sorted(job["id"] for job in connection.jobs(tag="qnm-hw")) == jobs
+    assert sorted(job["id"] for job in executor.connection.jobs(tag="qnm-hw")) == jobs
 
 
 def test_the_result_of_another_piece_is_not_taken(ibm):
-    executor = IbmExecutor(Connection(), "ibm_manila")
+    executor = manila()
     job = submit(executor, piece())
     ibm.clock.sleep(10)
     with pytest.raises(NoResult, match="shape"):
@@ -226,7 +215,7 @@ def test_least_busy_and_the_snapshot(ibm):
     assert json.loads(json.dumps(device.configuration)) == ibm.chips["ibm_manila"].configuration
     assert device.target.num_qubits == 5
     assert connection.device("least_busy", qubits=6).name == "ibm_lagos"
-    assert connection.allowance() == 600
+    assert connection.remaining().seconds == 600
     with pytest.raises(InputError, match="Did you mean 'ibm_lagos'"):
         connection.device("ibm_lagso")
 
