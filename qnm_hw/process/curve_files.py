@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.reading import Table, read_table
+from qnm_hw.reading import CsvTable, read_table
 
 CURVES, CURVE_TIMES = 10_000, 2_000
 PREPARATIONS = ("+", "-", "+i", "-i", "0", "1")
@@ -18,6 +18,20 @@ _LARGEST_VALUE = 1.5
 # Repeats that lie this many standard errors from their mean are not of one curve.
 _REPEAT_DISAGREEMENT = 6.0
 _TIME_HEADER = re.compile(r"time(?:[\s_\-/(\[]+(?:in[\s_])?([^)\]]*)[)\]]?)?", re.IGNORECASE)
+_COLUMNS = (
+    "series",
+    "time",
+    "time_us",
+    "prepared",
+    "basis",
+    "shots",
+    "ones",
+    "x",
+    "y",
+    "z",
+    "distance",
+    "stderr",
+)
 _FORMS = "prepared, basis, shots and ones; or x and y; or distance"
 
 
@@ -67,7 +81,7 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
     Raises:
         InputError: For a missing column, or a bad row, which is named by its line.
     """
-    table = read_table(path)
+    table = read_table(path, _COLUMNS)
     time_column, unit = _time_column(table)
     timeless = time_optional and time_column not in table
     times = np.full(len(table), np.nan) if timeless else table.numbers(time_column)
@@ -112,7 +126,7 @@ def shot_noise(expectation: np.ndarray, shots: np.ndarray | float) -> np.ndarray
     return np.sqrt((1 - shrunk**2) / shots)
 
 
-def _time_column(table: Table) -> tuple[str, str]:
+def _time_column(table: CsvTable) -> tuple[str, str]:
     found = [match for header in table.headers if (match := _TIME_HEADER.fullmatch(header.strip()))]
     if "time" in table or not found:
         return "time", ""
@@ -121,7 +135,7 @@ def _time_column(table: Table) -> tuple[str, str]:
     return found[0][0], found[0][1] or ""
 
 
-def _series_of_rows(table: Table, row_by_row: bool) -> tuple[list[str], np.ndarray]:
+def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.ndarray]:
     import pandas as pd
 
     column = table.find("series", "qubit")
@@ -137,12 +151,12 @@ def _series_of_rows(table: Table, row_by_row: bool) -> tuple[list[str], np.ndarr
     return list(names), members
 
 
-def _distances(table: Table) -> _Cells:
+def _distances(table: CsvTable) -> _Cells:
     rows = np.arange(len(table))
     return _Cells(rows, np.zeros_like(rows), _bounded(table, "distance"), stderr=_stderr(table))
 
 
-def _components(table: Table) -> _Cells:
+def _components(table: CsvTable) -> _Cells:
     rows = np.arange(len(table))
     if "ones" in table or ("basis" in table and "x" not in table):
         slots = 3 * _choices(table, "prepared", PREPARATIONS) + _choices(table, "basis", BASES)
@@ -167,7 +181,7 @@ def _components(table: Table) -> _Cells:
     return cells._replace(shots=_shots(table)[row]) if "shots" in table else cells
 
 
-def _pooled(table: Table, cells: _Cells, point_of_row: np.ndarray, points: int) -> Readings:
+def _pooled(table: CsvTable, cells: _Cells, point_of_row: np.ndarray, points: int) -> Readings:
     """The mean of each measurement's repeats, shaped (points, preparations, bases)."""
     shape = (points, len(PREPARATIONS), len(BASES))
     places, group = np.unique(point_of_row[cells.row] * shape[1] * shape[2] + cells.slot, return_inverse=True)
@@ -194,7 +208,7 @@ def _pooled(table: Table, cells: _Cells, point_of_row: np.ndarray, points: int) 
     return pooled
 
 
-def _choices(table: Table, column: str, allowed: tuple[str, ...]) -> np.ndarray:
+def _choices(table: CsvTable, column: str, allowed: tuple[str, ...]) -> np.ndarray:
     """The index in `allowed` of each row's entry."""
     import pandas as pd
 
@@ -208,7 +222,7 @@ def _choices(table: Table, column: str, allowed: tuple[str, ...]) -> np.ndarray:
     return found[codes]
 
 
-def _bounded(table: Table, column: str, allow_empty: bool = False) -> np.ndarray:
+def _bounded(table: CsvTable, column: str, allow_empty: bool = False) -> np.ndarray:
     values = table.numbers(column, allow_empty=allow_empty)
     outside = np.abs(values) > _LARGEST_VALUE
     fault = f"{column} is {values[outside.argmax()]:g}, and its size cannot be far above 1."
@@ -216,13 +230,13 @@ def _bounded(table: Table, column: str, allow_empty: bool = False) -> np.ndarray
     return values
 
 
-def _shots(table: Table) -> np.ndarray:
+def _shots(table: CsvTable) -> np.ndarray:
     shots = table.integers("shots")
     _refuse(table, shots < 1, "shots must be at least 1. Correct or remove the row.")
     return shots
 
 
-def _stderr(table: Table) -> np.ndarray | None:
+def _stderr(table: CsvTable) -> np.ndarray | None:
     if "stderr" not in table or not np.isfinite(table.numbers("stderr", allow_empty=True)).any():
         return None
     stderr = _bounded(table, "stderr")
@@ -230,6 +244,6 @@ def _stderr(table: Table) -> np.ndarray | None:
     return stderr
 
 
-def _refuse(table: Table, bad_rows: np.ndarray, fault: str) -> None:
+def _refuse(table: CsvTable, bad_rows: np.ndarray, fault: str) -> None:
     if bad_rows.any():
         raise InputError(f"{table.where(int(bad_rows.argmax()))}: {fault}")

@@ -1,0 +1,98 @@
+"""The direct fit: every form is fitted to a curve, and the forms are averaged by their evidence."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from qnm_hw.process.curves import Curve
+from qnm_hw.process.fitting import Batch, fit, linearise
+from qnm_hw.process.forms import FORMS, Form
+from qnm_hw.process.posterior import Explanation, Fitted, as_fitted, with_departures
+from qnm_hw.process.starts import Search
+from qnm_hw.process.window import Window
+
+_BATCH_TIMES = 4_000  # of all curves that are fitted together; larger arrays leave the processor's cache
+_NEGLIGIBLE = 5.0  # log evidence below the best, at which a form gets no draws
+_DEPARTING_FORMS = 2
+_FEW_PARAMETERS = 8
+
+
+@dataclass(frozen=True, eq=False)
+class DirectFit:
+    curve: Curve  # as it was fitted, which may be without its phase
+    window: Window
+    best: Fitted
+    decay_residuals: np.ndarray  # about the plain decay, in standard errors, shaped like the values
+    explanations: list[Explanation]
+
+    @property
+    def likeliest(self) -> Explanation:
+        return max(self.explanations, key=lambda explanation: explanation.evidence)
+
+
+def direct_fits(curves: list[Curve]) -> Iterator[tuple[int, DirectFit]]:
+    """Each curve's place in the list, and its fit. No curve affects another's."""
+    groups = defaultdict(list)
+    for k, curve in enumerate(curves):
+        groups[curve.phased, len(curve.times).bit_length()].append(k)
+    for (_, bits), places in groups.items():
+        size = max(_BATCH_TIMES >> bits, 1)
+        for start in range(0, len(places), size):
+            part = places[start : start + size]
+            yield from zip(part, _with_or_without_phase([curves[k] for k in part]), strict=True)
+
+
+def _with_or_without_phase(curves: list[Curve]) -> list[DirectFit]:
+    """The phase shows where c passes through zero. But where it drifts, the size alone fits better."""
+    fits = _fit_together(curves)
+    rough = [k for k, curve in enumerate(curves) if curve.phased and fits[k].likeliest.noise > 1.25]
+    for k, other in zip(rough, _fit_together([curves[k].without_phase() for k in rough]), strict=True):
+        if 1.25 * other.likeliest.noise < fits[k].likeliest.noise:
+            fits[k] = other
+    return fits
+
+
+def _fit_together(curves: list[Curve]) -> list[DirectFit]:
+    if not curves:
+        return []
+    windows = [Window.of(curve.times) for curve in curves]
+    batch = Batch.of(curves, windows)
+    searches = [Search(*each) for each in zip(curves, windows, batch.prior[:, 0], strict=True)]
+    found: list[dict[str, Fitted]] = [{} for _ in curves]
+    for form in FORMS:
+        rows = [k for k, fits in enumerate(found) if _worth_fitting(form, fits, curves[k])]
+        if not rows:
+            continue
+        starts = np.array([searches[k].starts(form, found[k].get(form.grows_from)) for k in rows])
+        fits = fit(form, batch[np.array(rows)], starts)
+        for k, parameters, evidence in zip(rows, fits.parameters, fits.evidence, strict=True):
+            found[k][form.name] = Fitted(form, parameters, evidence + np.log(form.odds))
+    return [_averaged(*each) for each in zip(curves, windows, found, strict=True)]
+
+
+def _worth_fitting(form: Form, fits: dict[str, Fitted], curve: Curve) -> bool:
+    """A form of many parameters is fitted only where the simpler ones of its kind have helped."""
+    parameters = form.prior.shape[1]
+    if parameters <= _FEW_PARAMETERS:
+        return True
+    if form.beats:
+        fewer = [fitted.evidence for fitted in fits.values() if fitted.form.beats == form.beats - 1]
+        return max(fewer, default=-np.inf) > max(fits["decay"].evidence, fits["beat"].evidence) - 3
+    parent = fits.get(form.grows_from)
+    if parent is None or 2 * parameters > curve.values.size:
+        return False
+    return parent.evidence > fits[parent.form.grows_from].evidence - 1
+
+
+def _averaged(curve: Curve, window: Window, fits: dict[str, Fitted]) -> DirectFit:
+    ranked = sorted(fits.values(), key=lambda fitted: -fitted.evidence)
+    batch, found = Batch.of([curve], [window]), []
+    for rank, fitted in enumerate(ranked):
+        if fitted.evidence > ranked[0].evidence - _NEGLIGIBLE:
+            found.append(as_fitted(fitted, batch, window))
+            if rank < _DEPARTING_FORMS:
+                found += with_departures(fitted, found[-1].tangent, batch, window)
+    residuals = linearise(fits["decay"].form, batch, fits["decay"].parameters[None]).residuals
+    return DirectFit(curve, window, ranked[0], residuals.reshape(curve.values.shape), found)

@@ -1,0 +1,101 @@
+"""`qnm estimate`: how non-Markovian measured curves are, with no job and no training run."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from qnm_hw.errors import InputError
+from qnm_hw.files import check_output
+from qnm_hw.process.assessment import CurveEstimate, assess
+from qnm_hw.process.curve_files import read_series
+from qnm_hw.process.curves import curve_of
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.text import listed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+CAVEAT = (
+    "A revival shows memory, but not that the memory is quantum. No revival says nothing about later times."
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate(Tabular):
+    """What `estimate` found: one entry in `series` for each curve, in the order of the file."""
+
+    source: str
+    series: list[CurveEstimate]
+    plot: Path | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {"series": [row.as_json() for row in self.series], "plot": self.plot and str(self.plot)}
+
+    def tables(self) -> list[TextTable]:
+        title = f"Non-Markovianity N of {self.source}, over the measured window"
+        return [series_table(title, "Series", self.series, [f"Wrote {self.plot}"] if self.plot else [])]
+
+    def figure(self, names: Sequence[str] | None = None) -> Figure:
+        """The data, the fit and the revivals of the named series; by default, of those that revive most."""
+        from qnm_hw.process.figures import curves_figure
+
+        return curves_figure(self.series, self.source, names)
+
+
+def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
+    """Estimate the non-Markovianity of each curve in a file, over its measured window.
+
+    Args:
+        path: A CSV table of counts, Bloch vectors or distances at several times; see docs/process.md.
+        plot: A PNG, PDF or SVG file to draw the data, the fits and the revivals in.
+
+    Returns:
+        For each series the measure, its 95% interval, and the verdict.
+
+    Raises:
+        InputError: The file has a bad row, or a series from which nothing can be decided, such as one
+            quadrature; or the plot cannot be written.
+    """
+    path = Path(path)
+    plot_path = checked_plot(plot, path)
+    every_series = read_series(path)
+    try:
+        curves = [curve_of(series) for series in every_series]
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    result = Estimate(path.name, assess(curves), plot_path)
+    if plot_path:
+        from qnm_hw.report.plotting import save
+
+        save(result.figure(), plot_path, [path])
+    return result
+
+
+def checked_plot(plot: str | Path | None, used: str | Path) -> Path | None:
+    """Refuse a plot that cannot be written, before any work is done. `used` is the command's input."""
+    if plot is None:
+        return None
+    from qnm_hw.report.plotting import check_format
+
+    check_format(Path(plot).suffix, "--plot")
+    return check_output(plot, [used])
+
+
+def series_table(title: str, heading: str, series: Sequence[CurveEstimate], more: Sequence[str]) -> TextTable:
+    """A row for each series. Below come their notes, the tally of verdicts, and `more`."""
+    rows, named = [], defaultdict(list)
+    for row in series:
+        first = f"{row.revivals[0].start:.3g} {row.curve.unit}".strip() if row.revivals else "-"
+        rows.append([row.name, f"{row.non_markovianity:.2f}", row.interval_text, row.verdict, first])
+        for note in row.notes:
+            named[note].append(row.name)
+    notes = [f"{listed(names)}: {note}." for note, names in named.items()]
+    if len(series) > 1:
+        tally = Counter(row.verdict for row in series).most_common()
+        notes.append(", ".join(f"{count} {verdict}" for verdict, count in tally) + ".")
+    headers = [heading, "N", "95% interval", "Verdict", "First rise at"]
+    return TextTable(title, headers, rows, [*notes, CAVEAT, *more])

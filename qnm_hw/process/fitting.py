@@ -1,0 +1,177 @@
+"""Fit one form to many curves at once, and weigh how well it explains each.
+
+A row of parameters begins with those of the measurement, in the order of the constants below, and goes on
+with those of the form.
+"""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+
+from qnm_hw.process.curves import Curve
+from qnm_hw.process.forms import Form
+from qnm_hw.process.window import Window
+
+CONTRAST, PHASE, DETUNING, FLOOR = range(4)
+BIAS = slice(4, 6)
+OWN = slice(6, None)
+# The errors count as if they had been measured from this many values. Scatter beyond them widens them.
+_STATED_TRUST, _GUESSED_TRUST = 20.0, 1.0
+_BIAS_SPREAD = (0.05, 0.01)  # IBM's readout is biased by a few percent, equally in X and Y
+_CONVERGED = 0.01  # in log probability
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Curves as rows of equal length. A phased curve has two values for each time, side by side."""
+
+    t: np.ndarray
+    values: np.ndarray
+    weights: np.ndarray  # 1 over the errors; 0 pads a short curve
+    bias: np.ndarray  # (rows, 2, values)
+    trust: np.ndarray
+    prior: np.ndarray  # (rows, 2, parameters of the measurement): means and standard deviations
+
+    @classmethod
+    def of(cls, curves: list[Curve], windows: list[Window]) -> "Batch":
+        def padded(arrays: list[np.ndarray]) -> np.ndarray:
+            rows = np.zeros((len(arrays), *max(array.shape for array in arrays)))
+            for row, array in zip(rows, arrays, strict=True):
+                row[: len(array)] = array
+            return rows
+
+        return cls(
+            padded([window.t for window in windows]),
+            padded([curve.values.ravel() for curve in curves]),
+            padded([1 / curve.stderr.ravel() for curve in curves]),
+            padded([curve.bias.reshape(-1, 2) for curve in curves]).swapaxes(1, 2),
+            np.array([_STATED_TRUST if curve.stated else _GUESSED_TRUST for curve in curves]),
+            np.array([_measurement_prior(*pair) for pair in zip(curves, windows, strict=True)]),
+        )
+
+    @property
+    def phased(self) -> bool:
+        return self.values.shape != self.t.shape
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return np.count_nonzero(self.weights, axis=1) + self.trust
+
+    def __getitem__(self, rows: np.ndarray) -> "Batch":
+        return Batch(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+
+def _measurement_prior(curve: Curve, window: Window) -> np.ndarray:
+    first, error = max(curve.sizes[0], 0.05), float(np.median(curve.size_errors))
+    contrast = (max(first, min(first / 0.85, 1.0)), 0.1) if window.origin < curve.times[0] else (first, 0.3)
+    floor_spread = 0.15 if curve.floor > 1 else 0.5
+    floor = (curve.floor * error + 1e-4, floor_spread * error if curve.floor else 1e-6)
+    return np.transpose([contrast, (0, 1e2), (0, 1e4), floor, *((0, spread) for spread in _BIAS_SPREAD)])
+
+
+class Linearised(NamedTuple):
+    """A fit near rows of parameters, which are counted in standard deviations from their prior means."""
+
+    residuals: np.ndarray  # in standard errors
+    slopes: np.ndarray  # of the predictions, shaped (rows, parameters, values)
+    position: np.ndarray
+
+
+def priors(form: Form, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    own = np.broadcast_to(form.prior, (len(batch.t), *form.prior.shape))
+    both = np.concatenate([batch.prior, own], axis=2)
+    return both[:, 0], both[:, 1]
+
+
+def carrier(parameters: np.ndarray, t: np.ndarray) -> np.ndarray:
+    """The precession of each row."""
+    return np.exp(1j * (parameters[:, PHASE, None] + parameters[:, DETUNING, None] * t))
+
+
+def linearise(form: Form, batch: Batch, parameters: np.ndarray) -> Linearised:
+    shape, own_slopes = form.with_slopes(parameters[:, OWN], batch.t)
+    contrast, floor = parameters[:, CONTRAST, None], parameters[:, FLOOR, None]
+    slopes = np.zeros((*parameters.shape, batch.values.shape[1]))
+    if batch.phased:
+        turn, as_complex = carrier(parameters, batch.t), slopes.view(complex)
+        as_complex[:, CONTRAST] = turn * shape
+        turn *= contrast
+        coherence = turn * shape
+        as_complex[:, PHASE], as_complex[:, DETUNING] = 1j * coherence, 1j * coherence * batch.t
+        for k, slope in enumerate(own_slopes, OWN.start):
+            np.multiply(turn, slope, out=as_complex[:, k])
+        predicted = coherence.view(float)
+    else:
+        predicted = np.hypot(contrast * np.abs(shape), floor)
+        outward = contrast * shape.conj() / predicted
+        slopes[:, CONTRAST], slopes[:, FLOOR] = (outward * shape).real, floor / predicted
+        for k, slope in enumerate(own_slopes, OWN.start):
+            slopes[:, k] = contrast * (outward * slope).real
+    slopes[:, BIAS] = batch.bias
+    predicted = predicted + np.einsum("rb,rbv->rv", parameters[:, BIAS], batch.bias)
+    mean, spread = priors(form, batch)
+    slopes *= batch.weights[:, None]
+    slopes *= spread[..., None]
+    return Linearised((batch.values - predicted) * batch.weights, slopes, (parameters - mean) / spread)
+
+
+class Fits(NamedTuple):
+    """For each row: the parameters, and the log posterior's value and first two derivatives there."""
+
+    parameters: np.ndarray
+    height: np.ndarray
+    gradient: np.ndarray
+    curvature: np.ndarray  # positive
+
+    def rows(self, rows: np.ndarray) -> "Fits":
+        return Fits(*(array[rows] for array in self))
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """The log probability of each curve under the form, by Laplace's approximation."""
+        return self.height - np.linalg.slogdet(self.curvature)[1] / 2
+
+
+def log_likelihood(
+    misfit: np.ndarray, trust: np.ndarray | float, degrees: np.ndarray | float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The likelihood with the scale of the errors integrated out, and 1 over that scale squared."""
+    return -degrees / 2 * np.log(trust + misfit), degrees / (trust + misfit)
+
+
+def _fits_at(form: Form, batch: Batch, parameters: np.ndarray) -> Fits:
+    residuals, slopes, position = linearise(form, batch, parameters)
+    likelihood, precision = log_likelihood(np.sum(residuals**2, axis=1), batch.trust, batch.degrees)
+    curvature = precision[:, None, None] * (slopes @ slopes.swapaxes(1, 2)) + np.eye(parameters.shape[1])
+    gradient = precision[:, None] * (slopes @ residuals[..., None])[..., 0] - position
+    return Fits(parameters, likelihood - np.sum(position**2, axis=1) / 2, gradient, curvature)
+
+
+def _climb(form: Form, batch: Batch, start: np.ndarray, steps: int) -> Fits:
+    """Levenberg and Marquardt's method on all rows together. SciPy's takes one problem at a time."""
+    fits, spread = _fits_at(form, batch, start.copy()), priors(form, batch)[1]
+    damping, active = np.full(len(start), 1e-2), np.arange(len(start))
+    for _ in range(steps):
+        now = fits.rows(active)
+        damped = now.curvature * (1 + damping[active, None, None] * np.eye(start.shape[1]))
+        step = np.linalg.solve(damped, now.gradient[..., None])[..., 0]
+        step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
+        going = np.sum(step * now.gradient, axis=1) > _CONVERGED
+        if not going.any():
+            break
+        active = active[going]
+        tried = _fits_at(form, batch[active], fits.parameters[active] + step[going] * spread[active])
+        better = tried.height > fits.height[active]
+        for kept, new in zip(fits, tried, strict=True):
+            kept[active[better]] = new[better]
+        damping[active] *= np.where(better, 0.2, 8.0)
+    return fits
+
+
+def fit(form: Form, batch: Batch, starts: np.ndarray) -> Fits:
+    """Try every start, shaped (curves, starts, parameters), briefly, and follow each curve's best."""
+    curves, count, _ = starts.shape
+    tried = _climb(form, batch[np.repeat(np.arange(curves), count)], starts.reshape(curves * count, -1), 7)
+    best = count * np.arange(curves) + tried.height.reshape(curves, count).argmax(axis=1)
+    return _climb(form, batch, tried.parameters[best], 30)
