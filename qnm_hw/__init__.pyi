@@ -6,6 +6,7 @@ from .classifier.study import classify_markovianity
 from .errors import InputError, QnmError
 from .experiment.bookkeeping import cancel, resume, status
 from .experiment.comparison import compare
+from .experiment.dataset import suggest_times
 from .experiment.examples import init
 from .experiment.exporting import export
 from .experiment.jobs import plan, run
@@ -17,6 +18,7 @@ from .experiment.sweeps.sweeping import plan_sweep, sweep
 from .importing.counts import import_counts
 from .kernel.quantum_kernel import QuantumKernel
 from .learning.estimators import QKRR, QSVC, QSVR
+from .physics.revivals import non_markovianity
 from .reproduction.reproduce import paper
 from .spec import Job, load_job
 
@@ -40,6 +42,7 @@ __all__ = [
     "import_counts",
     "init",
     "load_job",
+    "non_markovianity",
     "paper",
     "plan",
     "plan_sweep",
@@ -51,6 +54,7 @@ __all__ = [
     "runs",
     "score_classifier",
     "status",
+    "suggest_times",
     "sweep",
     "write_report",
 ]

@@ -37,6 +37,11 @@ def row_hashes(rows: np.ndarray) -> np.ndarray:
     return hashes
 
 
+def swapped(pairs: np.ndarray) -> np.ndarray:
+    """Exchange the two states of each row."""
+    return np.roll(pairs, pairs.shape[1] // 2, axis=1)
+
+
 class RowIndex:
     """The distinct rows of an array. `inverse` maps each given row to its place in `rows`."""
 
@@ -57,6 +62,8 @@ class RowIndex:
 
 def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
     """Where each wanted item stands along the first axis of `among`, or -1."""
+    if not (len(wanted) and len(among)):
+        return np.full(len(wanted), -1)
     index = RowIndex(among.reshape(len(among), -1))
     position = np.full(len(index) + 1, -1)
     position[index.inverse] = np.arange(len(among))

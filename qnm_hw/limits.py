@@ -13,6 +13,7 @@ SCALES = 8
 LARGEST_SCALE = 25
 REPEATS = 100
 TILES = 200
+ROUNDS = 64
 MEASURED_QUBITS = 14  # a tile's counts are a dense histogram
 NOISY_QUBITS = 12  # a density matrix of 12 qubits takes 270 MB
 IDEAL_QUBITS = 24
@@ -20,5 +21,11 @@ STORED_NUMBERS = 1_000_000_000  # histogram cells and parameter values of one ru
 ENTRY_VALUES = 100_000_000  # entries times their parameter values, which are held in memory
 JOBS = 100_000
 REFERENCE_AMPLITUDES = 2**25  # past it, a run has no noiseless overlaps to be scored against
+EXACT_AMPLITUDES = 2**28  # of all states that `exact` holds at once: 4.3 GB
+SIMULATION_SECONDS = 7 * 86_400
+
+CURVES = 10_000  # series in a file
+CURVE_TIMES = 2_000  # of one series
+PROBE_TIMES = 200
 
 SAMPLES_TO_TRAIN = 25  # the least: five folds inside each of five folds

@@ -4,9 +4,10 @@ import copy
 from dataclasses import replace
 
 import qnm_hw
-from qnm_hw.experiment.dataset import load_dataset
-from qnm_hw.experiment.kernel_request import kernel_request
-from qnm_hw.measure.planning import Controls, make_plan, store_plan
+from qnm_hw.experiment.prepared import PreparedJob
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.measuring import store_plan
+from qnm_hw.measure.planning import make_plan
 from qnm_hw.spec import load_job
 from qnm_hw.store.database import Database
 
@@ -24,7 +25,8 @@ def degrade(device, qubits, gate_error=None, readout_error=None):
 
 
 def run_with_a_bad_tile(job, db, learn=True, **fault):
-    store, loaded = Database(db), load_job(job)
-    plan = make_plan(store, kernel_request(store, loaded, load_dataset(loaded)), Controls())
-    store_plan(store, replace(plan, device=degrade(plan.device, plan.setup.qubits[0], **fault)))
+    plan = make_plan(PreparedJob(load_job(job), Controls()).kernel_request(Database(db)))
+    compiled = plan.compiled
+    worse = degrade(compiled.device, compiled.setup.qubits[0], **fault)
+    store_plan(replace(plan, compiled=replace(compiled, device=worse)))
     return qnm_hw.run(job, db, learn=learn)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from qnm_hw.report.table import TextTable
+from qnm_hw.report.table import Tabular, TextTable, Written, jsonable
 
 if TYPE_CHECKING:
     from qnm_hw.measure.summary import PlanSummary
@@ -22,6 +22,7 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend the estimated QPU 
 Detach = Annotated[bool, typer.Option("--detach", help="Submit, and leave collecting to `qnm resume`.")]
 NoLearn = Annotated[bool, typer.Option("--no-learn", help="Measure and mitigate, but train nothing.")]
 New = Annotated[bool, typer.Option("--new", help="Measure again, although the counts are stored.")]
+AllRows = Annotated[bool, typer.Option("--all", help="Show every mitigation, with and without denoising.")]
 RequireHardware = Annotated[bool, typer.Option("--require-hardware", help="Fail rather than simulate.")]
 
 
@@ -39,19 +40,19 @@ def show(as_json: bool, document: Any, tables: Iterable[TextTable]) -> None:
         print_tables(tables)
 
 
-def show_result(as_json: bool, result: Any) -> None:
-    """For results that have `as_json` and `tables`."""
-    show(as_json, result.as_json(), result.tables())
+def show_result(as_json: bool, result: Tabular) -> None:
+    """Print a result as its tables, or as one JSON document."""
+    if as_json:
+        typer.echo(json.dumps(jsonable(result), allow_nan=False))
+    else:
+        print_tables(result.tables())
 
 
 def show_written(as_json: bool, paths: Iterable[Path]) -> None:
-    names = [str(path) for path in paths]
-    show(as_json, {"written": names}, [TextTable("", [], [[f"Wrote {name}"] for name in names])])
+    show_result(as_json, Written(list(paths)))
 
 
 def ask_to_spend(plan: "PlanSummary") -> bool:
     """Show the estimate and ask. With no terminal to ask on, the answer is no."""
-    from qnm_hw.report.listings import plan_table
-
-    print_tables([plan_table(plan)], err=True)
+    print_tables(plan.tables(), err=True)
     return sys.stdin.isatty() and typer.confirm("Spend this QPU time?", err=True)

@@ -17,11 +17,9 @@ from qnm_hw.cli.common import (
     RequireHardware,
     Yes,
     ask_to_spend,
-    show,
     show_result,
     show_written,
 )
-from qnm_hw.report.listings import plan_table
 
 app = typer.Typer()
 JobFile = Annotated[Path, typer.Argument(metavar="JOB", help="A job file; `qnm init` writes examples.")]
@@ -44,7 +42,7 @@ def plan(
 ) -> None:
     """Show circuits, qubits, QPU time and price. Submits nothing."""
     summary = qnm_hw.plan(job, db, backend=backend, new=new, require_hardware=require_hardware)
-    show(as_json, summary.as_json(), [plan_table(summary)])
+    show_result(as_json, summary)
 
 
 @app.command()

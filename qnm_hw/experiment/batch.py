@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from qnm_hw.experiment.analysis import Scores, needed_scores
-from qnm_hw.experiment.baseline_request import baseline_request
-from qnm_hw.experiment.baselines import baseline_run
-from qnm_hw.experiment.dataset import Dataset, load_dataset
-from qnm_hw.experiment.kernel_request import kernel_request
+from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.hashing import digest
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.measure.backends import Backend, choose_backend
-from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.finishing import finish
-from qnm_hw.measure.planning import Plan, Request, make_plan, measure_request, store_plan
+from qnm_hw.measure.planning import Plan
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.progress import progress_bar
-from qnm_hw.spec import Job
 from qnm_hw.store.analyses import Evaluation
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo, find_run
@@ -28,58 +20,20 @@ from qnm_hw.store.runs import RunInfo, find_run
 if TYPE_CHECKING:
     from joblib import Parallel
 
-Take = Callable[[Database, Request, Controls], RunInfo]
-
-
-@dataclass(frozen=True, eq=False)
-class Order:
-    """A job that is to be measured."""
-
-    job: Job
-    controls: Controls
-
-    @cached_property
-    def dataset(self) -> Dataset:
-        return load_dataset(self.job)
-
-    @property
-    def on_device(self) -> bool:
-        return not choose_backend(self.job.measure, self.controls.require_hardware).simulated
-
-    def plans(self, db: Database | None) -> list[Plan]:
-        """The kernel's, then the baselines' unless they are unwanted or stored already."""
-        kernel = make_plan(db, kernel_request(db, self.job, self.dataset), self.controls)
-        if not self.job.learn.baselines or (db and kernel.run and baseline_run(db, kernel.run)):
-            return [kernel]
-        backend = Backend(kernel.setup.backend, bool(kernel.setup.simulated))
-        return [kernel, make_plan(db, *self._baselines(db, backend, None))]
-
-    def carry_out(self, db: Database, take: Take = measure_request) -> list[RunInfo]:
-        """The kernel's run, then the baselines'. `take` stores a request, and may measure it."""
-        kernel = take(db, kernel_request(db, self.job, self.dataset), self.controls)
-        if not self.job.learn.baselines:
-            return [kernel]
-        if stored := baseline_run(db, kernel):
-            measuring = take is measure_request
-            return [kernel, finish(db, stored, self.job.measure, self.controls) if measuring else stored]
-        backend = Backend(kernel.backend, bool(kernel.simulated))
-        return [kernel, take(db, *self._baselines(db, backend, kernel.id))]
-
-    def _baselines(
-        self, db: Database | None, backend: Backend, parent: str | None
-    ) -> tuple[Request, Controls]:
-        controls = replace(self.controls, require_hardware=not backend.simulated)
-        return baseline_request(db, self.job, self.dataset, backend, parent), controls
+Order = PreparedJob
 
 
 def total_cost(plans: Sequence[Plan]) -> PlanSummary:
-    """Plans that differ only in their budget top one another up, so the largest covers them all."""
+    """Add up plans. Those that differ only in their budget top one another up, so the largest covers them."""
     ladders: dict[tuple[str, str], list[Plan]] = {}
     for plan in plans:
-        ladders.setdefault((plan.setup_key, plan.key if plan.run else digest(plan.rows)), []).append(plan)
+        request = plan.request
+        ladders.setdefault(
+            (request.source.key, request.key if plan.run else digest(request.rows)), []
+        ).append(plan)
     summaries = []
     for ladder in ladders.values():
-        budgets = [plan.request.measure.qpu_seconds or 0.0 for plan in ladder]
+        budgets = [plan.request.source.measure.qpu_seconds or 0.0 for plan in ladder]
         summary = ladder[budgets.index(max(budgets))].summary()
         if min(budgets) < max(budgets) and summary.qpu_seconds:
             unspent = max(budgets) - summary.reused_qpu_seconds
@@ -88,36 +42,32 @@ def total_cost(plans: Sequence[Plan]) -> PlanSummary:
     return PlanSummary.total(summaries)
 
 
-def approve(db: Database, orders: Sequence[Order], controls: Controls) -> None:
+def approve(db: Database, jobs: Sequence[PreparedJob]) -> None:
     """Ask once for all that is new on a device. A stored run was approved when it was stored."""
-    plans = [plan for order in orders if order.on_device for plan in order.plans(db) if plan.run is None]
+    plans = [plan for job in jobs if job.on_device(db) for plan in job.plans(db) if plan.run is None]
     if plans:
-        controls.approve(db, total_cost(plans))
+        jobs[0].controls.approve(db, total_cost(plans))
 
 
-def measure_batch(db: Database, orders: Sequence[Order], parallel: Parallel) -> list[KernelRun]:
-    """The orders share their controls. Workers simulate; only this process ever talks to a device."""
-    from qnm_hw.measure.offline.parallel import simulate_runs
+def measure_batch(db: Database, jobs: Sequence[PreparedJob], parallel: Parallel) -> list[KernelRun]:
+    """Measure jobs that share their controls. Workers simulate; only this process talks to a device."""
+    from qnm_hw.measure.offline.running import simulate_runs
 
-    ascending = sorted(orders, key=lambda order: order.job.measure.qpu_seconds or 0)
-    approve(db, ascending, orders[0].controls)
-    runs: dict[Order, list[RunInfo]] = {}
-    offline = [order for order in ascending if not order.on_device]
+    ascending = sorted(jobs, key=lambda prepared: prepared.job.measure.qpu_seconds or 0)
+    approve(db, ascending)
+    runs: dict[PreparedJob, list[RunInfo]] = {}
+    offline = [prepared for prepared in ascending if not prepared.on_device(db)]
     with progress_bar("Planning", len(offline)) as advance:
-        for order in offline:
-            runs[order] = order.carry_out(db, _store)
+        for prepared in offline:
+            runs[prepared] = list(prepared.stored_runs(db))
             advance()
-    waiting = [(run, order.job.measure) for order in offline for run in runs[order] if run.simulated]
-    simulate_runs(db, waiting, parallel)
-    for order in ascending:
-        if order not in runs or not runs[order][0].simulated:
-            runs[order] = order.carry_out(db)
-    return [KernelRun.load(db, find_run(db, runs[order][0].id), order.job.learn) for order in orders]
-
-
-def _store(db: Database, request: Request, controls: Controls) -> RunInfo:
-    with db.lock("planning"):
-        return store_plan(db, make_plan(db, request, controls))
+    simulate_runs(
+        db, [(run, prepared.job.measure) for prepared in offline for run in runs[prepared]], parallel
+    )
+    for prepared in ascending:
+        if prepared not in runs:
+            runs[prepared] = prepared.measure(db)
+    return [KernelRun.load(db, find_run(db, runs[prepared][0].id), prepared.job.learn) for prepared in jobs]
 
 
 def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = True) -> None:

@@ -1,142 +1,197 @@
 """Measure new states against a stored run's landmarks or samples, and join them to its Gram matrix."""
 
+from __future__ import annotations
+
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qnm_hw.errors import QnmError
-from qnm_hw.hashing import RowIndex, digest, positions
+from qnm_hw.hashing import RowIndex
+from qnm_hw.kernel.entries import combined, exact_estimates
 from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design
-from qnm_hw.kernel.stored import KernelRun, stored_estimates
-from qnm_hw.measure.budget.shots import Schedule
-from qnm_hw.measure.planning import Controls, Request, Work, measure_request
+from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.measure.backends import Backend
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.measuring import counts_for
+from qnm_hw.measure.planning import make_plan
+from qnm_hw.measure.request import Compiled, Request
+from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.drift import Drift, undo_drift
 from qnm_hw.mitigation.estimates import Estimate, Estimates
-from qnm_hw.spec import Measure
-from qnm_hw.store.runs import RunInfo, RunRecord, list_runs, load_record
+from qnm_hw.mitigation.methods import RAW
+from qnm_hw.store.pieces import PieceInfo, pieces_of_run
+from qnm_hw.store.runs import RunInfo, RunRecord, find_run
 
-PREDICTION = "prediction"
-REFERENCE_WEIGHT = 2  # the reference pairs' shots, against a new pair's
-
-
-def _joined_design(run: KernelRun, values: np.ndarray) -> tuple[Design, np.ndarray]:
-    """The run's design with the new states added, and for each pair the new state in it, or -1."""
-    known = len(run.labels)
-    design = run.design.with_queries(values)
-    slots = np.concatenate([np.stack(pair) for pair in design.pairs], axis=1) - known
-    return design, np.where(slots < len(values), slots, -1).max(axis=0).clip(-1)
-
-
-def _reference_rows(run: KernelRun) -> np.ndarray:
-    """Pairs from the training run that are measured again, to show drift."""
-    design = run.design
-    rows = design.rows()
-    among_landmarks = np.concatenate([first for first, _ in design.pairs]) >= len(design.values)
-    rows = RowIndex(rows[among_landmarks] if len(design.landmarks) > 1 else rows).rows
-    return rows[: 2 * CHECK_PAIRS]  # they are in the order of their hashes, so these are a fair draw
-
-
-def _matching_measure(run: KernelRun, rows: np.ndarray, weights: np.ndarray) -> Measure:
-    """As many shots as a training pair had: the intervals are calibrated for that noise."""
-    measure = run.job.measure.changed(backend=run.info.backend)
-    if measure.qpu_seconds is None:
-        return measure
-    schedule = Schedule(run.setup, rows.shape[1], budgeted=True)
-    shots = max(int(np.median(run.gram.estimates["raw"].shots)) // schedule.scale_repeats[0], 1)
-    return measure.changed(qpu_seconds=schedule.holding(shots, int(weights.sum())).seconds)
-
-
-def _request(run: KernelRun, values: np.ndarray) -> Request:
-    assert run.family
-    design, new_state = _joined_design(run, values)
-    wanted, reference = design.rows()[new_state >= 0], _reference_rows(run)
-    index = RowIndex(np.concatenate([wanted, reference]))
-    weights = np.ones(len(index))
-    weights[index.inverse[len(wanted) :]] = REFERENCE_WEIGHT
-    measure = _matching_measure(run, index.rows, weights)
-    job = {"measure": measure.as_json()}
-    record = RunRecord(PREDICTION, run.info.name, run.job.seed, job, {"values": values}, run.info.id)
-    work = Work(index.rows, record, weights, run.info.setup_id)
-    identity = digest(run.info.setup_id, run.design.values, values)
-    circuit = measure.test.circuit(run.family)
-    return Request(circuit, measure, run.job.seed, identity, lambda _: work, PREDICTION, measure.test.span)
+PREDICTION = "prediction"  # the kind of run
+NO_DRIFT = Drift(pairs=0, rms_change=0.0, expected=0.0, detected=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Queries:
-    """New states, each measured in one prediction run together with the reference pairs."""
+    """New states, and the counts that hold their pairs. A batch is the part of them that one run measured."""
 
     run: KernelRun
     values: np.ndarray  # distinct, shaped (states, views, columns)
-    batches: list[RunInfo]
-    batch_of: np.ndarray
+    pieces: Sequence[PieceInfo]
 
     @classmethod
-    def measure(cls, run: KernelRun, values: np.ndarray, controls: Controls) -> "Queries":
-        """States that an earlier prediction measured are not measured again."""
-        batches: list[RunInfo] = []
-        batch_of = np.full(len(values), -1)
-        for earlier in [] if controls.new else list_runs(run.db, parent_id=run.info.id, kind=PREDICTION):
-            states = load_record(run.db, earlier.id).arrays["values"]
-            places = positions(states, values)
-            found = places[places >= 0]
-            found = found[batch_of[found] < 0]
-            if len(found):
-                batch_of[found] = len(batches)
-                batches.append(
-                    earlier if earlier.complete else measure_request(run.db, _request(run, states), controls)
-                )
-        if (missing := batch_of < 0).any():
-            batch_of[missing] = len(batches)
-            batches.append(measure_request(run.db, _request(run, values[missing]), controls))
-        return cls(run, values, batches, batch_of)
+    def measure(cls, run: KernelRun, values: np.ndarray, controls: Controls) -> Queries:
+        """Measure the states' pairs that are not stored, on the run's own qubits and with its shots."""
+        if run.is_exact:
+            return cls(run, values, [])
+        return cls(run, values, counts_for(_request(run, values, controls))[1])
+
+    @staticmethod
+    def plan(run: KernelRun, values: np.ndarray, controls: Controls) -> PlanSummary:
+        """Cost what `measure` would measure now."""
+        return make_plan(_request(run, values, controls)).summary()
+
+    @property
+    def batches(self) -> list[RunInfo]:
+        """The runs that measured the states, the oldest first. On `exact` that is the training run."""
+        return [find_run(self.run.db, run_id) for run_id in self._batches] or [self.run.info]
 
     @cached_property
-    def _design(self) -> tuple[Design, np.ndarray]:
-        return _joined_design(self.run, self.values)
-
-    @cached_property
-    def _estimates(self) -> list[Estimates]:
-        """Of the training run, then of each batch: the design's pairs, then the reference pairs."""
-        run = self.run
-        rows = np.concatenate([self._design[0].rows(), _reference_rows(run)])
-        rejected = run.gram.estimates.rejected_tiles
-        found = [
-            stored_estimates(run.db, info, rows, run.observable, run.learn.extrapolation, rejected)
-            for info in (run.info, *self.batches)
+    def batch_of(self) -> np.ndarray:
+        """For each state, the batch that gave it the most shots."""
+        if not self._batches:
+            return np.zeros(len(self.values), dtype=int)
+        states = self._state_of_pair[self._state_of_pair >= 0]
+        shots = [
+            np.bincount(states, found[RAW.name].shots[: len(states)]) for found in self._batches.values()
         ]
-        for info, estimates in zip(self.batches, found[1:], strict=True):
-            if set(found[0].by_mitigation) - set(estimates.by_mitigation):
-                raise QnmError(f"A qubit's readout failed during run {info.id}. Predict again with --new.")
-        return found
+        return np.argmax(shots, axis=0)
 
     def drift(self, mitigation: str) -> list[Drift]:
-        reference = slice(len(self._design[1]), None)
-        then, *later = (estimates[mitigation][reference] for estimates in self._estimates)
-        return [Drift.between(then, now) for now in later]
+        """Compare each batch's reference pairs with the training run's. A batch without any has 0 pairs."""
+        found = []
+        for run_id, estimates in self._batches.items():
+            then, now = self._references(self.run.gram.estimates[mitigation], estimates[mitigation])
+            is_later = run_id not in self._training_runs
+            found.append(Drift.between(then, now) if is_later and len(now.value) else NO_DRIFT)
+        return found or [NO_DRIFT]
 
-    def gram(self, corrected: list[bool]) -> Gram:
-        """`corrected` names the batches whose drift is undone."""
-        design, new_state = self._design
-        source = np.append(self.batch_of, -1)[new_state]
-        pairs = len(source)
+    def gram(self, corrected: Sequence[bool]) -> Gram:
+        """Give the run's Gram matrix with the new states, after undoing the `corrected` batches' drift."""
+        design, is_new = self._design, self._state_of_pair >= 0
+        if self.run.is_exact:
+            assert self.run.family
+            return self.run.gram_of(design, exact_estimates(self.run.family, design))
+        new_pairs = np.count_nonzero(is_new)
+        # The run's own pairs keep their order among the new ones.
+        places = np.where(is_new, 0, np.cumsum(~is_new) - 1)
 
-        def joined(then: Estimate, *later: Estimate) -> Estimate:
-            value, noise = then.value[:pairs].copy(), then.noise[:pairs].copy()
-            for batch, now in enumerate(later):
-                own = np.flatnonzero(source == batch)
-                value[own], noise[own] = now.value[own], now.noise[own]
-                if corrected[batch]:
-                    value[own] = undo_drift(value[own], then.value[pairs:], now.value[pairs:])
-            return replace(then[:pairs], value=value, noise=noise)
+        def join(terms: Sequence[Estimate]) -> Estimate:
+            then, *batches = terms
+            parts = []
+            for now, undo in zip(batches, corrected, strict=True):
+                part = now[:new_pairs]
+                if undo:
+                    before, after = self._references(then, now)
+                    part = replace(part, value=undo_drift(part.value, before.value, after.value))
+                parts.append(part)
+            return _with_entries(then[places], is_new, _pooled(parts))
 
-        first = self._estimates[0]
-        by_mitigation = {
-            name: joined(*(found[name] for found in self._estimates)) for name in first.by_mitigation
-        }
-        by_scale = [
-            joined(*scale) for scale in zip(*(found.by_scale for found in self._estimates), strict=True)
-        ]
-        return self.run.gram_of(design, replace(first, by_mitigation=by_mitigation, by_scale=by_scale))
+        return self.run.gram_of(design, combined([self.run.gram.estimates, *self._batches.values()], join))
+
+    @cached_property
+    def _design(self) -> Design:
+        return self.run.design.with_queries(self.values)
+
+    @cached_property
+    def _state_of_pair(self) -> np.ndarray:
+        return self._design.query_of_pair()
+
+    @cached_property
+    def _training_runs(self) -> set[str]:
+        return {piece.run_id for piece in pieces_of_run(self.run.db, self.run.info.id)}
+
+    @cached_property
+    def _batches(self) -> dict[str, Estimates]:
+        """By run: the new states' pairs, then the reference pairs. What a run did not measure is NaN."""
+        run, is_new = self.run, self._state_of_pair >= 0
+        rows = np.concatenate([self._design.rows()[is_new], run.design.rows()[_reference_pairs(run)]])
+        known, batches = run.gram.estimates, {}
+        for run_id in dict.fromkeys(piece.run_id for piece in self.pieces):
+            found = run.estimates_from([piece for piece in self.pieces if piece.run_id == run_id], rows)
+            holds_new = np.isfinite(found[RAW.name].value[: is_new.sum()]).any()
+            if holds_new and known.by_mitigation.keys() <= found.by_mitigation.keys():
+                batches[run_id] = found
+        covered = sum(found[RAW.name].shots[: is_new.sum()] for found in batches.values())
+        if self.pieces and not np.all(covered):
+            raise QnmError(
+                "A qubit's readout failed while these states were measured. Predict again with --new."
+            )
+        return batches
+
+    def _references(self, then: Estimate, now: Estimate) -> tuple[Estimate, Estimate]:
+        """Give the reference pairs that a batch measured: as they were in training, and as they were then."""
+        pairs = _reference_pairs(self.run)
+        now = now[len(now.value) - len(pairs) :]
+        measured = np.isfinite(now.value)
+        return then[pairs[measured]], now[measured]
+
+
+def _reference_pairs(run: KernelRun) -> np.ndarray:
+    """Choose the places, among the run's pairs, of those that are measured again to show drift."""
+    design = run.design
+    places = np.arange(sum(len(first) for first, _ in design.pairs))
+    if len(design.landmarks) > 1:
+        places = places[np.concatenate([first for first, _ in design.pairs]) >= len(design.values)]
+    # An index orders its rows by their hashes, so the first are a fair draw.
+    _, first = np.unique(RowIndex(design.rows()[places]).inverse, return_index=True)
+    return places[first[: 2 * CHECK_PAIRS]]
+
+
+def _request(run: KernelRun, values: np.ndarray, controls: Controls) -> Request:
+    assert run.family
+    info, measure = run.info, run.job.measure.changed(backend=run.info.backend)
+    backend = Backend(info.backend, bool(info.simulated))
+    kernel = MeasuredKernel.open(run.db, run.family, measure, run.record.seed, controls, backend)
+    source = kernel.pinned_to(Compiled.stored(run.db, info.setup_id)).source
+    design = run.design.with_queries(values)
+    rows = design.rows()[design.query_of_pair() >= 0]
+    # As many shots as a training pair had: the intervals are calibrated for that noise.
+    shots = int(np.median(run.gram.estimates[RAW.name].shots)) if measure.qpu_seconds else None
+    return Request(
+        source,
+        rows,
+        RunRecord(PREDICTION, info.name, run.record.seed, {}, {"values": values}, info.id),
+        weights=np.zeros(len(rows)) if run.is_exact else None,
+        are_pairs=True,
+        references=run.design.rows()[_reference_pairs(run)],
+        shots=shots,
+        span=measure.test.span,
+    )
+
+
+def _pooled(parts: Sequence[Estimate]) -> Estimate:
+    """Average estimates of the same pairs by their shots."""
+    shots = np.array([part.shots for part in parts])
+    weights = shots / shots.sum(axis=0)
+
+    def weighted(name: str) -> np.ndarray:
+        arrays = [np.broadcast_to(getattr(part, name), part.value.shape) for part in parts]
+        return weights * np.nan_to_num(arrays)
+
+    return replace(
+        parts[0],
+        value=weighted("value").sum(axis=0),
+        noise=np.linalg.norm(weighted("noise"), axis=0),
+        shared=np.linalg.norm(weighted("shared"), axis=0),
+        shots=shots.sum(axis=0),
+    )
+
+
+def _with_entries(whole: Estimate, chosen: np.ndarray, part: Estimate) -> Estimate:
+    """Put the part in place of the chosen entries."""
+    arrays = {}
+    for name in ("value", "noise", "shared", "shots"):
+        arrays[name] = np.broadcast_to(getattr(whole, name), chosen.shape).copy()
+        arrays[name][chosen] = getattr(part, name)
+    return replace(whole, **arrays)

@@ -15,11 +15,13 @@ from qnm_hw.measure.backends import IDEAL, choose_backend, fake_name
 from qnm_hw.measure.budget.cost import JOB_OVERHEAD_SECONDS
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.measuring import create_run
+from qnm_hw.measure.request import Compiled
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.store.pieces import add_pieces, link_pieces, load_pieces, pieces_of_run
-from qnm_hw.store.runs import RunInfo, add_run, find_run, list_runs, load_record
-from qnm_hw.store.setups import add_setup, load_circuit, load_device, load_setup
+from qnm_hw.store.pieces import load_pieces, pieces_of_run
+from qnm_hw.store.runs import RunInfo, find_run, list_runs, load_record
+from qnm_hw.store.setups import load_circuit, load_device, load_setup
 from qnm_hw.store.submissions import first_calibration
 from qnm_hw.work import Piece, Pub, Setup, from_qpy
 
@@ -74,11 +76,7 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
     job = {**record.job, "measure": measure.as_json()}
     record = replace(record, name=f"replay of {source.id}", job=job, parent_id=source.id)
     pieces = [_moved(piece, original, setup) for piece in load_pieces(db, original, infos)]
-    with db.writing() as connection:
-        setup_id = add_setup(connection, key, setup, device, None, circuit)
-        run_id = add_run(connection, key, setup_id, record)
-        link_pieces(connection, run_id, add_pieces(connection, run_id, setup, pieces))
-    return find_run(db, run_id)
+    return create_run(db, key, Compiled(key, setup, device, circuit=circuit), record, pieces)
 
 
 def _recompiled(circuit: bytes, measure: Measure, tiles: int, device: Device | None) -> Setup:

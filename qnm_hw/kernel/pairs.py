@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -10,6 +11,8 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import row_hashes, scramble
+from qnm_hw.kernel.gram import Gram
+from qnm_hw.mitigation.estimates import Estimates
 
 LANDMARK_PAIR_SHARE = 0.03
 CHECK_PAIRS = 16
@@ -41,7 +44,7 @@ class Design:
     """The pairs of a kernel. A sample has one state for each view: each time, for a channel.
 
     States are numbered with the samples first and the landmarks after them. Without landmarks
-    the design is the full matrix.
+    the design is the full matrix or, if `checks` lists pairs, those pairs alone.
     """
 
     values: np.ndarray  # (samples, views, columns)
@@ -51,6 +54,8 @@ class Design:
     queries: int = 0  # the last samples are new states, which are never paired with each other
 
     def __post_init__(self) -> None:
+        if self.is_listed:
+            return
         if not len(self.landmarks) and len(self.values) - self.queries > limits.FULL_MATRIX_SAMPLES:
             raise InputError(
                 f"data.samples: the full matrix takes at most {limits.FULL_MATRIX_SAMPLES:,} samples, not "
@@ -64,6 +69,49 @@ class Design:
                 f"{limits.PAIRS:,}. Use fewer samples, times or landmarks."
             )
 
+    @classmethod
+    def full(cls, values: np.ndarray, seed: int) -> Design:
+        """Pair every sample with every sample."""
+        return cls(values, values[:0], np.empty((0, 2), dtype=int), seed)
+
+    @classmethod
+    def between(cls, left: np.ndarray, right: np.ndarray, seed: int) -> Design:
+        """Pair each row of `left` with each of `right`. Unless the two are equal, in that order."""
+        if len(left) * len(right) > limits.FULL_MATRIX_SAMPLES**2:
+            raise InputError(
+                f"{len(left):,} by {len(right):,} samples are too many: the full matrix takes at most "
+                f'{limits.FULL_MATRIX_SAMPLES:,} by as many. Use fewer, or design="landmarks".'
+            )
+        if np.array_equal(left, right):
+            return cls.full(left[:, None], seed)
+        values = np.concatenate([left, right])[:, None]
+        pairs = np.indices((len(left), len(right)), dtype=np.int32).reshape(2, -1).T
+        pairs[:, 1] += len(left)
+        return cls(values, values[:0], pairs, seed)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], seed: int) -> Design:
+        """Read a design back from a run's record."""
+        return cls(
+            arrays["values"], arrays["landmarks"], arrays["checks"], seed, int(arrays.get("queries", 0))
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Give what a run's record keeps of it."""
+        arrays = {"values": self.values, "landmarks": self.landmarks, "checks": self.checks}
+        return {**arrays, "queries": np.array(self.queries)}
+
+    def gram(self, estimates: Estimates, outcomes: int | None, flips: int = 0) -> Gram:
+        """Arrange the estimates of its rows as a Gram matrix."""
+        return Gram(
+            estimates, self.pairs, len(self.values), len(self.landmarks), outcomes, self.queries, flips
+        )
+
+    @property
+    def is_listed(self) -> bool:
+        """Whether it has the pairs of `checks` and no others."""
+        return len(self.checks) > 0 and len(self.landmarks) == 0
+
     @property
     def views(self) -> int:
         return self.values.shape[1]
@@ -71,6 +119,13 @@ class Design:
     def with_queries(self, values: np.ndarray) -> Design:
         """The design with these new states after its samples."""
         return replace(self, values=np.concatenate([self.values, values]), queries=len(values))
+
+    def query_of_pair(self) -> np.ndarray:
+        """Give the number of the new state in each row's pair, or -1 if it has none."""
+        slots = np.concatenate([np.stack(pair) for pair in self.pairs], axis=1) - (
+            len(self.values) - self.queries
+        )
+        return np.where(slots < self.queries, slots, -1).max(axis=0).clip(-1)
 
     def states(self, view: int) -> np.ndarray:
         return np.concatenate([self.values[:, view], self.landmarks[:, view]])
@@ -82,6 +137,8 @@ class Design:
 
     def _pairs(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         samples, landmarks = len(self.values), len(self.landmarks)
+        if self.is_listed:
+            return orient(states, self.checks[:, 0], self.checks[:, 1], self.seed)
         if not landmarks:
             known = samples - self.queries
             i, j = np.triu_indices(known, m=samples)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -11,13 +11,16 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError, QnmError
+from qnm_hw.kernel.entries import exact_estimates, pair_estimates
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.mitigation.estimates import Estimates, estimate
+from qnm_hw.mitigation.methods import RAW
+from qnm_hw.mitigation.observables import overlap_weights
 from qnm_hw.physics.channels import CHANNELS, Channel
-from qnm_hw.spec import Job, Learn, load_job
+from qnm_hw.spec import Data, Job, Learn, Measure, load_job, validated
 from qnm_hw.store.database import Database
-from qnm_hw.store.pieces import load_measured, pieces_of_run
+from qnm_hw.store.pieces import PieceInfo, load_measured, pieces_of_run
 from qnm_hw.store.runs import AUXILIARY_KINDS, RunInfo, RunRecord, load_record
 from qnm_hw.store.setups import load_setup
 from qnm_hw.work import Setup, from_qpy
@@ -25,22 +28,18 @@ from qnm_hw.work import Setup, from_qpy
 if TYPE_CHECKING:
     from qnm_hw.physics.states import StateFamily
 
-KERNEL = "kernel"  # the kind of run that a job file makes
+KERNEL = "kernel"  # the kind of run that a job file or an import makes
+OVERLAPS = "overlaps"  # the kind that a `QuantumKernel` makes
+GRAM_KINDS = (KERNEL, OVERLAPS)
 
 
 def stored_estimates(
-    db: Database,
-    run: RunInfo,
-    values: np.ndarray,
-    observables: np.ndarray,
-    extrapolation: str = "linear",
-    rejected_tiles: Mapping[int, str] | None = None,
+    db: Database, run: RunInfo, values: np.ndarray, observables: np.ndarray, extrapolation: str = "linear"
 ) -> Estimates:
+    """Estimate observables at rows of values, from a run of any kind."""
     require_complete(run)
     setup, pieces = load_setup(db, run.setup_id), pieces_of_run(db, run.id)
-    return estimate(
-        setup, lambda: load_measured(db, setup, pieces), values, observables, extrapolation, rejected_tiles
-    )
+    return estimate(setup, lambda: load_measured(db, setup, pieces), values, observables, extrapolation)
 
 
 def require_complete(run: RunInfo) -> None:
@@ -53,10 +52,10 @@ def require_complete(run: RunInfo) -> None:
 
 @dataclass(frozen=True, eq=False)
 class KernelRun:
-    """A job's run, with the settings to analyse it under. Each part is worked out when first used.
+    """A run that has a Gram matrix, with the settings to analyse it under. Parts are worked out on first use.
 
-    Its record holds the arrays `parameter`, `label` (NaN where unknown), `values`, `landmarks` and
-    `checks`, and, where the states are known, `circuit` (QPY) and `system_qubits`.
+    Its record holds the arrays of its `Design`; where the states are known, `circuit` (QPY) and
+    `system_qubits`; and, unless a `QuantumKernel` made it, `parameter` and `label` (NaN where unknown).
     """
 
     db: Database
@@ -70,7 +69,7 @@ class KernelRun:
         cls, db: Database, info: RunInfo, learn: Learn | Mapping[str, object] | None = None
     ) -> KernelRun:
         """`learn` replaces the run's `[learn]` table or, as a dictionary, some of its keys."""
-        if info.kind != KERNEL:
+        if info.kind not in GRAM_KINDS:
             remedy = (
                 f"Use its parent, {info.parent_id}."
                 if info.kind in AUXILIARY_KINDS and info.parent_id
@@ -78,7 +77,11 @@ class KernelRun:
             )
             raise InputError(f"Run {info.id} is a {info.kind} run, which has no Gram matrix. {remedy}")
         record = load_record(db, info.id)
-        job = load_job(record.job)
+        if info.kind == KERNEL:
+            job = load_job(record.job)
+        else:  # its states came from no `[data]` table
+            measure = validated(Measure, record.job["measure"])
+            job = Job.model_construct(seed=record.seed, data=Data.model_construct(), measure=measure)
         return cls(
             db, info, record, job, learn if isinstance(learn, Learn) else job.learn.changed(**(learn or {}))
         )
@@ -92,12 +95,26 @@ class KernelRun:
         return self.job.data.imported is not None
 
     @property
+    def is_exact(self) -> bool:
+        """Whether its overlaps come from state vectors rather than counts."""
+        return self.info.backend == "exact" and "circuit" in self.record.arrays
+
+    @property
+    def has_every_entry(self) -> bool:
+        """False for a block, as from `evaluate(X, Y)`, which cannot be denoised or learnt from."""
+        design = self.design
+        is_block = design.is_listed or (design.queries > 0 and len(design.landmarks) == 0)
+        return not is_block and bool(np.isfinite(self.gram.estimates[RAW.name].value).all())
+
+    @property
     def parameter(self) -> np.ndarray:
-        return self.record.arrays["parameter"]
+        """Each sample as the user gave it: one number, or a row of them."""
+        values = self.design.values[:, 0]
+        return self.record.arrays.get("parameter", values[:, 0] if values.shape[1] == 1 else values)
 
     @property
     def labels(self) -> np.ndarray:
-        return self.record.arrays["label"]
+        return self.record.arrays.get("label", np.full(len(self.design.values), np.nan))
 
     @cached_property
     def setup(self) -> Setup:
@@ -105,8 +122,7 @@ class KernelRun:
 
     @cached_property
     def design(self) -> Design:
-        arrays = self.record.arrays
-        return Design(arrays["values"], arrays["landmarks"], arrays["checks"], self.record.seed)
+        return Design.from_arrays(self.record.arrays, self.record.seed)
 
     @cached_property
     def family(self) -> StateFamily | None:
@@ -122,22 +138,33 @@ class KernelRun:
     def observable(self) -> np.ndarray:
         if self.imported:
             return self.job.measure.test.worth
-        return self.job.measure.test.observable(self.setup.templates[0].bits)
+        return overlap_weights(self.setup.templates[0], self.job.measure.test)
 
     @cached_property
     def gram(self) -> Gram:
-        rows = self.design.rows()
-        if self.imported:  # its states are sample numbers, and each pair is stored as i <= j
-            rows = np.sort(rows, axis=1)
-        return self.gram_of(
-            self.design, stored_estimates(self.db, self.info, rows, self.observable, self.learn.extrapolation)
-        )
+        require_complete(self.info)
+        if self.is_exact:
+            assert self.family
+            return self.gram_of(self.design, exact_estimates(self.family, self.design))
+        pieces, rows = pieces_of_run(self.db, self.info.id), self.design.rows()
+        found = pair_estimates(self.db, self.setup, pieces, rows, self.observable, self.learn.extrapolation)
+        return self.gram_of(self.design, found)
+
+    def estimates_from(self, pieces: Sequence[PieceInfo], rows: np.ndarray) -> Estimates:
+        """Read pairs from other pieces of the run's setup, just as the run's own are read."""
+        screening, extrapolation = self.gram.estimates.screening, self.learn.extrapolation
+        return pair_estimates(self.db, self.setup, pieces, rows, self.observable, extrapolation, screening)
 
     def gram_of(self, design: Design, estimates: Estimates) -> Gram:
+        """Arrange estimates for the run's design, or for that with new states added."""
+        if not self.job.measure.test.whole_register:
+            return design.gram(estimates, None)
+        arrays = self.record.arrays
+        qubits = (
+            self.family.circuit.num_qubits if self.is_exact and self.family else self.setup.templates[0].bits
+        )
         # Imported counts hold successes and failures only, whatever the register's width was.
-        cells = int(self.record.arrays.get("outcomes", len(self.observable)))
-        outcomes = cells if self.job.measure.test.whole_register else None
-        return Gram(estimates, design.pairs, len(design.values), len(design.landmarks), outcomes)
+        return design.gram(estimates, int(arrays.get("outcomes", 2**qubits)), int(arrays.get("flips", 0)))
 
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:
         """The true overlaps among these samples, for scoring only. None where they cannot be known."""

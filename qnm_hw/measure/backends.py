@@ -15,7 +15,8 @@ from qnm_hw.spec import Measure
 if TYPE_CHECKING:
     pass
 
-IDEAL = ("exact", "aer")
+EXACT = "exact"
+IDEAL = (EXACT, "aer")  # without gate or readout noise
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def choose_backend(measure: Measure, require_hardware: bool = False) -> Backend:
             raise InputError(f"Hardware is required, and {name} is a simulator. Use ibm_* or {LEAST_BUSY}.")
         return Backend(name, simulated=True)
     # Without an account, hardware that is required fails at the login, unless its run is stored.
-    if require_hardware or has_account(measure.account):
+    if require_hardware or has_account(measure.account, measure.instance):
         return Backend(name, simulated=False)
     return Backend(fake_name(name), simulated=True, stands_in_for=name)
 

@@ -26,10 +26,9 @@ def finish_run(
     resume, lock = command_for("resume", db, run), db.lock(f"setup-{run.setup_id}")
     try:
         if run.simulated:
-            from qnm_hw.measure.offline.running import simulate_run
+            from qnm_hw.measure.offline.running import simulate_runs
 
-            with lock:
-                simulate_run(db, run, measure)
+            simulate_runs(db, [(run, measure)])
             return
         executor = device_executor(measure, run.backend, run.instance)
         dispatch = Dispatch(db, run, measure, controls, executor, check)

@@ -1,221 +1,168 @@
-"""The one path from a request to stored counts. Every kind of run takes it."""
+"""From a request to a plan: what is stored already, and the jobs that would measure the rest."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qnm_hw.device import Device
-from qnm_hw.errors import QnmError
-from qnm_hw.hashing import RowIndex, derived_seed, digest
-from qnm_hw.measure.backends import Backend, choose_backend
+from qnm_hw.hashing import RowIndex, derived_seed
+from qnm_hw.measure.backends import EXACT
 from qnm_hw.measure.budget.shots import Allocation, allocate
-from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.controls import Controls as Controls
+from qnm_hw.measure.ibm.account import has_account
 from qnm_hw.measure.ibm.login import log_in
+from qnm_hw.measure.ibm.usage import Allowance
+from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
+from qnm_hw.measure.reuse import Reuse, find_reuse
 from qnm_hw.measure.summary import PlanSummary
-from qnm_hw.spec import Measure
-from qnm_hw.store.database import Database
-from qnm_hw.store.pieces import PieceInfo, add_pieces, count_pieces, link_pieces, load_pieces, pieces_of_run
-from qnm_hw.store.runs import RunInfo, RunRecord, add_run, find_run, list_runs
-from qnm_hw.store.setups import add_setup, load_instance, load_setup
-from qnm_hw.text import origin
-from qnm_hw.work import Setup, to_qpy
+from qnm_hw.store.holdings import newest_run_id
+from qnm_hw.store.pieces import PieceInfo, pieces_of_run
+from qnm_hw.store.runs import RunInfo, list_runs
+from qnm_hw.work import Piece, Setup, to_qpy
 
-if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
+REFERENCE_WEIGHT = 2  # the shots of a reference row, against an ordinary one's
 
 
 @dataclass(frozen=True, eq=False)
-class Work:
-    """The rows of values to measure, and the earlier work that counts toward them."""
+class Purchase:
+    """The new jobs of a plan."""
 
-    rows: np.ndarray
-    record: RunRecord
-    weights: np.ndarray | None = None  # relative shots of the rows
-    setup_id: int | None = None  # an earlier setup to measure on; otherwise one is compiled
-    inherited: Sequence[PieceInfo] = ()
-
-
-@dataclass(frozen=True, eq=False)
-class Request:
-    circuit: QuantumCircuit  # ends in measurements; its parameters are named after columns
-    measure: Measure
+    rows: np.ndarray  # distinct
+    allocation: Allocation
     seed: int
-    identity: str  # a digest of the values, and of whatever else tells this run from others on the setup
-    # Called only if the run is not stored yet, with the setup's key, or None if nothing may be reused.
-    work: Callable[[str | None], Work]
-    variant: str = ""  # runs share a setup only if this is equal too
-    span: float = 2.0  # of the values that one shot can give
+
+    def pieces(self) -> Iterator[Piece]:
+        return self.allocation.pieces(self.rows, self.seed)
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """Either a stored run, or all that is needed to store a new one."""
+    """How a request would be answered: by a stored run, or by stored pieces and a purchase."""
 
     request: Request
-    setup_key: str
-    key: str
-    setup: Setup
-    earlier: Sequence[PieceInfo]  # stored pieces that belong to the run
+    compiled: Compiled
+    reused: Mapping[PieceInfo, float]  # stored pieces, and the part of each that serves the request
     run: RunInfo | None = None
-    work: Work | None = None
-    rows: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))  # distinct
-    allocation: Allocation | None = None
-    device: Device | None = None
-    instance: str | None = None
-    allowance: float | None = None
+    purchase: Purchase | None = None  # None if nothing is missing
+    allowance: Allowance | None = None
+    newest_run: str | None = None  # in the database, when the plan was made
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether every count is stored already."""
+        return self.purchase is None and all(piece.done for piece in self.reused)
 
     def summary(self) -> PlanSummary:
-        cap, run_id = self.request.measure.max_qpu_seconds, self.run.id if self.run else None
+        """Work out the cost, as the user sees it before anything is sent."""
+        cap, run_id = self.request.source.measure.max_qpu_seconds, self.run.id if self.run else None
         rest = replace(
-            PlanSummary.of(self.setup, cap, run_id, self.earlier), allowance_seconds=self.allowance
+            PlanSummary.of(self.compiled.setup, cap, run_id, list(self.reused)),
+            reused_qpu_seconds=sum(
+                piece.seconds * share for piece, share in self.reused.items() if piece.done
+            ),
+            allowance_seconds=self.allowance.seconds if self.allowance else None,
+            allowance_units=self.allowance.units if self.allowance else None,
         )
-        if self.allocation is None:
+        if self.purchase is None:
             return rest
-        schedule, shots = self.allocation.schedule, self.allocation.entry_shots * len(self.setup.qubits)
+        allocation = self.purchase.allocation
+        shots = allocation.entry_shots * len(self.compiled.setup.qubits)
         return replace(
-            rest,
-            entries=len(self.rows),
-            circuits=rest.circuits + schedule.rows,
-            jobs=rest.jobs + schedule.jobs,
-            executions=rest.executions + schedule.rows * schedule.shots,
-            qpu_seconds=rest.qpu_seconds + schedule.seconds,
+            rest.plus(allocation.schedule),
+            entries=len(self.purchase.rows),
             entry_shots=shots,
             entry_error=self.request.span / 2 / shots**0.5 if shots else 0.0,
         )
 
 
-def setup_key(request: Request, backend: Backend) -> str:
-    """It leaves out the calibration, so that tomorrow's cannot buy the counts again."""
-    from qnm_hw.physics.states import fingerprint
-
-    measure = request.measure
-    if not backend.simulated:  # spelling out a default must not buy the counts again either
-        measure = measure.changed(twirling=measure.twirls, engine="auto")
-    keys = {"tiles", "tile_gap", "zne_scales", "engine", "twirling", "dynamical_decoupling"}
-    shots = measure.shots if measure.qpu_seconds is None else None
-    settings = [backend.name, backend.simulated, measure.model_dump(include=keys), shots, request.seed]
-    return digest(fingerprint(request.circuit), settings, request.variant)
-
-
-def make_plan(db: Database | None, request: Request, controls: Controls) -> Plan:
-    """Stores nothing and submits nothing."""
-    backend = choose_backend(request.measure, controls.require_hardware)
-    plan = None
-    if backend.stands_in_for:
-        # Without an account, a run that was measured elsewhere still beats a simulation.
-        plan = _stored_plan(db, request, Backend(backend.stands_in_for, simulated=False), controls)
-        if plan is None:
-            controls.warn_once(
-                f"There is no IBM Quantum account, so {backend.stands_in_for} is simulated on {backend.name}."
-            )
-    plan = plan or _stored_plan(db, request, backend, controls) or _new_plan(db, request, backend, controls)
-    setup_id = plan.run.setup_id if plan.run else plan.work and plan.work.setup_id
-    if db and setup_id and not backend.stands_in_for and plan.summary().spends:
-        return replace(plan, allowance=log_in(request.measure, load_instance(db, setup_id)).allowance())
+def make_plan(request: Request) -> Plan:
+    """Find the request's run, or plan a new one. Nothing is stored or submitted."""
+    source = request.source
+    if device := source.backend.stands_in_for:
+        source.controls.warn_once(
+            f"There is no IBM Quantum account, so {device} is simulated on {source.backend.name}."
+        )
+    newest_run = newest_run_id(source.db)
+    plan = replace(_stored_plan(request) or _new_plan(request), newest_run=newest_run)
+    if plan.summary().spends and has_account(source.measure.account, source.measure.instance):
+        connection = log_in(source.measure, plan.compiled.instance)
+        return replace(plan, allowance=connection.remaining(plan.compiled.setup.backend))
     return plan
 
 
-def _keys(request: Request, backend: Backend) -> tuple[str, str]:
-    key = setup_key(request, backend)
-    return key, digest(key, request.identity, request.measure.qpu_seconds)
-
-
-def _stored_plan(db: Database | None, request: Request, backend: Backend, controls: Controls) -> Plan | None:
-    if db is None or controls.new:
+def _stored_plan(request: Request) -> Plan | None:
+    db = request.source.db
+    setup_ids = [] if request.source.controls.new else request.source.setup_ids()
+    run = next((run for run in list_runs(db, key=request.key) if run.setup_id in setup_ids), None)
+    if run is None:
         return None
-    shared, key = _keys(request, backend)
-    for run in list_runs(db, limit=1, key=key):
-        return Plan(request, shared, key, load_setup(db, run.setup_id), pieces_of_run(db, run.id), run)
-    return None
+    pieces = dict.fromkeys(pieces_of_run(db, run.id), 1.0)
+    return Plan(request, Compiled.stored(db, run.setup_id), pieces, run)
 
 
-def _new_plan(db: Database | None, request: Request, backend: Backend, controls: Controls) -> Plan:
-    measure = request.measure
-    shared, key = _keys(request, backend)
-    work = request.work(shared if db and controls.reuse and not controls.new else None)
-    device = instance = allowance = None
-    if db and work.setup_id:
-        setup = load_setup(db, work.setup_id)
-        if setup.simulated != backend.simulated:
-            raise QnmError(
-                f"Counts from {origin(backend.name, backend.simulated)} cannot be added to a run on "
-                f"{origin(setup.backend, setup.simulated)}. Use that backend."
-                " A device needs an account."
-            )
+def _new_plan(request: Request) -> Plan:
+    source, reuse = request.source, find_reuse(request)
+    if reuse.setup_id:
+        compiled = Compiled.stored(source.db, reuse.setup_id)
+    elif source.pinned:
+        compiled = source.pinned
     else:
-        from qnm_hw.measure.compile.templates import compile_setup
+        compiled = _compiled(source)
+    purchase = _purchase(request, compiled.setup, reuse)
+    if purchase and request.before_buying:
+        request.before_buying()
+    return Plan(request, compiled, reuse.shares, purchase=purchase)
 
-        if backend.simulated:
-            device = backend.model()
-        else:
-            connection = log_in(measure)
-            device = connection.device(backend.name, request.circuit.num_qubits)
-            instance, allowance = connection.instance, connection.allowance()
-        setup = compile_setup(
-            request.circuit, measure, device.name if device else backend.name, backend.simulated, device
-        )
 
-    index = RowIndex(work.rows)
-    weights = np.ones(len(index))
-    if work.weights is not None:
-        np.maximum.at(weights, index.inverse, work.weights)
-    held, earlier = _held_shots(db, setup, work.inherited, index) if db else (np.zeros(len(index)), [])
-    shots, budget = (0, None) if backend.name == "exact" else (measure.shots, measure.qpu_seconds)
-    spent = sum(piece.seconds for piece in earlier)
-    allocation = allocate(setup, index.rows.shape[1], weights, held, shots, budget, spent)
-    rows = index.rows
-    return Plan(
-        request, shared, key, setup, earlier, None, work, rows, allocation, device, instance, allowance
+def _compiled(source: MeasuredCircuit) -> Compiled:
+    from qnm_hw.measure.compile.templates import compile_setup
+
+    backend, instance = source.backend, None
+    if backend.simulated:
+        device = backend.model()
+    else:
+        connection = log_in(source.measure)
+        device, instance = connection.device(backend.name, source.circuit.num_qubits), connection.instance
+    name = device.name if device else backend.name
+    setup = (source.compiler or compile_setup)(
+        source.circuit, source.measure, name, backend.simulated, device
     )
+    return Compiled(source.key, setup, device, instance, to_qpy(source.circuit))
 
 
-def _held_shots(
-    db: Database, setup: Setup, pieces: Sequence[PieceInfo], index: RowIndex
-) -> tuple[np.ndarray, list[PieceInfo]]:
-    """The shots at scale 1 that earlier pieces give each row, and the pieces that give any."""
-    held, useful = np.zeros(len(index)), []
-    for info, piece in zip(pieces, load_pieces(db, setup, pieces), strict=True):
-        places = index.find(next(pub.values for pub in piece.pubs if pub.template is setup.templates[0]))
-        if (places >= 0).any():
-            np.add.at(held, places[places >= 0], max(piece.shots, 1))
-            useful.append(info)
-    return held, useful
+def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
+    measure = request.source.measure
+    shots, budget = (request.shots, None) if request.shots else (measure.shots, measure.qpu_seconds)
+    if setup.backend == EXACT:
+        shots, budget = 0, None
+    spent = sum(piece.seconds * share for piece, share in reuse.shares.items())
+    earlier = sum(run.key == request.key for run in reuse.runs)  # only `new` repeats a request
 
-
-def store_plan(db: Database, plan: Plan, approved: bool = False) -> RunInfo:
-    """Store the run and all its pieces in one transaction. Unless `approved`, the manager asks first."""
-    if plan.run:
-        return plan.run
-    assert plan.work and plan.allocation
-    setup_id = plan.work.setup_id
-    seed = derived_seed(plan.key, count_pieces(db, setup_id) if setup_id else 0)
-    with db.writing() as connection:
-        setup_id = setup_id or add_setup(
-            connection, plan.setup_key, plan.setup, plan.device, plan.instance, to_qpy(plan.request.circuit)
+    def buy(rows: np.ndarray, weights: np.ndarray, held: np.ndarray) -> Purchase | None:
+        index = RowIndex(rows)
+        most, least = np.zeros(len(index)), np.full(len(index), np.inf)
+        np.maximum.at(most, index.inverse, weights)
+        np.minimum.at(least, index.inverse, held)
+        allocation = allocate(setup, rows.shape[1], most, least, shots, budget, spent)
+        if not allocation.schedule.jobs:
+            return None
+        return Purchase(
+            index.rows, allocation, derived_seed(request.source.key, index.rows, least, budget, earlier)
         )
-        run_id = add_run(connection, plan.key, setup_id, plan.work.record, approved)
-        own = add_pieces(connection, run_id, plan.setup, plan.allocation.pieces(plan.rows, seed))
-        link_pieces(connection, run_id, [*(piece.id for piece in plan.earlier), *own])
-    return find_run(db, run_id)
 
-
-def measure_request(db: Database, request: Request, controls: Controls) -> RunInfo:
-    """Find or plan the run, and measure what is missing. It is incomplete only after a detach."""
-    plan, newest = None, None
-    while True:
-        with db.lock("planning"):
-            # While the user was being asked, another process may have stored the same work.
-            newest, before = [run.id for run in list_runs(db, limit=1)], newest
-            if plan is None or newest != before:
-                plan = make_plan(db, request, controls)
-            summary = plan.summary()
-            if plan.run or controls.draw(db, summary):
-                run = store_plan(db, plan, approved=summary.spends)
-                break
-        controls.approve(db, summary)
-    return finish(db, run, request.measure, controls)
+    weights = np.ones(len(reuse.rows)) if request.weights is None else request.weights
+    wanted = weights > 0
+    if not wanted.any():
+        return None
+    rows, weights, held = reuse.rows[wanted], weights[wanted], reuse.held[wanted]
+    if request.references is None:
+        return buy(rows, weights, held)
+    references = len(request.references)
+    rows = np.concatenate([rows, request.references])
+    weights = np.append(weights, np.full(references, REFERENCE_WEIGHT))
+    # References ask for nothing by themselves: first see whether the other rows lack any shots.
+    if buy(rows, weights, np.append(held, np.full(references, np.finfo(float).max))) is None:
+        return None
+    return buy(rows, weights, np.append(held, np.zeros(references)))

@@ -44,8 +44,4 @@ def load_job(source: JobSource) -> Job:
 def job_in_folder(table: Mapping[str, Any], folder: Path) -> Job:
     """A job whose file names are relative to the folder."""
     job = validated(Job, table)
-    if job.data.circuit and job.data.table:
-        return job.changed(
-            data=job.data.changed(circuit=folder / job.data.circuit, table=folder / job.data.table)
-        )
-    return job
+    return job.changed(data=job.data.in_folder(folder))

@@ -26,6 +26,10 @@ class Measure(Table):
     zne_scales: Annotated[
         tuple[Annotated[Number, Field(ge=1, le=limits.LARGEST_SCALE)], ...], Field(max_length=limits.SCALES)
     ] = (1.0, 3.0, 5.0)
+    rounds: Annotated[Count, Field(le=limits.ROUNDS)] | Literal["auto"] = 1
+    rep_delay_us: Annotated[Number, Field(ge=0, le=1e6)] | None = None
+    noise: Literal["published", "rough"] = "published"
+    qubits: Annotated[tuple[Annotated[int, Field(strict=True, ge=0)], ...], Field(min_length=1)] | None = None
     engine: Literal["auto", "sampler"] = "auto"
     mode: Literal["auto", "job", "batch", "session"] = "auto"
     account: str | None = None
@@ -53,6 +57,13 @@ class Measure(Table):
                 "Use different scales that include 1, such as [1, 3, 5], or [1] for no extrapolation."
             )
         return tuple(sorted(scales))
+
+    @field_validator("qubits")
+    @classmethod
+    def _distinct_qubits(cls, qubits: tuple[int, ...] | None) -> tuple[int, ...] | None:
+        if qubits and len(set(qubits)) < len(qubits):
+            raise ValueError(f"{list(qubits)!s:.60} names a qubit twice. List each once.")
+        return qubits and tuple(sorted(qubits))
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

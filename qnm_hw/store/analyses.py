@@ -1,10 +1,10 @@
 """What was worked out from a run's counts: Gram entries, and the scores of models."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, inspect, select
 
 from qnm_hw import __version__
 from qnm_hw.hashing import digest
@@ -39,7 +39,7 @@ def ensure_analysis(db: Database, run_id: str, extrapolation: str, entries: Call
             {"run_id": run_id, "extrapolation": extrapolation, "version": __version__},
         ).scalar_one()
         # Plain tuples: SQLAlchemy's handling of each row would take several times as long as SQLite's.
-        names = ", ".join(schema.gram_entries.c[name].name for name in columns)
+        names = ", ".join(_entry_columns(connection, columns))
         statement = (
             f"INSERT INTO gram_entries (analysis_id, {names}) VALUES ({analysis_id}{', ?' * len(columns)})"
         )
@@ -48,6 +48,15 @@ def ensure_analysis(db: Database, run_id: str, extrapolation: str, entries: Call
             rows = zip(*(column[chunk].tolist() for column in columns.values()), strict=True)
             connection.exec_driver_sql(statement, list(rows))
     return analysis_id
+
+
+def _entry_columns(connection: Connection, names: Iterable[str]) -> list[str]:
+    """Quote the names for SQL, after adding the columns of a mitigation that this database has not met."""
+    known = {column["name"] for column in inspect(connection).get_columns("gram_entries")}
+    quote = connection.dialect.identifier_preparer.quote
+    for name in set(names) - known:
+        connection.exec_driver_sql(f"ALTER TABLE gram_entries ADD COLUMN {quote(name)} FLOAT")
+    return [quote(name) for name in names]
 
 
 def load_evaluation(db: Database, analysis_id: int, settings: dict[str, Any]) -> Evaluation | None:

@@ -3,14 +3,15 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, inspect, text
+from sqlalchemy import URL, Connection, Engine, NullPool, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.progress import log
-from qnm_hw.store.schema import REVISION, VERSION_TABLE
+from qnm_hw.store.schema import REVISION, VERSION_TABLE, metadata
 
 DEFAULT_PATH = "qnm.db"
 BUSY_SECONDS = 60.0
@@ -34,7 +35,7 @@ class StoreError(QnmError):
 
 
 class Database:
-    """One SQLite file.
+    """One SQLite file, which is created at its first write. Until then it reads as empty.
 
     It keeps SQLite's rollback journal. A write-ahead log would leave committed counts in a second
     file after a crash, and does not work on the network drives of computing clusters.
@@ -51,15 +52,20 @@ class Database:
             poolclass=NullPool,
             connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
         )
-        with self.reading() as connection:
-            current = self._revision(connection) == REVISION
-        if not current:
-            self._migrate()
+        self._is_current = False
+        if self.path.exists():
+            self._upgrade()
 
     def reading(self) -> AbstractContextManager[Connection]:
+        """Begin a transaction that reads."""
+        if not self.path.exists():
+            return _empty_database().connect()
+        self._upgrade()
         return self._transaction("BEGIN")
 
     def writing(self) -> AbstractContextManager[Connection]:
+        """Begin a transaction that writes. It is committed at its end, or rolled back by an error."""
+        self._upgrade()
         return self._transaction("BEGIN IMMEDIATE")
 
     @contextmanager
@@ -67,6 +73,7 @@ class Database:
         """Exclude other processes. The system frees the lock at once when its holder is killed."""
         from filelock import FileLock, Timeout
 
+        self._upgrade()  # names a missing folder, which the lock would create
         lock = FileLock(self.path.with_name(f".{self.path.name}.locks") / name)
         try:
             lock.acquire(timeout=2)
@@ -117,15 +124,29 @@ class Database:
             )
         return revision
 
-    def _migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
+    def _upgrade(self) -> None:
+        """Create the tables, or apply the migrations that they lack."""
+        if self._is_current and self.path.exists():
+            return
+        with self._transaction("BEGIN") as connection:
+            revision = self._revision(connection)
+        if revision != REVISION:
+            from alembic import command
+            from alembic.config import Config
 
-        config = Config()
-        config.set_main_option("script_location", "qnm_hw.migrations:.")
-        with self.writing() as connection:
-            config.attributes["connection"] = connection
-            command.upgrade(config, "head")
+            config = Config()
+            config.set_main_option("script_location", "qnm_hw.migrations:.")
+            with self._transaction("BEGIN IMMEDIATE") as connection:
+                config.attributes["connection"] = connection
+                command.upgrade(config, "head")
+        self._is_current = True
+
+
+@cache
+def _empty_database() -> Engine:
+    engine = create_engine("sqlite://", poolclass=StaticPool, connect_args={"check_same_thread": False})
+    metadata.create_all(engine)
+    return engine
 
 
 def existing_database(path: str | Path) -> Database | None:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, Connection, Select, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Integer, Select, cast, func, insert, select, update
 
 from qnm_hw import __version__
 from qnm_hw.errors import InputError
+from qnm_hw.files import InputFile
 from qnm_hw.store import schema
 from qnm_hw.store.blobs import from_npz, to_npz
 from qnm_hw.store.database import Database
+from qnm_hw.text import origin
 
 _PACKAGES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "mitiq", "numpy", "scipy", "scikit-learn")
 # These only serve another run, so `last` passes over them.
@@ -24,7 +27,7 @@ AUXILIARY_KINDS = ("prediction", "baseline", "training")
 
 @dataclass(frozen=True)
 class RunInfo:
-    """A run and how far it has come. Its figures include the pieces that it shares with earlier runs."""
+    """A run and how far it has come. Its figures include what it uses of earlier runs' pieces."""
 
     id: str
     kind: str
@@ -53,6 +56,13 @@ class RunInfo:
             return "done"
         return "unfinished" if self.simulated or self.approved else "cancelled"
 
+    @property
+    def headline(self) -> str:
+        """The line that a run's tables open with."""
+        name = f" ({self.name})" if self.name else ""
+        tiles = f", {self.tiles} tiles" if self.tiles > 1 else ""
+        return f"Run {self.id}{name} on {origin(self.backend, self.simulated)}{tiles}"
+
     def as_json(self) -> dict[str, Any]:
         shown = (
             "name",
@@ -80,6 +90,7 @@ class RunRecord:
     job: dict[str, Any]
     arrays: Mapping[str, np.ndarray]
     parent_id: str | None = None
+    inputs: Sequence[Path] = ()  # the files that it read, which no output may replace
     versions: Mapping[str, str] | None = None  # filled in when the run is stored
 
 
@@ -102,6 +113,7 @@ def add_run(
         "versions": {"qnm-hw": __version__, **{package: version(package) for package in _PACKAGES}},
         "job": record.job,
         "arrays": to_npz(record.arrays),
+        "inputs": [asdict(InputFile.at(path)) for path in record.inputs],
     }
     connection.execute(insert(schema.runs), row)
     if "label" in record.arrays:
@@ -125,17 +137,14 @@ def set_approved(db: Database, run_id: str, approved: bool) -> None:
 def load_record(db: Database, run_id: str) -> RunRecord:
     with db.reading() as connection:
         row = connection.execute(select(schema.runs).where(schema.runs.c.id == run_id)).one()
-    return RunRecord(row.kind, row.name, row.seed, row.job, from_npz(row.arrays), row.parent_id, row.versions)
+    return RunRecord(
+        row.kind, row.name, row.seed, row.job, from_npz(row.arrays), row.parent_id, versions=row.versions
+    )
 
 
 def list_runs(db: Database, limit: int | None = None, **equal: object) -> list[RunInfo]:
     """Runs whose columns have the given values, the newest first."""
     return _infos(db, *(schema.runs.c[column] == value for column, value in equal.items()), limit=limit)
-
-
-def runs_with_setup_key(db: Database, key: str, kind: str, limit: int) -> list[RunInfo]:
-    setups = select(schema.setups.c.id).where(schema.setups.c.key == key)
-    return _infos(db, schema.runs.c.setup_id.in_(setups), schema.runs.c.kind == kind, limit=limit)
 
 
 def find_run(db: Database, reference: str) -> RunInfo:
@@ -157,7 +166,7 @@ def find_run(db: Database, reference: str) -> RunInfo:
 def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) -> list[RunInfo]:
     runs, setups, pieces = schema.runs.c, schema.setups.c, schema.pieces.c
     chosen = select(runs.number).where(*conditions).order_by(runs.number.desc()).limit(limit).correlate(None)
-    sent = schema.submissions.c
+    sent, share = schema.submissions.c, schema.run_pieces.c.share
     billed = select(func.sum(sent.billed_seconds + sent.idle_seconds)).where(sent.piece_id == pieces.id)
     query: Select = (
         select(
@@ -165,8 +174,8 @@ def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) ->
             *(setups.backend, setups.simulated, setups.instance, setups.tiles),
             func.count(pieces.id),
             func.count(pieces.executed),
-            func.coalesce(func.sum(pieces.executed), 0),
-            func.total(pieces.seconds),
+            cast(func.round(func.total(pieces.executed * share)), Integer),
+            func.total(pieces.seconds * share),
             func.sum(billed.scalar_subquery()),
             runs.approved,
         )

@@ -14,12 +14,11 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "qnm_version"
 
 metadata = MetaData()
 
-# Large columns come last, so that SQLite reads the others without touching them.
 setups = Table(
     "setups",
     metadata,
@@ -33,6 +32,8 @@ setups = Table(
     Column("measured", JSON, nullable=False),
     Column("circuit", LargeBinary),
     Column("device", LargeBinary),
+    Column("noise_model", LargeBinary),
+    Column("anchors", LargeBinary),
 )
 
 templates = Table(
@@ -43,6 +44,7 @@ templates = Table(
     Column("scale", Float),
     Column("seconds", Float, nullable=False),
     Column("qpy", LargeBinary, nullable=False),
+    Column("rounds", Integer, nullable=False, server_default="1"),
 )
 
 runs = Table(
@@ -61,6 +63,8 @@ runs = Table(
     Column("versions", JSON, nullable=False),
     Column("job", JSON, nullable=False),
     Column("arrays", LargeBinary, nullable=False),
+    Column("note", String, nullable=False, server_default=""),
+    Column("inputs", JSON, nullable=False, server_default="[]"),
 )
 
 samples = Table(
@@ -90,6 +94,7 @@ run_pieces = Table(
     metadata,
     Column("run_id", ForeignKey("runs.id"), primary_key=True),
     Column("piece_id", ForeignKey("pieces.id"), primary_key=True),
+    Column("share", Float, nullable=False, server_default="1"),
     sqlite_with_rowid=False,
 )
 
@@ -111,6 +116,7 @@ measurements = Table(
     Column("dispersion", Float, nullable=False),
     Column("counts", LargeBinary, nullable=False),
     Column("bit_strings", LargeBinary),
+    Column("by_round", LargeBinary),
 )
 
 submissions = Table(
@@ -130,6 +136,8 @@ submissions = Table(
     Column("billed_seconds", Float),
     Column("idle_seconds", Float, nullable=False, default=0.0),
     Column("properties", LargeBinary),
+    Column("billed_units", Float),
+    Column("chunk_timing", JSON),
 )
 
 analyses = Table(
@@ -142,6 +150,7 @@ analyses = Table(
     UniqueConstraint("run_id", "extrapolation", "version"),
 )
 
+# A mitigation that is not listed here gets its two columns when its entries are first stored.
 gram_entries = Table(
     "gram_entries",
     metadata,

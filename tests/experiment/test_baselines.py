@@ -14,7 +14,7 @@ from qnm_hw.physics.channels import CHANNELS
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.physics.tomography import bloch_circuit, bloch_rows
 from qnm_hw.store.database import Database
-from tests.support import command, query, small_job, stored_counts, write_job
+from tests.support import command, small_job, stored_counts, write_job
 
 WANTED = {"baselines": True}
 
@@ -90,7 +90,7 @@ def test_one_confirmation_and_one_cap_cover_a_run_and_its_baselines(ibm, tmp_pat
     job = small_job(samples=2, learn=WANTED, backend="ibm_manila", qpu_seconds=2.5, max_qpu_seconds=9)
     with pytest.raises(qnm_hw.QnmError, match="max_qpu_seconds"):
         qnm_hw.run(job, db, learn=False, yes=True)
-    assert not ibm.jobs and not query(db, "SELECT id FROM runs")
+    assert not ibm.jobs and not qnm_hw.runs(db)
 
     job["measure"]["max_qpu_seconds"] = 60
     result = qnm_hw.run(job, db, learn=False, confirm=lambda plan: not asked.append(plan))

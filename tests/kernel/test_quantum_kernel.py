@@ -13,10 +13,12 @@ from sklearn.base import clone
 
 import qnm_hw
 from qnm_hw import InputError, QnmError, QuantumKernel
+from qnm_hw.kernel.stored import stored_estimates
+from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm import clock
+from qnm_hw.measure.measuring import measure_request
 from qnm_hw.measure.offline.executor import OfflineExecutor
-from qnm_hw.measure.planning import Controls
-from qnm_hw.measure.sampling import sample, sampling_request
+from qnm_hw.measure.request import MeasuredCircuit, Request
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.spec import Measure
@@ -83,13 +85,14 @@ def test_random_circuits_match_quantum_info(tmp_path_factory, system, environmen
     assert kernel.evaluate(X) == pytest.approx(truth, abs=1e-10)
     assert kernel.evaluate(X[:1], X[1:]) == pytest.approx(truth[:1, 1:], abs=1e-10)
 
-    # The kernel needs no overlap circuit on exact, so that one is run as a job would run it.
+    # The kernel needs no overlap circuit on exact, so that one is run by itself.
     measured = OVERLAP_TESTS[test].circuit(StateFamily.of(circuit, kept))
     rows = np.array([[*a, *b] for a in X for b in X])
     db = Database(tmp_path_factory.getbasetemp() / "random.db")
-    request = sampling_request(db, measured, rows, Measure(backend="exact"), RunRecord("test", "", 0, {}, {}))
-    found = sample(db, request, rows, OVERLAP_TESTS[test].observable(measured.num_clbits), Controls())
-    assert found.estimates["raw"].value == pytest.approx(truth.ravel(), abs=1e-9)
+    source = MeasuredCircuit.open(db, measured, Measure(backend="exact"), 0, Controls())
+    run = measure_request(Request(source, rows, RunRecord("test", "", 0, {}, {})))
+    found = stored_estimates(db, run, rows, OVERLAP_TESTS[test].observable(measured.num_clbits))
+    assert found["raw"].value == pytest.approx(truth.ravel(), abs=1e-9)
 
 
 def test_zz_feature_map_matches_qiskit_machine_learning(tmp_path):
@@ -210,12 +213,13 @@ def test_landmarks_complete_a_low_rank_kernel_and_are_kept(tmp_path):
     assert len(measured_pairs(db)) <= stored + 16
 
 
-def test_too_few_landmarks_are_reported(tmp_path):
+def test_too_few_landmarks_are_refused_before_anything_is_measured(tmp_path):
     kernel = QuantumKernel(
         zz_feature_map(2), backend="aer", design="landmarks", landmarks=3, db=tmp_path / "k.db"
     )
-    with pytest.warns(UserWarning, match="3 landmarks are too few"):
+    with pytest.raises(QnmError, match="rank was too low"):
         kernel.evaluate(RNG.uniform(0, 6, (30, 2)))
+    assert not qnm_hw.runs(kernel.db)
 
 
 def test_plan_counts_only_what_is_missing(tmp_path):

@@ -12,6 +12,7 @@ from sqlalchemy import Engine, event
 
 import qnm_hw
 from qnm_hw.store import database, schema
+from qnm_hw.store.analyses import ensure_analysis
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import load_record
 from qnm_hw.store.setups import load_device, load_setup
@@ -35,7 +36,7 @@ def job(tmp_path):
 
 
 def test_the_migrations_match_the_models(tmp_path):
-    with Database(tmp_path / "new.db").reading() as connection:
+    with Database(tmp_path / "new.db").writing() as connection:
         context = MigrationContext.configure(connection, opts={"version_table": schema.VERSION_TABLE})
         assert compare_metadata(context, schema.metadata) == []
         assert context.get_current_revision() == schema.REVISION
@@ -52,10 +53,25 @@ def test_a_run_keeps_what_is_needed_to_repeat_it(db):
     assert sum(array.sum() for array in counts) == run.executions == (21 + 4) * 1024
 
 
-@pytest.mark.parametrize("sql", ["UPDATE measurements SET dispersion = 2", "DELETE FROM measurements"])
-def test_counts_cannot_be_rewritten(db, sql):
+@pytest.mark.parametrize(
+    ("sql", "simulated"),
+    [
+        ("UPDATE measurements SET dispersion = 2", 1),
+        ("DELETE FROM measurements", 0),
+        ("DELETE FROM measurements", "NULL"),
+    ],
+)
+def test_counts_cannot_be_rewritten_nor_a_devices_deleted(db, sql, simulated):
+    execute(db, f"UPDATE setups SET simulated = {simulated}")
     with pytest.raises(sqlite3.IntegrityError, match="append-only"):
         execute(db, sql)
+
+
+def test_a_new_mitigation_gets_its_columns_without_a_migration(db):
+    place = {"view": np.zeros(1, int), "i": np.zeros(1, int), "j": np.ones(1, int), "shots": np.ones(1, int)}
+    entries = {**place, "raw": np.array([0.5]), "novel": np.array([0.75])}
+    ensure_analysis(Database(db), qnm_hw.runs(db)[0].id, "richardson", lambda: entries)
+    assert query(db, "SELECT raw, novel FROM gram_entries WHERE novel IS NOT NULL") == [(0.5, 0.75)]
 
 
 def test_a_database_from_a_newer_version_is_left_alone(db, capsys):

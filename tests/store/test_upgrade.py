@@ -12,6 +12,7 @@ from qnm_hw.store.schema import REVISION, metadata
 from tests.databases.write import JOBS
 from tests.support import query
 
+REKEYED = {("setups", "key"), ("runs", "key")}  # a migration may change what requests are found by
 RELEASED = sorted((Path(__file__).parents[1] / "databases").glob("format_*.db"))
 
 
@@ -34,7 +35,11 @@ def test_no_row_is_lost(original, db):
     for (table,) in query(
         original, "SELECT name FROM sqlite_master WHERE type = 'table' AND name != 'qnm_version'"
     ):
-        columns = ", ".join(f'"{column[1]}"' for column in query(original, f"PRAGMA table_info({table})"))
+        columns = ", ".join(
+            f'"{column[1]}"'
+            for column in query(original, f"PRAGMA table_info({table})")
+            if (table, column[1]) not in REKEYED
+        )
         assert query(db, f"SELECT {columns} FROM {table}") == query(
             original, f"SELECT {columns} FROM {table}"
         )

@@ -1,0 +1,92 @@
+"""From a job to the requests that measure its kernel and its classical baselines."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from qnm_hw.experiment.baselines import BASELINE, baseline_run
+from qnm_hw.experiment.dataset import Dataset, load_dataset
+from qnm_hw.kernel.measured import MeasuredKernel
+from qnm_hw.kernel.stored import KERNEL
+from qnm_hw.measure.backends import Backend, choose_backend
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.measuring import store_request
+from qnm_hw.measure.planning import Plan, make_plan
+from qnm_hw.measure.request import MeasuredCircuit, Request
+from qnm_hw.physics.tomography import bloch_circuit, bloch_rows
+from qnm_hw.spec import Job
+from qnm_hw.store.database import Database
+from qnm_hw.store.runs import RunInfo, RunRecord
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedJob:
+    """A job with its samples, and the controls to measure it under."""
+
+    job: Job
+    controls: Controls
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        return load_dataset(self.job)
+
+    def on_device(self, db: Database) -> bool:
+        """Tell whether its counts come from a device."""
+        backend = choose_backend(self.job.measure, self.controls.require_hardware)
+        if backend.stands_in_for:
+            backend = self._kernel(db).source.backend
+        return not backend.simulated
+
+    def plans(self, db: Database) -> list[Plan]:
+        """Plan the kernel, then the baselines unless they are unwanted or stored already."""
+        kernel = make_plan(self.kernel_request(db))
+        if not self.job.learn.baselines or (kernel.run and baseline_run(db, kernel.run)):
+            return [kernel]
+        setup = kernel.compiled.setup
+        return [kernel, make_plan(self._baseline_request(db, setup.backend, setup.simulated, None))]
+
+    def stored_runs(self, db: Database) -> Iterator[RunInfo]:
+        """Find or store the kernel's run, then the baselines'. Nothing is measured."""
+        kernel = store_request(self.kernel_request(db))
+        yield kernel
+        if self.job.learn.baselines:
+            yield baseline_run(db, kernel) or store_request(
+                self._baseline_request(db, kernel.backend, kernel.simulated, kernel.id)
+            )
+
+    def measure(self, db: Database) -> list[RunInfo]:
+        """Measure what the kernel's run lacks, then what the baselines' does."""
+        return [finish(db, run, self.job.measure, self.controls) for run in self.stored_runs(db)]
+
+    def kernel_request(self, db: Database) -> Request:
+        """Ask for the overlaps of the job's samples."""
+        job, dataset, kernel = self.job, self.dataset, self._kernel(db)
+        landmarks = None
+        if job.measure.design == "landmarks":
+            landmarks = dataset.landmarks(job.measure.landmarks, job.measure.test)
+        arrays = {"parameter": dataset.parameter, "label": dataset.labels, **dataset.arrays}
+        inputs = list(job.data.files.values())
+        record = RunRecord(KERNEL, job.name, job.seed, job.as_json(), arrays, inputs=inputs)
+        return kernel.request(kernel.design(dataset.values, landmarks), record)
+
+    def _kernel(self, db: Database) -> MeasuredKernel:
+        return MeasuredKernel.open(db, self.dataset.family, self.job.measure, self.job.seed, self.controls)
+
+    def _baseline_request(
+        self, db: Database, backend: str, simulated: bool | None, parent: str | None
+    ) -> Request:
+        """They get the job's own shots or budget, on the backend that the kernel was measured on."""
+        job = self.job
+        source = MeasuredCircuit.open(
+            db,
+            bloch_circuit(self.dataset.system_family),
+            job.measure.changed(backend=backend, zne_scales=[1]),
+            job.seed,
+            self.controls,
+            backend=Backend(backend, bool(simulated)),
+        )
+        record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent)
+        return Request(source, bloch_rows(self.dataset.values), record)

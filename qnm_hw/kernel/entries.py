@@ -1,0 +1,89 @@
+"""From stored counts to the entries of a Gram matrix. It needs no device, account or simulator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from qnm_hw.hashing import swapped
+from qnm_hw.mitigation.estimates import Estimate, Estimates, estimate
+from qnm_hw.mitigation.methods import RAW
+from qnm_hw.mitigation.screening import Screening
+from qnm_hw.store.database import Database
+from qnm_hw.store.pieces import PieceInfo, load_measured
+from qnm_hw.work import Counts, Setup, Template
+
+if TYPE_CHECKING:
+    from qnm_hw.kernel.pairs import Design
+    from qnm_hw.physics.states import StateFamily
+
+
+def setup_without_circuits(backend: str, simulated: bool | None) -> Setup:
+    """Describe overlaps that no known circuit gave. A shot's outcome is one bit: a success or a failure."""
+    return Setup(backend, simulated, [[]], [[0]], (Template(b"", 1.0, 1, 1, 0.0),), None)
+
+
+def pair_estimates(
+    db: Database,
+    setup: Setup,
+    pieces: Sequence[PieceInfo],
+    rows: np.ndarray,
+    observable: np.ndarray,
+    extrapolation: str,
+    screening: Screening | None = None,
+) -> Estimates:
+    """Estimate each pair, in the other order if the pieces hold only that. The rest are NaN."""
+
+    def read(wanted: np.ndarray, screened: Screening | None) -> Estimates:
+        return estimate(
+            setup, lambda: load_measured(db, setup, pieces), wanted, observable, extrapolation, screened
+        )
+
+    found = read(rows, screening)
+    absent = np.isnan(found[RAW.name].value).reshape(len(rows), -1).all(axis=1)
+    if not absent.any():
+        return found
+    return read(np.where(absent[:, None], swapped(rows), rows), found.screening)
+
+
+def exact_estimates(family: StateFamily, design: Design) -> Estimates:
+    """Work out the entries of the backend `exact` from the states themselves, which takes no circuits."""
+    from qnm_hw.kernel.noiseless import noiseless_overlaps
+
+    by_view = []
+    for view, (first, second) in enumerate(design.pairs):
+        states = design.states(view)
+        # Most pairs have a landmark in the second slot, so a few columns of the matrix hold them all.
+        columns, places = np.unique(second, return_inverse=True)
+        others = None if len(columns) == len(states) else states[columns]
+        by_view.append(noiseless_overlaps(family, states, others)[first, places])
+    value = np.concatenate(by_view)
+    rows, setup = np.arange(len(value), dtype=float)[:, None], setup_without_circuits("exact", True)
+    piece = {setup.templates[0]: (rows, Counts(np.column_stack([value, 1 - value])[:, None]))}
+    return estimate(setup, lambda: [piece], rows, np.array([1.0, 0.0]))
+
+
+def combined(parts: Sequence[Estimates], combine: Callable[[Sequence[Estimate]], Estimate]) -> Estimates:
+    """Combine the parts' estimates, for each noise scale and for each mitigation that all of them have."""
+    names = [name for name in parts[0].by_mitigation if all(name in part.by_mitigation for part in parts)]
+    return replace(
+        parts[0],
+        by_mitigation={name: combine([part[name] for part in parts]) for name in names},
+        by_scale=[combine(terms) for terms in zip(*(part.by_scale for part in parts), strict=False)],
+    )
+
+
+def concatenated(parts: Sequence[Estimates], places: np.ndarray) -> Estimates:
+    """Pick rows from the parts, which are numbered one part after the other."""
+
+    def pick(terms: Sequence[Estimate]) -> Estimate:
+        arrays = {
+            field.name: [np.broadcast_to(getattr(term, field.name), term.value.shape) for term in terms]
+            for field in fields(Estimate)
+        }
+        return Estimate(**{name: np.concatenate(found)[places] for name, found in arrays.items()})
+
+    return combined(parts, pick)

@@ -1,0 +1,143 @@
+"""The measured kernel: which pairs a Gram matrix needs, and the request for those that are missing.
+
+Job files, predictions and `QuantumKernel` all ask through it, so a pair is bought once whoever asks.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from qnm_hw.hashing import digest, positions
+from qnm_hw.kernel.completion import require_completable
+from qnm_hw.kernel.entries import setup_without_circuits
+from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
+from qnm_hw.kernel.stored import GRAM_KINDS, KERNEL
+from qnm_hw.measure.backends import EXACT, Backend
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
+from qnm_hw.physics.states import StateFamily
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
+from qnm_hw.store.holdings import runs_on
+from qnm_hw.store.runs import RunRecord, load_record
+from qnm_hw.work import to_qpy
+
+EARLIER_RUNS = 50  # the newest ones, whose landmarks may be kept
+LABEL_DIGITS = 10  # processors differ in the last digits of a label that they work out
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredKernel:
+    """The overlaps of a family's states, under one overlap test on one backend."""
+
+    family: StateFamily
+    source: MeasuredCircuit
+
+    @classmethod
+    def open(
+        cls,
+        db: Database,
+        family: StateFamily,
+        measure: Measure,
+        seed: int,
+        controls: Controls,
+        backend: Backend | None = None,
+    ) -> Self:
+        """Build the test's circuit and choose the backend. Nothing is compiled or stored."""
+        source = MeasuredCircuit.open(
+            db, measure.test.circuit(family), measure, seed, controls, backend=backend
+        )
+        if source.backend.name == EXACT:
+            source = replace(source, compiler=lambda *_: setup_without_circuits(EXACT, simulated=True))
+        return cls(family, source)
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether its overlaps come from state vectors, so that it runs no circuits."""
+        return self.source.backend.name == EXACT
+
+    def pinned_to(self, compiled: Compiled | None) -> Self:
+        """Give the same kernel on one setup only: that of the counts which a model has learnt from."""
+        return replace(self, source=replace(self.source, pinned=compiled))
+
+    def design(self, values: np.ndarray, landmarks: np.ndarray | None, fixed: bool = False) -> Design:
+        """Choose the pairs for these samples: all of them, or those with some landmarks.
+
+        Unless the `landmarks` are `fixed`, as many of an earlier run take their place, if it had most of
+        these samples. Its check pairs are kept too.
+        """
+        seed = self.source.seed
+        if landmarks is None:
+            return Design.full(values, seed)
+        earlier = [
+            design
+            for design in self._earlier_designs()
+            if design.landmarks.shape == landmarks.shape
+            and (not fixed or np.array_equal(design.landmarks, landmarks))
+        ]
+        shared = [np.count_nonzero(positions(design.values, values) >= 0) for design in earlier]
+        if any(shared):
+            nearest = earlier[int(np.argmax(shared))]
+            if 2 * max(shared) > min(len(nearest.values), len(values)):
+                landmarks = nearest.landmarks
+        checks = _kept_checks([d for d in earlier if np.array_equal(d.landmarks, landmarks)], values)
+        if not len(checks):
+            others = np.flatnonzero(positions(values, landmarks) < 0)
+            checks = others[check_pairs(len(others), seed)]
+        return Design(values, landmarks, checks, seed)
+
+    def request(self, design: Design, record: RunRecord, wanted: np.ndarray | None = None) -> Request:
+        """Ask for the design's pairs, or for those that are `wanted`. Its run keeps the design."""
+        family = self.family
+        arrays = {
+            **record.arrays,
+            **design.arrays(),
+            "circuit": np.frombuffer(to_qpy(family.circuit), dtype=np.uint8),
+            "system_qubits": np.array(family.system_qubits),
+        }
+        weights = design.weights()
+        if self.is_exact:
+            weights = np.zeros_like(weights)
+        elif wanted is not None:
+            weights = weights * wanted
+        return Request(
+            self.source,
+            design.rows(),
+            replace(record, arrays=arrays),
+            identity=design_identity(arrays) if record.kind == KERNEL else None,
+            weights=weights,
+            are_pairs=True,
+            span=self.source.measure.test.span,
+            before_buying=None if design.queries else partial(require_completable, family, design),
+        )
+
+    def _earlier_designs(self) -> list[Design]:
+        db = self.source.db
+        runs = [run for run in runs_on(db, self.source.setup_ids()) if run.kind in GRAM_KINDS]
+        records = (load_record(db, run.id) for run in runs[:EARLIER_RUNS])
+        return [
+            Design.from_arrays(record.arrays, record.seed) for record in records if "values" in record.arrays
+        ]
+
+
+def design_identity(arrays: Mapping[str, np.ndarray]) -> str:
+    """Tell one job's run from another's. Other labels make another run, which reuses every count."""
+    rounded = []
+    for name in ("parameter", "label"):
+        mantissa, exponent = np.frexp(arrays[name])
+        rounded += [mantissa.round(LABEL_DIGITS), exponent]
+    return digest(arrays["values"], *rounded, len(arrays["landmarks"]))
+
+
+def _kept_checks(earlier: list[Design], values: np.ndarray) -> np.ndarray:
+    """Find the earlier check pairs whose two states are both among the samples, the oldest first."""
+    kept: dict[tuple[int, ...], None] = {}
+    for design in reversed(earlier):
+        pairs = np.sort(positions(design.values, values)[design.checks], axis=1)
+        kept |= dict.fromkeys(map(tuple, pairs[pairs[:, 0] >= 0].tolist()))
+    return np.array(list(kept)[:CHECK_PAIRS], dtype=int).reshape(-1, 2)

@@ -1,0 +1,114 @@
+"""A kernel's entries in memory, so that a grid search or a fitted model need not go back to the database."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from qnm_hw.hashing import RowIndex, row_hashes, swapped
+from qnm_hw.kernel.entries import concatenated, pair_estimates
+from qnm_hw.kernel.measured import MeasuredKernel
+from qnm_hw.kernel.pairs import Design
+from qnm_hw.kernel.stored import OVERLAPS
+from qnm_hw.measure.measuring import counts_for
+from qnm_hw.measure.planning import make_plan
+from qnm_hw.measure.request import Compiled, Request
+from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.mitigation.estimates import Estimates
+from qnm_hw.mitigation.observables import overlap_weights
+from qnm_hw.mitigation.screening import Screening, screen
+from qnm_hw.progress import log
+from qnm_hw.store.pieces import load_measured, pieces_of_setup
+from qnm_hw.store.runs import RunRecord
+
+Chunk = tuple[RowIndex, Estimates]  # some pairs, and their estimates in the index's order
+
+
+@dataclass(eq=False)
+class KernelMemory:
+    """The entries that one kernel has read so far, and the setup that they all come from."""
+
+    extrapolation: str
+    compiled: Compiled | None = None
+    screening: Screening | None = None  # from the setup's first run, so that all pairs are treated alike
+    _chunks: list[Chunk] = field(default_factory=list)
+
+    def estimates(self, kernel: MeasuredKernel, design: Design) -> Estimates:
+        """Give the design's entries. Pairs that are neither here nor in the database are measured."""
+        rows = design.rows()
+        parts, places = self._find(rows)
+        if (places < 0).any():
+            # Clones in other processes wait here, and then find these pairs stored.
+            with kernel.source.db.lock(f"{OVERLAPS}-{kernel.source.key[:16]}"):
+                self._read(self._request(kernel, design, places < 0), RowIndex(rows[places < 0]))
+            parts, places = self._find(rows)
+        return concatenated(parts, places)
+
+    def plan(self, kernel: MeasuredKernel, design: Design) -> PlanSummary:
+        """Cost what `estimates` would measure now."""
+        _, places = self._find(design.rows())
+        return make_plan(self._request(kernel, design, places < 0)).summary()
+
+    def limited_to(self, design: Design) -> KernelMemory:
+        """Give a memory with this design's entries alone, which it must hold already."""
+        index = RowIndex(design.rows())
+        return replace(self, _chunks=[(index, concatenated(*self._find(index.rows)))])
+
+    def _request(self, kernel: MeasuredKernel, design: Design, wanted: np.ndarray) -> Request:
+        name = (
+            f"QuantumKernel, {len(design.landmarks)} landmarks" if len(design.landmarks) else "QuantumKernel"
+        )
+        record = RunRecord(OVERLAPS, name, kernel.source.seed, {}, {})
+        return kernel.pinned_to(self.compiled).request(design, record, wanted)
+
+    def _read(self, request: Request, missing: RowIndex) -> None:
+        source, db = request.source, request.source.db
+        setup_id, pieces = counts_for(request)
+        source.controls.budget.submissions(db)  # so that a copy remembers what was spent here
+        is_first = self.compiled is None
+        compiled = self.compiled or Compiled.portable(db, setup_id)
+        setup = compiled.setup
+        if self.screening is None:
+            done = [piece for piece in pieces_of_setup(db, setup_id) if piece.done]
+            first_run = [piece for piece in done if piece.run_id == done[0].run_id]
+            self.screening = screen(setup, lambda: load_measured(db, setup, first_run))
+        hashes = row_hashes(np.concatenate([missing.rows, swapped(missing.rows)]))
+        pieces = [piece for piece in pieces if np.isin(source.rows_of(piece), hashes).any()]
+        observable = overlap_weights(setup.templates[0], source.measure.test)
+        found = pair_estimates(
+            db, setup, pieces, missing.rows, observable, self.extrapolation, self.screening
+        )
+        if is_first:
+            for note in found.notes:
+                log.warning("%s", note)
+        self.compiled = compiled
+        self._add(missing, found)
+
+    def _add(self, index: RowIndex, found: Estimates) -> None:
+        """Chunks merge as they grow, so that adding never sorts everything again."""
+        chunks = list(self._chunks)  # other threads may be reading
+        while chunks and len(chunks[-1][0]) <= 2 * len(index) and _are_alike(chunks[-1][1], found):
+            earlier_index, earlier = chunks.pop()
+            index = RowIndex(np.concatenate([earlier_index.rows, index.rows]))
+            places = np.empty(len(index), dtype=int)
+            places[index.inverse] = np.arange(len(index.inverse))
+            found = concatenated([earlier, found], places)
+        self._chunks = [*chunks, (index, found)]
+
+    def _find(self, rows: np.ndarray) -> tuple[list[Estimates], np.ndarray]:
+        """Give the chunks that hold any of the rows, and each row's place among theirs, or -1."""
+        parts, places, start = [], np.full(len(rows), -1), 0
+        for index, found in self._chunks:
+            missing = np.flatnonzero(places < 0)
+            here = index.find(rows[missing])
+            if (here >= 0).any():
+                places[missing[here >= 0]] = start + here[here >= 0]
+                parts.append(found)
+                start += len(index)
+        return parts, places
+
+
+def _are_alike(first: Estimates, second: Estimates) -> bool:
+    """A job whose readout failed has raw values only, and must not take the others' mitigations away."""
+    return first.by_mitigation.keys() == second.by_mitigation.keys()

@@ -1,0 +1,94 @@
+"""The overlaps of any states with a fixed set of training states, as a fitted model needs them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qnm_hw.hashing import RowIndex, positions
+from qnm_hw.kernel.fitted import Fitted, dense_block
+from qnm_hw.kernel.gram import Overlaps
+from qnm_hw.kernel.memory import KernelMemory
+from qnm_hw.kernel.pairs import Design
+
+if TYPE_CHECKING:
+    from qnm_hw.kernel.quantum_kernel import QuantumKernel
+
+QUERIES_AT_ONCE = 1_000  # the denoiser holds square matrices of the training and the new states
+
+
+@dataclass(frozen=True, eq=False)
+class _ExactOverlaps(Overlaps):
+    """Noiseless overlaps with the training states. There is nothing to fit."""
+
+    values: np.ndarray
+
+    def fit(self, train: np.ndarray, name: str | None = None) -> Fitted:
+        return Fitted(dense_block(self.values))
+
+
+@dataclass(eq=False)
+class TrainingKernel:
+    """A kernel with its training states. Pickled, it carries their entries and the circuits that gave them.
+
+    So a model predicts alike with any database, and measures only new states.
+    """
+
+    kernel: QuantumKernel  # a clone that keeps its backend, so a model never mixes simulation and device
+    memory: KernelMemory
+    design: Design  # its samples are the distinct training rows
+    places: np.ndarray  # of each training row among them
+    columns: Sequence[str] | None  # the names that the training table's columns had
+
+    def overlaps(self, denoise: bool, X: np.ndarray | None = None) -> tuple[Overlaps, np.ndarray, np.ndarray]:
+        """Measure what is missing for the training rows and the rows of `X`.
+
+        Returns:
+            The overlaps, each training row's place in them, and the place of each row of `X`.
+        """
+        rows = self.design.values[self.places, 0] if X is None else self.kernel.as_rows(X, self.columns)
+        design = self.with_states(rows)
+        return self._overlaps(design, denoise), self.places, positions(rows, design.values)
+
+    def block(self, rows: np.ndarray, denoise: bool, fit: str | None = None) -> np.ndarray:
+        """Give the overlaps of rows of values with the training rows, which alone shape the `fit`."""
+        whole, known = self.with_states(rows), len(self.design.values)
+        new, train = whole.values[known:], np.arange(known)
+        if len(new) > QUERIES_AT_ONCE and not self.kernel.measured().is_exact:
+            self.memory.estimates(self.kernel.measured(), whole)  # at once, so that a cap judges it whole
+        blocks = []
+        for start in range(0, max(len(new), 1), QUERIES_AT_ONCE):
+            design = self.design.with_queries(new[start : start + QUERIES_AT_ONCE])
+            fitted = self._overlaps(design, denoise).fit(train, fit)
+            blocks.append(fitted.block(np.arange(known if start else 0, len(design.values)), train))
+        return np.concatenate(blocks)[np.ix_(positions(rows, whole.values), self.places)]
+
+    def with_states(self, rows: np.ndarray) -> Design:
+        """Give the design with the rows that it lacks added as new states."""
+        distinct = RowIndex(rows).rows[:, None]
+        return self.design.with_queries(distinct[positions(distinct, self.design.values) < 0])
+
+    def _overlaps(self, design: Design, denoise: bool) -> Overlaps:
+        if self.kernel.measured().is_exact:
+            states = design.values[:, 0]
+            return _ExactOverlaps([], False, self.kernel.exact(states, self.design.values[:, 0]))
+        gram, mitigation = self.kernel.gram(design, self.memory)
+        for warning in gram.warnings:
+            warnings.warn(warning, stacklevel=4)
+        return gram.overlaps(mitigation, denoise)
+
+    def __getstate__(self) -> dict[str, Any]:
+        carried = self.memory.limited_to(self.design) if self.memory.compiled else self.memory
+        return {**vars(self), "memory": carried}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """On a machine that lacks the database's folder, new counts go into the current one."""
+        vars(self).update(state)
+        path = Path(self.kernel.db)
+        if not path.parent.is_dir():
+            self.kernel.db = Path.cwd() / path.name

@@ -1,0 +1,140 @@
+"""What callers ask the job manager for: rows of values on a measured circuit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from qnm_hw.device import Device
+from qnm_hw.errors import InputError
+from qnm_hw.hashing import RowIndex, digest
+from qnm_hw.measure.backends import Backend, choose_backend
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.keys import run_key, setup_key
+from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
+from qnm_hw.store.holdings import hashed_rows, key_of_setup, setups_with_key
+from qnm_hw.store.pieces import PieceInfo
+from qnm_hw.store.runs import RunRecord
+from qnm_hw.store.setups import load_circuit, load_device, load_instance, load_setup
+from qnm_hw.work import Setup
+
+if TYPE_CHECKING:
+    from qiskit import QuantumCircuit
+
+# From the circuit, the settings, the backend's name, whether it is simulated, and its device, to a setup.
+Compiler = Callable[["QuantumCircuit", Measure, str, bool, Device | None], Setup]
+
+
+@dataclass(frozen=True, eq=False)
+class Compiled:
+    """A setup, with either its id in the database or all that a database needs in order to take it in."""
+
+    key: str
+    setup: Setup
+    device: Device | None = None
+    instance: str | None = None
+    circuit: bytes | None = None  # the logical one, as QPY
+    id: int | None = None
+
+    @classmethod
+    def stored(cls, db: Database, setup_id: int) -> Self:
+        """Refer to a stored setup."""
+        instance = load_instance(db, setup_id)
+        return cls(key_of_setup(db, setup_id), load_setup(db, setup_id), instance=instance, id=setup_id)
+
+    @classmethod
+    def portable(cls, db: Database, setup_id: int) -> Self:
+        """Copy a stored setup, so that it can enter another database."""
+        device, circuit = load_device(db, setup_id), load_circuit(db, setup_id)
+        return replace(cls.stored(db, setup_id), device=device, circuit=circuit, id=None)
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredCircuit:
+    """One circuit under one set of conditions. All requests for it share its counts, whoever makes them."""
+
+    db: Database
+    circuit: QuantumCircuit  # ends in measurements; its parameters are named after columns
+    measure: Measure
+    seed: int
+    backend: Backend
+    controls: Controls
+    variant: object = None  # what a compiler of the caller's own adds to the key, as JSON
+    compiler: Compiler | None = None  # by default, the circuit is routed, tiled and folded
+    pinned: Compiled | None = None  # the only setup that will do, because a model was trained on it
+    _hashes: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def open(
+        cls,
+        db: Database,
+        circuit: QuantumCircuit,
+        measure: Measure,
+        seed: int,
+        controls: Controls,
+        *,
+        backend: Backend | None = None,
+        variant: object = None,
+        compiler: Compiler | None = None,
+    ) -> Self:
+        """Choose the backend that `measure` names, unless one is given. Nothing is compiled or stored."""
+        backend = backend or choose_backend(measure, controls.require_hardware)
+        source = cls(db, circuit, measure, seed, backend, controls, variant, compiler)
+        if backend.stands_in_for:
+            # Without an account, counts that the device gave earlier still beat a simulation.
+            on_device = replace(source, backend=Backend(backend.stands_in_for, simulated=False))
+            if on_device.setup_ids():
+                return on_device
+        return source
+
+    @cached_property
+    def key(self) -> str:
+        """The key of the setups that can answer a request."""
+        if self.pinned:
+            return self.pinned.key
+        backend = self.backend
+        return setup_key(self.circuit, self.measure, backend.name, backend.simulated, self.seed, self.variant)
+
+    def setup_ids(self) -> list[int]:
+        """Find the stored setups that a request may use, the newest first."""
+        if self.pinned:
+            return setups_with_key(self.db, self.key, self.pinned.setup.templates[0].qpy)
+        return [] if self.controls.new else setups_with_key(self.db, self.key)
+
+    def rows_of(self, piece: PieceInfo) -> np.ndarray:
+        """Give the hashes of a piece's rows. They are kept, since a training asks at every step."""
+        known = piece.id, piece.seed  # the id of a removed piece may be given out again
+        if known not in self._hashes:
+            self._hashes[known] = hashed_rows(self.db, piece.id)
+        return self._hashes[known]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """Rows of values whose counts are wanted, and what their run should keep."""
+
+    source: MeasuredCircuit
+    rows: np.ndarray
+    record: RunRecord
+    identity: str | None = None  # tells this run from others of its kind; by default its rows and parent do
+    weights: np.ndarray | None = None  # relative shots. A row of weight 0 is used if stored, never measured
+    are_pairs: bool = False  # a row holds two states, and its counts serve for either order
+    references: np.ndarray | None = None  # rows that are measured again whenever anything is, to show drift
+    shots: int | None = None  # for each row at noise scale 1, in place of the source's shots or budget
+    span: float = 2.0  # of the values that one shot can give
+    before_buying: Callable[[], None] | None = None  # raises if new counts would be of no use
+
+    def __post_init__(self) -> None:
+        if self.rows.ndim != 2 or not self.rows.size or not np.isfinite(self.rows).all():
+            raise InputError(f"Expected a table of finite values, and got one of shape {self.rows.shape}.")
+
+    @cached_property
+    def key(self) -> str:
+        """The key of the run that answers this request."""
+        identity = self.identity or digest(RowIndex(self.rows).rows, self.record.parent_id)
+        return run_key(self.source.key, self.record.kind, identity, self.source.measure.qpu_seconds)

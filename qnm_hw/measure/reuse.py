@@ -1,0 +1,80 @@
+"""The one rule for reuse: a request takes every stored piece that holds one of its rows.
+
+Two limits apply. All pieces come from one setup, so that they share their qubits. And a piece that was bought
+under a larger budget is left out, so that a result rests on the budget that it names.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from qnm_hw.hashing import row_hashes, swapped
+from qnm_hw.measure.request import Request
+from qnm_hw.store.holdings import RunTerms, runs_on
+from qnm_hw.store.pieces import PieceInfo, pieces_of_setup
+
+
+@dataclass(frozen=True, eq=False)
+class Reuse:
+    """What one setup holds of a request. Pieces that are still on their way count too."""
+
+    setup_id: int | None  # None if one has to be compiled
+    rows: np.ndarray  # as requested, but a pair that is stored in the other order only takes that order
+    held: np.ndarray  # for each row, its shots at noise scale 1
+    shares: dict[PieceInfo, float] = field(default_factory=dict)  # the part of each piece that serves them
+    runs: Sequence[RunTerms] = ()  # all on the setup, the newest first
+
+
+def find_reuse(request: Request) -> Reuse:
+    """Choose the setup that holds the most rows; among equals, one that this kind of run has used."""
+    source = request.source
+    nothing = Reuse(None, request.rows, np.zeros(len(request.rows)))
+    setup_ids = source.setup_ids()
+    runs = runs_on(source.db, setup_ids)
+    options = [_on_setup(request, id_, [run for run in runs if run.setup_id == id_]) for id_ in setup_ids]
+
+    def merit(option: Reuse) -> tuple[int, bool]:
+        return int(np.count_nonzero(option.held)), any(run.kind == request.record.kind for run in option.runs)
+
+    usable = [option for option in options if option.shares or source.pinned or _bills_alike(request, option)]
+    return max(usable, key=merit, default=nothing)
+
+
+def _bills_alike(request: Request, option: Reuse) -> bool:
+    """A setup keeps its instance, so unrelated work under another account gets a setup of its own."""
+    measure = request.source.measure
+    return all(
+        (run.measure.get("account"), run.measure.get("instance")) == (measure.account, measure.instance)
+        for run in option.runs[-1:]
+    )
+
+
+def _on_setup(request: Request, setup_id: int, runs: list[RunTerms]) -> Reuse:
+    source, rows = request.source, request.rows
+    budget = source.measure.qpu_seconds or np.inf
+    affordable = {run.id for run in runs if (run.measure.get("qpu_seconds") or 0) <= budget}
+    pieces = [piece for piece in pieces_of_setup(source.db, setup_id) if piece.run_id in affordable]
+    if source.controls.new or not pieces:
+        return Reuse(setup_id, rows, np.zeros(len(rows)), {}, runs)
+
+    by_piece = [source.rows_of(piece) for piece in pieces]
+    sizes = np.array([len(hashes) for hashes in by_piece])
+    stored, places = np.unique(np.concatenate(by_piece), return_inverse=True)
+    shots = np.bincount(places, np.repeat([max(piece.shots, 1) for piece in pieces], sizes))
+
+    def find(wanted: np.ndarray) -> np.ndarray:
+        hashes = row_hashes(wanted)
+        nearest = np.searchsorted(stored, hashes).clip(max=len(stored) - 1)
+        return np.where(stored[nearest] == hashes, nearest, -1)
+
+    found = find(rows)
+    if request.are_pairs and (found < 0).any():
+        other_order = swapped(rows)
+        instead = np.where(found < 0, find(other_order), -1)
+        rows, found = np.where((instead >= 0)[:, None], other_order, rows), np.maximum(found, instead)
+    is_wanted = np.zeros(len(stored), dtype=bool)
+    is_wanted[found[found >= 0]] = True
+    useful = np.add.reduceat(is_wanted[places], np.cumsum(sizes) - sizes, dtype=float) / sizes
+    shares = {piece: share for piece, share in zip(pieces, useful.tolist(), strict=True) if share}
+    return Reuse(setup_id, rows, np.where(found >= 0, shots[found], 0), shares, runs)
