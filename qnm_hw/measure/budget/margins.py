@@ -5,7 +5,7 @@ The service's are from IBM's guides "Job limits" and "Maximum execution time".
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 from qnm_hw.measure.budget.cost import is_two_qubit_gate
@@ -22,8 +22,8 @@ LONGEST_JOB_SECONDS = 3 * 3600
 JOB_BITS = 1_000_000_000
 
 # The guide's table. Variants such as `measure_2` count as their plain instruction.
-_INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "measure": 10, "reset": 17}
-_PULSE, _TWO_QUBIT_GATE, _INITIALISATION = 2, 5, 50
+_UNMERGED = {"barrier": 0, "delay": 1, "two-qubit": 5, "measure": 10, "reset": 17}  # twirls leave these
+_RZ, _PULSE, _INITIALISATION = 1, 2, 50
 _TWIRL = 7  # rz sx rz sx rz
 _DECOUPLING = 7  # delay x delay x delay
 
@@ -45,41 +45,26 @@ def control_instructions(circuit: QuantumCircuit, twirled: bool = False, decoupl
     """The most that one circuit adds to any qubit's count toward `JOB_INSTRUCTIONS`.
 
     Every row of values and every randomisation is a circuit of its own; shots add nothing. The Sampler
-    puts a twirl on all qubits before each layer of two-qubit gates and after the last, and a qubit's
-    other pulses go into those twirls. Decoupling may fill any wait, so its share is an upper bound.
+    puts a twirl before each two-qubit gate and after a round's last one, and merges the qubit's other
+    pulses into these. Decoupling may fill any wait, so its share is an upper bound.
     """
-    pulses: Counter[Qubit] = Counter()
-    others: Counter[Qubit] = Counter()
-    waits: Counter[Qubit] = Counter()
-    measurements: Counter[Qubit] = Counter()
-    level: Counter[Qubit] = Counter()  # the earliest layer that the qubit's next gate can join
-    layers, entangled = set(), set()
+    steps: dict[Qubit, Counter[str]] = defaultdict(Counter)
     for step in circuit.data:
-        name, qubits = step.name.partition("_")[0], step.qubits
-        if name == "barrier" or is_two_qubit_gate(step):
-            layer = max(level[qubit] for qubit in qubits)
-            for qubit in qubits:
-                level[qubit] = layer + 1
-                waits[qubit] += 1
-            if name != "barrier":
-                layers.add(layer)
-                entangled.update(qubits)
-                others.update(dict.fromkeys(qubits, _TWO_QUBIT_GATE))
-        elif name in ("measure", "reset", "delay"):
-            others[qubits[0]] += _INSTRUCTIONS[name]
-            waits[qubits[0]] += 1
-            measurements[qubits[0]] += name == "measure"
-        else:
-            pulses[qubits[0]] += _INSTRUCTIONS.get(name, _PULSE)
+        kind = "two-qubit" if is_two_qubit_gate(step) else step.name.partition("_")[0]
+        for qubit in step.qubits:
+            steps[qubit][kind] += 1
+    return _INITIALISATION + max(_of_one_qubit(own, twirled, decoupled) for own in steps.values())
 
-    def count(qubit: Qubit) -> int:
-        total, gaps = others[qubit], waits[qubit] + 1
-        if twirled and qubit in entangled:
-            twirls = len(layers) + max(measurements.values(), default=1)
-            total += _TWIRL * twirls
-            gaps += 2 * twirls  # a twirl stands between barriers
-        else:
-            total += pulses[qubit]
-        return total + _DECOUPLING * gaps if decoupled else total
 
-    return _INITIALISATION + max(map(count, circuit.qubits))
+def _of_one_qubit(steps: Counter[str], twirled: bool, decoupled: bool) -> int:
+    fixed = {kind: count for kind, count in steps.items() if kind in _UNMERGED}
+    total = sum(_UNMERGED[kind] * count for kind, count in fixed.items())
+    waits = sum(fixed.values()) + 1
+    if twirled and steps["two-qubit"]:
+        twirls = steps["two-qubit"] + steps["reset"] + 1
+        total += _TWIRL * twirls
+        waits += 2 * twirls  # a twirl stands between barriers
+    else:
+        pulses = steps.total() - sum(fixed.values()) - steps["rz"]
+        total += _RZ * steps["rz"] + _PULSE * pulses
+    return total + _DECOUPLING * waits if decoupled else total

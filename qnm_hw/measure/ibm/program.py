@@ -80,6 +80,8 @@ def sampler_options(shots: int, measure: Measure) -> dict[str, Any]:
         options["twirling"] = {
             "enable_gates": True,
             "enable_measure": False,
+            # The default also twirls every idle qubit in every layer, which adds two pulses each time.
+            "strategy": "active",
             "num_randomizations": count,
             "shots_per_randomization": shots // count,
         }

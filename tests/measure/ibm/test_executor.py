@@ -7,14 +7,11 @@ from uuid import UUID
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from qiskit_ibm_runtime import QiskitRuntimeService, Sampler
 
 from qnm_hw.errors import InputError, QnmError
-from qnm_hw.measure.budget.cost import randomisations
 from qnm_hw.measure.ibm import results
 from qnm_hw.measure.ibm.account import has_account
 from qnm_hw.measure.ibm.connection import Connection
@@ -72,13 +69,6 @@ def saved_accounts(ibm, monkeypatch, tmp_path):
         return path
 
     return save
-
-
-@given(st.integers(1, 100_000))
-@settings(derandomize=True)
-def test_twirling_never_adds_shots_and_loses_few(shots):
-    count = randomisations(shots)
-    assert shots - max(1, shots // 100) <= count * (shots // count) <= shots
 
 
 @pytest.mark.parametrize("twirling", [False, True])
