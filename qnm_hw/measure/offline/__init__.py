@@ -1,1 +1,1 @@
-"""Jobs on simulators."""
+"""Jobs on simulators. docs/simulation.md describes the noise models and the ways to the counts."""

@@ -1,91 +1,85 @@
-"""Aer's noise model for one part: the errors that a fake backend's own `run` applies to it.
+"""What a simulation runs under: the published model, the rough one, or the user's own Aer model."""
 
-Building an error takes milliseconds, so only those that a circuit meets are built, and each once.
-"""
+from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import datetime
-from functools import cached_property, lru_cache
-from typing import Any
-
-import numpy as np
-from qiskit_aer.noise import NoiseModel, QuantumError
-from qiskit_aer.noise.device import basic_device_gate_errors, basic_device_readout_errors
-from qiskit_ibm_runtime.models import BackendProperties, GateProperties, Nduv
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 from qnm_hw.device import Device
-from qnm_hw.measure.offline.parts import Part
+from qnm_hw.errors import InputError
+from qnm_hw.measure.offline.calibration import Calibration
+from qnm_hw.spec import Measure
 
-Figures = tuple[tuple[str, str, float], ...]  # name, unit and value
+if TYPE_CHECKING:
+    from qiskit_aer.noise import NoiseModel
 
-
-@dataclass(frozen=True, eq=False)
-class PartNoise:
-    gate_errors: list[tuple[str, list[int], QuantumError]]  # some devices list one for "measure" too
-    readout_errors: dict[int, np.ndarray]  # rows are true outcomes, columns reported ones
-
-    def model(self, measuring: bool) -> NoiseModel:
-        model = NoiseModel()
-        for name, qubits, error in self.gate_errors:
-            if measuring or name != "measure":
-                model.add_quantum_error(error, name, qubits)
-        for qubit, probabilities in self.readout_errors.items() if measuring else ():
-            model.add_readout_error(probabilities, [qubit])
-        return model
+# Assumed under every model: this share of a qubit's preparations fails with no delay between executions,
+# and it falls with the qubit's T1. IBM says only that a shorter delay raises the error.
+LEFT_EXCITED = 0.03
 
 
 @dataclass(frozen=True)
-class DeviceNoise:
-    """Equal calibrations compare equal, so what was simulated under one can be kept for the other."""
+class Roughness:
+    """What the rough model assumes where the calibration is silent. docs/simulation.md gives the reasons."""
 
-    qubits: tuple[Figures, ...]
-    gates: tuple[tuple[tuple[str | int, ...], Figures], ...]
+    preparation_error: float = 0.003  # after a long delay
+    layer_factor: float = 1.5  # on every gate's listed error
+    over_rotation: float = 0.01  # rms radians, of each one-qubit pulse
+    stray_phase: float = 0.02  # rms radians, on each qubit of a two-qubit gate
+    stray_controlled_phase: float = 0.04  # rms radians, of each two-qubit gate
+    zz_hertz: float = 5e3
+    leakage: float = 0.003  # the chance that a qubit which is read as 1 sticks there
+    recovery: float = 0.04  # the chance that a stuck qubit returns before the next round
+    drift: float = 0.1  # rms change of the errors' logarithms between jobs: the chip's, and each qubit's
+
+
+ROUGH = Roughness()  # what noise = "rough" stands for
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """A noise model. With neither a device nor an Aer model, there is no noise.
+
+    Attributes:
+        device: Its calibration gives the errors, and the durations of gates.
+        aer_model: The user's own errors of gates, resets and readout, in place of the calibration's.
+        rough: What to add to the calibration's errors.
+        rep_delay_us: The delay between executions, if it is not the device's default.
+        twirled: Whether two-qubit gates are twirled.
+    """
+
+    device: Device | None = None
+    aer_model: NoiseModel | None = None
+    rough: Roughness | None = None
+    rep_delay_us: float | None = None
+    twirled: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rough and (self.device is None or self.aer_model is not None):
+            raise InputError(
+                'measure.noise: "rough" adds to the calibration of a device, and this backend does not '
+                'run under one. Use a backend such as fake_fez, or noise = "published".'
+            )
 
     @classmethod
-    def measured_on(cls, device: Device) -> "DeviceNoise":
-        gates = (
-            ((gate["gate"], *gate["qubits"]), _figures(gate["parameters"]))
-            for gate in device.properties["gates"]
-        )
-        return cls(tuple(map(_figures, device.properties["qubits"])), tuple(gates))
+    def of(cls, measure: Measure, device: Device | None, aer_model: NoiseModel | None = None) -> Self:
+        """The model that these settings ask for."""
+        rough = ROUGH if measure.noise == "rough" else None
+        return cls(device, aer_model, rough, measure.rep_delay_us, measure.twirls)
 
     @cached_property
-    def _by_gate(self) -> dict[tuple[str | int, ...], Figures]:
-        return dict(self.gates)
+    def calibration(self) -> Calibration | None:
+        return Calibration.of(self.device) if self.device else None
 
-    def of(self, part: Part) -> PartNoise:
-        gates = part.gates
-        used = {(step.name, *(gates.find_bit(qubit).index for qubit in step.qubits)) for step in gates.data}
-        gate_errors = []
-        for name, *own in sorted(used | {("measure", qubit) for qubit in part.measured}):
-            physical = [part.physical[qubit] for qubit in own]
-            if listed := self._by_gate.get((name, *physical)):
-                error = _gate_error(listed, tuple(self.qubits[qubit] for qubit in physical))
-                if error is not None:
-                    gate_errors.append((name, own, error))
-        readout = {
-            qubit: error.probabilities
-            for qubit in part.measured
-            for _, error in basic_device_readout_errors(_properties((self.qubits[part.physical[qubit]],), ()))
-        }
-        return PartNoise(gate_errors, readout)
+    @property
+    def ideal(self) -> bool:
+        return self.device is None and self.aer_model is None
 
+    @property
+    def drifts(self) -> bool:
+        return bool(self.rough and self.rough.drift)
 
-def _figures(listed: list[dict[str, Any]]) -> Figures:
-    return tuple((figure["name"], figure["unit"], figure["value"]) for figure in listed)
-
-
-def _properties(qubits: tuple[Figures, ...], gate: Figures) -> BackendProperties:
-    """A device that has only these qubits, and one gate on all of them."""
-
-    def dated(figures: Figures) -> list[Nduv]:
-        return [Nduv(datetime.min, *figure) for figure in figures]
-
-    gates = [GateProperties(list(range(len(qubits))), "gate", dated(gate))]
-    return BackendProperties("part", "", datetime.min, list(map(dated, qubits)), gates, [])
-
-
-@lru_cache(maxsize=4096)
-def _gate_error(gate: Figures, qubits: tuple[Figures, ...]) -> QuantumError | None:
-    errors = basic_device_gate_errors(_properties(qubits, gate))
-    return None if not errors or errors[0][2].ideal() else errors[0][2]
+    @property
+    def leaks(self) -> bool:
+        return bool(self.rough and self.rough.leakage)

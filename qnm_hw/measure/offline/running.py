@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import shutil
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import TYPE_CHECKING
 
+from qnm_hw.measure.offline.effort import executor_for, pieces_together
 from qnm_hw.measure.offline.executor import OfflineExecutor
+from qnm_hw.measure.offline.noise import Noise
+from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
-from qnm_hw.store.pieces import PieceInfo, add_counts, load_pieces, pieces_of_run, pieces_of_setup
+from qnm_hw.store.pieces import PieceInfo, add_counts, load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.store.setups import load_device, load_setup
 from qnm_hw.work import Counts, Piece
@@ -18,16 +23,16 @@ from qnm_hw.work import Counts, Piece
 if TYPE_CHECKING:
     from joblib import Parallel
 
-TASK_CELLS = 20_000_000  # of the histograms that a worker sends back in one message
+KEEP_FROM_SECONDS = 10  # a shorter simulation is simply repeated after an interruption
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """Pieces of one setup that are simulated together."""
+    """Pieces of one run that are simulated together."""
 
-    setup_id: int
     executor: OfflineExecutor
-    pieces: dict[int, Piece]
+    missing: dict[int, Piece]  # by their ids
+    name: str  # the same when the run is resumed
 
 
 def simulate_runs(
@@ -40,66 +45,76 @@ def simulate_runs(
         runs: Each run, with the settings that it was planned with.
         parallel: Workers to simulate on. Without them, each piece is stored as soon as it is done.
     """
-    missing: dict[tuple[int, str], dict[int, PieceInfo]] = {}
-    for run, measure in runs:
-        assert run.simulated
-        waiting = {piece.id: piece for piece in pieces_of_run(db, run.id) if not piece.done}
-        missing.setdefault((run.setup_id, measure.engine), {}).update(waiting)
-    tasks = (
-        task
-        for (setup_id, engine), pieces in missing.items()
-        if pieces
-        for task in _tasks(db, setup_id, engine == "sampler", list(pieces.values()))
-    )
-    with progress_bar("Measuring", sum(map(len, missing.values()))) as advance:
-        for setup_id, piece_id, counts in _results(tasks, parallel):
-            _store(db, setup_id, piece_id, counts)
-            advance()
+    assert all(run.simulated for run, _ in runs)
+    pieces = [pieces_of_run(db, run.id) for run, _ in runs]
+    missing = {info.id for infos in pieces for info in infos if not info.done}
+    with progress_bar("Simulating", len(missing), divisible=True) as advance:
+        tasks = (
+            task
+            for (run, measure), infos in zip(runs, pieces, strict=True)
+            for task in _tasks(db, run.setup_id, measure, infos, missing)
+        )
+        if parallel is None:
+            for task in tasks:
+                _simulate_here(db, task, advance)
+            return
+        from joblib import delayed
+
+        for found in parallel(map(delayed(_simulate_whole), tasks)):
+            with db.writing() as connection:
+                for piece_id, counts in found.items():
+                    add_counts(connection, piece_id, counts)
+            advance(len(found))
 
 
-def simulate_run(db: Database, run: RunInfo, measure: Measure) -> None:
-    simulate_runs(db, [(run, measure)])
+def noise_of(db: Database, setup_id: int, measure: Measure) -> Noise:
+    """Give the noise model that a stored setup is simulated under."""
+    return Noise.of(measure, load_device(db, setup_id))
 
 
-def _tasks(db: Database, setup_id: int, shot_by_shot: bool, infos: list[PieceInfo]) -> Iterator[Task]:
-    setup = load_setup(db, setup_id)
-    executor = OfflineExecutor(load_device(db, setup_id), shot_by_shot)
-    pieces: dict[int, Piece] = {}
-    cells = 0
-    for info, piece in zip(infos, load_pieces(db, setup, infos), strict=True):
-        pieces[info.id] = piece
-        cells += sum(len(pub.values) * pub.template.tiles * 2**pub.template.bits for pub in piece.pubs)
-        if cells >= TASK_CELLS or shot_by_shot or info is infos[-1]:
-            yield Task(setup_id, executor, pieces)
-            pieces, cells = {}, 0
-
-
-Result = tuple[int, int, tuple[Counts, ...]]  # a setup's id, a piece's id, and the counts of its pubs
-
-
-def _results(tasks: Iterator[Task], parallel: Parallel | None) -> Iterator[Result]:
-    if parallel is None:
-        for task in tasks:
-            yield from _simulate(task)
+def _tasks(
+    db: Database, setup_id: int, measure: Measure, infos: list[PieceInfo], missing: set[int]
+) -> Iterator[Task]:
+    """Take a run's pieces out of `missing`. Finished ones keep their places, so resuming changes no route."""
+    if missing.isdisjoint(info.id for info in infos):
         return
-    from joblib import delayed
+    setup, noise = load_setup(db, setup_id), noise_of(db, setup_id, measure)
+    for _, planned_together in groupby(infos, key=lambda info: info.run_id):
+        planned = list(planned_together)
+        if missing.isdisjoint(info.id for info in planned):
+            continue
+        size = pieces_together(next(load_pieces(db, setup, planned[:1])), measure)
+        for start in range(0, len(planned), size):
+            batch = planned[start : start + size]
+            if wanted := missing.intersection(info.id for info in batch):
+                missing -= wanted
+                pieces = {
+                    info.id: piece for info, piece in zip(batch, load_pieces(db, setup, batch), strict=True)
+                }
+                executor = executor_for(noise, measure, list(pieces.values()))
+                yield Task(executor, {id_: pieces[id_] for id_ in sorted(wanted)}, str(batch[0].seed))
 
-    for results in parallel(map(delayed(_simulate_whole), tasks)):
-        yield from results
 
+def _simulate_here(db: Database, task: Task, advance: Callable[[float], None]) -> None:
+    """A long simulation keeps its steps in a folder beside the database, until their counts are stored."""
+    seconds = task.executor.seconds(list(task.missing.values()))
+    folder = db.path.with_name(f".{db.path.name}.simulating-{task.name}")
+    left = seconds
 
-def _simulate(task: Task) -> Iterator[Result]:
-    for piece_id, piece in task.pieces.items():
-        yield task.setup_id, piece_id, task.executor.run(piece)
+    def report(done: float) -> None:
+        nonlocal left
+        done = min(done, left)
+        left -= done
+        advance(len(task.missing) * done / seconds)
 
-
-def _simulate_whole(task: Task) -> list[Result]:
-    return list(_simulate(task))
-
-
-def _store(db: Database, setup_id: int, piece_id: int, counts: tuple[Counts, ...]) -> None:
-    with db.lock("simulated-counts"):
-        # Another process may have finished the piece meanwhile.
-        if not any(piece.id == piece_id and piece.done for piece in pieces_of_setup(db, setup_id)):
+    with Runner(report, folder if seconds > KEEP_FROM_SECONDS else None, stoppable=True) as runner:
+        for piece_id, piece in task.missing.items():
+            counts = task.executor.run(piece, runner)
             with db.writing() as connection:
                 add_counts(connection, piece_id, counts)
+    report(left)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _simulate_whole(task: Task) -> dict[int, tuple[Counts, ...]]:
+    return {piece_id: task.executor.run(piece) for piece_id, piece in task.missing.items()}

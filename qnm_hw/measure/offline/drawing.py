@@ -1,0 +1,52 @@
+"""Draw shots from exact probabilities, and let qubits leak between the rounds of an execution."""
+
+import numpy as np
+
+from qnm_hw.measure.offline.noise import Roughness
+
+FEW_OUTCOMES = 16  # up to which comparing with every threshold is quicker than a search
+
+
+def drawable(probabilities: np.ndarray) -> np.ndarray:
+    """Round away what tells the routes apart, so that a seed gives the same counts by any of them."""
+    rounded = probabilities.round(12).clip(0, 1)
+    return rounded / rounded.sum(axis=-1, keepdims=True)
+
+
+def draw_outcomes(probabilities: np.ndarray, shots: int, rng: np.random.Generator) -> np.ndarray:
+    """Replace the last axis, that of the outcomes, by one that holds the outcome of each shot."""
+    count = probabilities.shape[-1]
+    outcomes = np.zeros((*probabilities.shape[:-1], shots), dtype=np.min_scalar_type(count - 1))
+    thresholds = drawable(probabilities).cumsum(axis=-1)[..., :-1].astype(np.float32)
+    draws = rng.random(outcomes.shape, dtype=np.float32)
+    if count <= FEW_OUTCOMES:
+        for threshold in np.moveaxis(thresholds, -1, 0):
+            outcomes += (draws >= threshold[..., None]).view(np.uint8)
+    else:
+        for index in np.ndindex(outcomes.shape[:-1]):
+            outcomes[index] = thresholds[index].searchsorted(draws[index], side="right")
+    return outcomes
+
+
+def leak(outcomes: np.ndarray, bits: int, rough: Roughness, rng: np.random.Generator) -> None:
+    """Let qubits that are read as 1 stick there for the following rounds. It changes `outcomes` in place.
+
+    Args:
+        outcomes: A contiguous array with the rounds along its first axis.
+        bits: How many qubits each outcome holds.
+        rough: The chances to stick and to return.
+        rng: The source of chance.
+    """
+    rounds = outcomes.reshape(len(outcomes), -1)
+    stuck = np.zeros_like(rounds[0])
+    for earlier, later in zip(rounds, rounds[1:], strict=False):
+        for mask in (1 << np.arange(bits)).astype(outcomes.dtype):
+            sticking = _chosen(len(stuck), rough.leakage, rng)
+            stuck[sticking] |= earlier[sticking] & mask
+            stuck[_chosen(len(stuck), rough.recovery, rng)] &= ~mask
+        later |= stuck
+
+
+def _chosen(size: int, chance: float, rng: np.random.Generator) -> np.ndarray:
+    """Choose each of `size` places with a small chance, without a random number for each."""
+    return rng.choice(size, rng.binomial(size, chance), replace=False, shuffle=False)
