@@ -10,16 +10,23 @@ from scipy.special import chdtri
 
 from qnm_hw import limits
 from qnm_hw.errors import QnmError
-from qnm_hw.kernel.fitted import ROUNDING
+from qnm_hw.kernel.fitted import noise_floor
 
 if TYPE_CHECKING:
     from qnm_hw.kernel.pairs import Design
     from qnm_hw.physics.states import StateFamily
 
-# The completion fails its check when it misses by more than this, and by more than noise explains.
+# The completion fails when its RMS miss is above this, about a device's own error, and beyond shot noise.
 TOLERATED_MISS = 0.03
 FALSE_ALARMS = 1e-3
-LEAST_TRIED = 64
+# It also fails when a single sample loses this share of its overlap with itself. Only the overlaps among
+# such samples are wrong, and randomly chosen pairs seldom meet them.
+TOLERATED_LOSS = 0.1
+# A direction under the landmarks' noise floor is still used above this share of it, if samples have it.
+WEAK_DIRECTION = 1 / 3
+# The trial without noise takes about a second within these.
+TRIED_AMPLITUDES = 2**22
+FEWEST_TRIED, MOST_TRIED = 64, 500
 
 
 class CompletionError(QnmError):
@@ -30,6 +37,7 @@ class CompletionJson(TypedDict):
     pairs: int
     rms_difference: float
     expected: float
+    worst_loss: float
     passed: bool
 
 
@@ -39,54 +47,99 @@ class CompletionCheck:
 
     pairs: int
     rms_difference: float
-    expected: float  # from shot noise alone
+    expected: float  # from noise alone
+    worst_loss: float  # the largest share of its overlap with itself that a sample loses, beyond noise
 
     @property
     def passed(self) -> bool:
-        excess = self.rms_difference**2 - self.expected**2
+        return self._pairs_agree and self.worst_loss <= TOLERATED_LOSS
+
+    @property
+    def _pairs_agree(self) -> bool:
+        if self.rms_difference**2 - self.expected**2 <= TOLERATED_MISS**2:
+            return True
         explained = self.expected**2 * chdtri(self.pairs, FALSE_ALARMS) / self.pairs
-        return bool(excess <= TOLERATED_MISS**2 or self.rms_difference**2 <= explained)
+        return bool(self.rms_difference**2 <= explained)
 
     def refusal(self, landmarks: int) -> str:
         """Say why a completion that failed is not used, and what to do."""
-        return (
-            f"The rank was too low: {landmarks} landmarks miss {self.pairs} known overlaps by "
-            f"{self.rms_difference:.3f}, where shot noise explains {self.expected:.3f}. "
-            f'Set landmarks = {2 * landmarks} or more, or design = "full".'
-        )
+        if self._pairs_agree:
+            fault = f"loses {self.worst_loss:.0%} of a sample's overlap with itself"
+        else:
+            fault = f"misses {self.pairs:,} known overlaps by {self.rms_difference:.3f}"
+            if self.expected:
+                fault += f", where noise explains {self.expected:.3f}"
+        remedy = 'Set design = "full"'
+        if landmarks < limits.LANDMARKS:
+            remedy += f", or try landmarks = {min(2 * landmarks, limits.LANDMARKS)} or more"
+        return f"The landmarks' rank was too low: the completion from {landmarks} of them {fault}. {remedy}."
 
     def as_json(self) -> CompletionJson:
         return CompletionJson(
-            pairs=self.pairs, rms_difference=self.rms_difference, expected=self.expected, passed=self.passed
+            pairs=self.pairs,
+            rms_difference=self.rms_difference,
+            expected=self.expected,
+            worst_loss=self.worst_loss,
+            passed=self.passed,
         )
 
 
 def can_foresee(family: StateFamily) -> bool:
     """Tell whether the circuit is narrow enough for its completion to be tried without a device."""
-    states = LEAST_TRIED + limits.LANDMARKS
-    return states << family.circuit.num_qubits <= limits.REFERENCE_AMPLITUDES
+    return FEWEST_TRIED << family.circuit.num_qubits <= TRIED_AMPLITUDES
 
 
-def require_completable(family: StateFamily, design: Design) -> None:
-    """Try the completion on the noiseless states, before anything is spent on measuring them.
+def foresee(family: StateFamily, design: Design, shots: int | None = None) -> CompletionCheck | None:
+    """Try the completion on the noiseless states. No estimate depends on the result.
 
-    A full matrix passes, and so does a circuit that is too wide to simulate.
+    Args:
+        family: The states.
+        design: Their samples and landmarks.
+        shots: Those planned for a pair of landmarks, over all tiles and rounds. With them, directions
+            that would drown in shot noise count as lost.
 
-    Raises:
-        CompletionError: If the landmarks would miss the samples' overlaps even without noise.
+    Returns:
+        The worst view's check. None for a full matrix, or a circuit that is too wide to simulate.
     """
     from qnm_hw.kernel.noiseless import noiseless_overlaps
 
     landmarks, samples = len(design.landmarks), len(design.values) - design.queries
     if not landmarks or not can_foresee(family):
+        return None
+    count = min(samples, MOST_TRIED, TRIED_AMPLITUDES >> family.circuit.num_qubits)
+    tried = np.linspace(0, samples - 1, count).round().astype(int)
+    by_view = np.concatenate([design.landmarks, design.values[tried]]).swapaxes(0, 1)
+    return worst([_tried(noiseless_overlaps(family, states), landmarks, shots) for states in by_view])
+
+
+def require_completable(family: StateFamily, design: Design, shots: int | None = None) -> None:
+    """Refuse landmarks that cannot work, before anything is spent. The arguments are those of `foresee`.
+
+    Raises:
+        CompletionError: If the completion would miss the samples' overlaps.
+    """
+    check = foresee(family, design, shots)
+    if check is None or check.passed:
         return
-    tried = np.linspace(0, samples - 1, min(samples, LEAST_TRIED)).round().astype(int)
-    for view in range(design.views):
-        states = np.concatenate([design.landmarks[:, view], design.values[tried, view]])
-        overlaps = noiseless_overlaps(family, states)
-        core, columns = overlaps[:landmarks, :landmarks], overlaps[landmarks:, :landmarks]
-        completed = columns @ np.linalg.pinv(core, ROUNDING, hermitian=True) @ columns.T
-        missed = overlaps[landmarks:, landmarks:] - completed
-        check = CompletionCheck(len(tried), float(np.sqrt(np.mean(missed.diagonal() ** 2))), 0.0)
-        if not check.passed:
-            raise CompletionError(f"{check.refusal(landmarks)} Nothing was measured.")
+    refusal = check.refusal(len(design.landmarks))
+    if shots and (with_any_shots := foresee(family, design)) and with_any_shots.passed:
+        refusal += " More shots would do too."
+    raise CompletionError(f"{refusal} A simulation showed this, and nothing was measured.")
+
+
+def worst(checks: list[CompletionCheck]) -> CompletionCheck:
+    """Pick the check that speaks for all views."""
+    return max(checks, key=lambda check: (not check.passed, check.rms_difference))
+
+
+def _tried(overlaps: np.ndarray, landmarks: int, shots: int | None) -> CompletionCheck:
+    """Complete true overlaps, whose first rows are the landmarks', and compare."""
+    core, truth = overlaps[:landmarks, :landmarks], overlaps[landmarks:, landmarks:]
+    spectrum, vectors = np.linalg.eigh(core)
+    noise = np.sqrt((core * (1 - core)).clip(0) / shots) if shots else np.zeros_like(core)
+    kept = spectrum > WEAK_DIRECTION * noise_floor(noise, spectrum)
+    features = overlaps[landmarks:, :landmarks] @ (vectors[:, kept] / np.sqrt(spectrum[kept]))
+    missed = truth - features @ features.T
+    pairs = len(truth) * (len(truth) + 1) // 2
+    loss = missed.diagonal() / truth.diagonal()
+    return CompletionCheck(pairs, float(np.sqrt(np.mean(missed**2))), 0.0, float(loss.max()))

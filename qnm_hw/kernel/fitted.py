@@ -46,7 +46,7 @@ def dense_block(matrix: np.ndarray) -> Block:
     return lambda rows, columns: matrix[np.ix_(rows, columns)]
 
 
-def background(diagonal: np.ndarray, outcomes: int) -> float:
+def background(diagonal: np.ndarray, outcomes: float) -> float:
     """What depolarising noise adds to every inversion test, judged by the self-overlaps.
 
     A state's overlap with itself is 1. What it lost is spread evenly over the other outcomes.

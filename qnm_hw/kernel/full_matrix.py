@@ -1,25 +1,20 @@
 """Denoising a matrix in which every pair was measured."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from qnm_hw.kernel.fitted import (
-    ROUNDING,
-    Fitted,
-    background,
-    dense_block,
-    factor_block,
-    noise_floor,
-    unit_length,
-)
+from qnm_hw.kernel.diagonal import HiddenNoise, hidden_noise
+from qnm_hw.kernel.fitted import ROUNDING, Fitted, background, dense_block, factor_block, unit_length
+from qnm_hw.kernel.spectrum import Spectrum
 from qnm_hw.mitigation.estimates import Estimate
-
-# Noise leaves eigenvalues that add up to about zero. A larger sum, in floors, is signal.
-HIDDEN_SIGNAL = 3.0
 
 
 def symmetric(size: int, first: np.ndarray, second: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    """Fill a square matrix with one entry for each unordered pair, and NaN elsewhere."""
     matrix = np.full((size, size), np.nan)
     matrix[first, second] = matrix[second, first] = entries
     return matrix
@@ -27,94 +22,134 @@ def symmetric(size: int, first: np.ndarray, second: np.ndarray, entries: np.ndar
 
 @dataclass(frozen=True, eq=False)
 class FullMatrix:
+    """The overlaps of every pair of samples."""
+
     value: np.ndarray
     noise: np.ndarray
     orientation: np.ndarray  # 1 where the row's state went in first, -1 where the column's did
-    outcomes: int | None  # of the inversion test; None for tests whose diagonal is the purity
+    outcomes: float | None  # None where the diagonal is not to be restored to 1
 
     @classmethod
     def of(
-        cls, size: int, first: np.ndarray, second: np.ndarray, entries: Estimate, outcomes: int | None
-    ) -> "FullMatrix":
+        cls, size: int, first: np.ndarray, second: np.ndarray, entries: Estimate, outcomes: float | None
+    ) -> FullMatrix:
         orientation = np.zeros((size, size), dtype=np.int8)
         orientation[first, second] = 1
         value, noise = (symmetric(size, first, second, array) for array in (entries.value, entries.noise))
         return cls(value, noise, orientation - orientation.T, outcomes)
 
     def plain(self) -> Fitted:
+        """Give the overlaps as they were measured."""
         return Fitted(dense_block(self.value))
 
-    def candidates(self, train: np.ndarray) -> list[Fitted]:
-        """Give the denoised fit, then the one that loses only its negative eigenvalues."""
-        denoised = self.denoised(train)
-        if denoised.rank is None:
-            return [denoised]
-        columns = self.value[:, train]
-        spectrum, vectors, floor = _decomposed(columns[train], self.noise[np.ix_(train, train)])
-        kept = vectors[:, spectrum > 0]
-        return [denoised, self._repaired(columns, self.value.diagonal(), train, kept, spectrum, floor)]
-
     def denoised(self, train: np.ndarray) -> Fitted:
-        """A positive semidefinite fit of the training rows, onto which all other rows are projected."""
-        columns, diagonal = self.value[:, train], self.value.diagonal()
-        if self.outcomes:
-            offset = background(diagonal[train], self.outcomes)
-            columns, diagonal = columns - offset, diagonal - offset
-        noise = self.noise[np.ix_(train, train)]
-        spectrum, vectors, floor = _decomposed(columns[train], noise)
-        if not _has_low_rank(spectrum, floor):
-            return self._repaired(columns, diagonal, train, vectors[:, spectrum > 0], spectrum, floor)
-        features = _projected(columns, spectrum, vectors, floor)
-        if noise.any():
-            columns = columns - self._order_effect(columns, features, train)
-            spectrum, vectors, floor = _decomposed(columns[train], noise)
-            features = _projected(columns, spectrum, vectors, floor)
-        if self.outcomes:
-            features = unit_length(features, diagonal[train].mean())
-        return Fitted(factor_block(features), features.shape[1], spectrum, floor, "low rank")
+        """Give a positive semidefinite fit of the training rows, onto which all others are projected."""
+        return _Training.of(self, train).denoised()
 
-    def _order_effect(self, columns: np.ndarray, features: np.ndarray, train: np.ndarray) -> np.ndarray:
-        """The part of each entry that depends on which state went in first.
+    def candidates(self, train: np.ndarray) -> list[Fitted]:
+        """Give the denoised fit, one with more directions, and one with all that are positive."""
+        training = _Training.of(self, train)
+        fits = [training.denoised()]
+        if training.has_low_rank:
+            fits.append(training.generous())
+        return [*fits, training.positive()]
 
-        It is antisymmetric and smooth, but the random order of pairs makes it look like noise.
-        """
-        known, signs = features[train], self.orientation[:, train]
-        residual = (columns[train] - known @ known.T) * signs[train]
-        inverse = np.linalg.pinv(known)
-        return signs * (features @ (inverse @ residual @ inverse.T) @ known.T)
+    def hidden_noise(self, train: np.ndarray) -> HiddenNoise | None:
+        """Find the noise that the diagonal of these rows hides."""
+        return _Training.of(self, train).hidden
 
-    def _repaired(
-        self,
-        columns: np.ndarray,
-        diagonal: np.ndarray,
-        train: np.ndarray,
-        vectors: np.ndarray,
-        spectrum: np.ndarray,
-        floor: float,
-    ) -> Fitted:
-        """A kernel of high rank keeps every direction, and loses only its negative eigenvalues."""
-        matrix = np.full_like(self.value, np.nan)
-        matrix[:, train] = columns @ vectors @ vectors.T
-        if self.outcomes:
-            lengths = diagonal.copy()
+
+@dataclass(frozen=True, eq=False)
+class _Training:
+    """Every sample's overlaps with the training rows, less the background, and the fits to them."""
+
+    matrix: FullMatrix
+    train: np.ndarray
+    columns: np.ndarray
+    diagonal: np.ndarray
+    spectrum: Spectrum
+    hidden: HiddenNoise | None = None
+
+    @classmethod
+    def of(cls, matrix: FullMatrix, train: np.ndarray) -> _Training:
+        if not matrix.outcomes:
+            return cls._less(matrix, train, 0.0)
+        trusting = cls._less(matrix, train, background(matrix.value[train, train], matrix.outcomes))
+        if trusting.spectrum.has_low_rank or not matrix.noise[train, train[::-1]].any():
+            return trusting
+        hidden = hidden_noise(matrix.value[np.ix_(train, train)], trusting.spectrum, matrix.outcomes)
+        return cls._less(matrix, train, hidden.background, hidden) if hidden else trusting
+
+    @classmethod
+    def _less(
+        cls, matrix: FullMatrix, train: np.ndarray, offset: float, hidden: HiddenNoise | None = None
+    ) -> _Training:
+        diagonal = matrix.value.diagonal() - offset - (hidden.excess if hidden else 0.0)
+        columns = matrix.value[:, train] - offset
+        columns[train, np.arange(len(train))] = diagonal[train]
+        spectrum = Spectrum.of(columns[train] + offset, matrix.noise[np.ix_(train, train)], offset)
+        return cls(matrix, train, columns, diagonal, spectrum, hidden)
+
+    @property
+    def has_low_rank(self) -> bool:
+        return self.spectrum.has_low_rank
+
+    def denoised(self) -> Fitted:
+        if not self.has_low_rank:
+            return self._repaired()
+        return self._truncated(self._unordered[1].rank, "low rank")
+
+    def generous(self) -> Fitted:
+        """Keep the strongest directions under the floor too, where a weak parameter may lie."""
+        spectrum = self._unordered[1]
+        return self._truncated(
+            min(2 * spectrum.rank + 2, np.count_nonzero(spectrum.values > ROUNDING)), "more directions"
+        )
+
+    def positive(self) -> Fitted:
+        """Remove the negative eigenvalues alone. One factor for all entries restores their size."""
+        matrix = self._without_negative()
+        if self.matrix.outcomes:
+            matrix /= self.diagonal[self.train].mean()
+        return Fitted(dense_block(matrix), None, self.spectrum.values, self.spectrum.floor, "positive")
+
+    def _truncated(self, rank: int, name: str) -> Fitted:
+        columns, spectrum = self._unordered
+        features = spectrum.features(columns, rank)
+        if self.matrix.outcomes:
+            features = unit_length(features, self.diagonal[self.train].mean())
+        return Fitted(factor_block(features), rank, spectrum.values, spectrum.floor, name)
+
+    def _repaired(self) -> Fitted:
+        """Keep every direction of a kernel of high rank, and restore each state's own length."""
+        matrix = self._without_negative()
+        if self.matrix.outcomes:
+            train = self.train
+            # Removing negative eigenvalues lengthens the training rows. The others are scaled alike.
+            lengths = self.diagonal + (matrix[train, train] - self.diagonal[train]).mean()
             lengths[train] = matrix[train, train]
             lengths = np.sqrt(lengths.clip(ROUNDING))
             matrix /= np.outer(lengths, lengths)
-        return Fitted(dense_block(matrix), None, spectrum, floor, "positive")
+        return Fitted(dense_block(matrix), None, self.spectrum.values, self.spectrum.floor, "full rank")
 
+    def _without_negative(self) -> np.ndarray:
+        vectors = self.spectrum.vectors[:, self.spectrum.values > 0]
+        matrix = np.full_like(self.matrix.value, np.nan)
+        matrix[:, self.train] = self.columns @ vectors @ vectors.T
+        return matrix
 
-def _decomposed(matrix: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    spectrum, vectors = np.linalg.eigh(matrix)
-    # Noise that the error bars miss shows on the negative side, past the few eigenvalues that bias explains.
-    mirrored = -1.3 * spectrum[min(3, len(spectrum) - 1)]
-    return spectrum[::-1], vectors[:, ::-1], max(noise_floor(noise, spectrum), float(mirrored))
+    @cached_property
+    def _unordered(self) -> tuple[np.ndarray, Spectrum]:
+        """The columns and their spectrum, less the part that depends on which state went in first.
 
-
-def _has_low_rank(spectrum: np.ndarray, floor: float) -> bool:
-    signal = spectrum > floor
-    return bool(0 < signal.sum() <= len(spectrum) / 2 and spectrum[~signal].sum() < HIDDEN_SIGNAL * floor)
-
-
-def _projected(columns: np.ndarray, spectrum: np.ndarray, vectors: np.ndarray, floor: float) -> np.ndarray:
-    signal = spectrum > floor
-    return columns @ (vectors[:, signal] / np.sqrt(spectrum[signal]))
+        That part is antisymmetric and smooth, but the random order of pairs makes it look like noise.
+        """
+        train, noise = self.train, self.matrix.noise[np.ix_(self.train, self.train)]
+        if not noise.any():
+            return self.columns, self.spectrum
+        features = self.spectrum.features(self.columns, self.spectrum.rank)
+        known, signs = features[train], self.matrix.orientation[:, train]
+        residual = (self.columns[train] - known @ known.T) * signs[train]
+        inverse = np.linalg.pinv(known)
+        columns = self.columns - signs * (features @ (inverse @ residual @ inverse.T) @ known.T)
+        return columns, Spectrum.of(columns[train], noise)

@@ -8,11 +8,15 @@ from functools import cached_property
 import numpy as np
 
 from qnm_hw.kernel import signal
-from qnm_hw.kernel.completion import CompletionCheck
+from qnm_hw.kernel.completion import CompletionCheck, CompletionError, worst
 from qnm_hw.kernel.fitted import Block, Fitted, averaged
+from qnm_hw.kernel.flips import outcomes_within, tolerance_note
 from qnm_hw.kernel.full_matrix import FullMatrix, symmetric
-from qnm_hw.kernel.landmarks import LandmarkMatrix, landmark_block
+from qnm_hw.kernel.landmarks import Blocks, LandmarkMatrix, landmark_block
 from qnm_hw.mitigation.estimates import Estimate, Estimates
+from qnm_hw.mitigation.methods import MITIGATIONS, RAW
+
+DIAGONAL_SAMPLES = 500  # enough to tell users of a diagonal that hides noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +44,15 @@ class Gram:
         return estimate[view * size : (view + 1) * size]
 
     def overlaps(self, mitigation: str, denoised: bool) -> Overlaps:
-        """Give the overlaps between all samples, ready to be fitted on training rows."""
-        return Overlaps([self._matrix(mitigation, view) for view in range(len(self.pairs))], denoised)
+        """Give the overlaps between all samples, ready to be fitted on training rows.
+
+        Raises:
+            CompletionError: If they would be completed from landmarks, and wrongly.
+        """
+        if self.refusal:
+            raise CompletionError(f"{self.refusal} The measured counts are stored.")
+        matrix = self._landmark_matrix if self.landmarks else self._full_matrix
+        return Overlaps([matrix(mitigation, view) for view in range(len(self.pairs))], denoised)
 
     def measured(self, mitigation: str) -> tuple[np.ndarray, np.ndarray]:
         """Give the overlaps between samples and their standard errors, NaN where none was measured."""
@@ -70,50 +81,79 @@ class Gram:
     def has_signal(self) -> bool:
         """Whether the counts tell anything about the states."""
         own = np.concatenate([first == second for first, second in self.pairs])
-        return signal.has_signal(self._as_counted, own, self.outcomes)
+        return signal.has_signal(self.estimates[RAW.name], own, self._outcomes, self.flips)
 
-    @property
+    @cached_property
     def warnings(self) -> list[str]:
         """What anyone who uses these overlaps must be told."""
         warnings = []
         if not self.has_signal:
             warnings.append(signal.NO_SIGNAL)
         if self.flips:
-            warnings.append(
-                f"Shots with up to {self.flips} flipped bits count as successes. The values measure how "
-                "alike two states are, and are no longer their overlaps."
-            )
+            warnings.append(tolerance_note(self.flips))
+        if not self.landmarks and self._restored_outcomes:
+            rows = np.arange(self._known)[:: self._known // DIAGONAL_SAMPLES + 1]
+            if hidden := self._full_matrix(RAW.name, view=0).hidden_noise(rows):
+                warnings.append(hidden.note)
         return warnings
 
     @property
     def refusal(self) -> str | None:
-        """Why the landmarks' completion must not be used, with the remedy. None if it may."""
-        check = self.completion_check()
+        """Why the completion from landmarks must not be used, with the remedy. None if it may."""
+        check = self._check
         return check.refusal(self.landmarks) if check and not check.passed else None
 
     def completion_check(self) -> CompletionCheck | None:
-        """Test the completion from landmarks, and give the worst view's result. None without a test."""
-        mitigation = self.mitigations[:2][-1]
-        matrices = [self._matrix(mitigation, view) for view in range(len(self.pairs)) if self.landmarks]
-        checks = [matrix.check() for matrix in matrices if isinstance(matrix, LandmarkMatrix)]
-        return max(
-            filter(None, checks), key=lambda check: (not check.passed, check.rms_difference), default=None
-        )
+        """Give the worst view's test of the completion. None if there was nothing to compare it with."""
+        check = self._check
+        return check if check and (check.pairs or not check.passed) else None
+
+    @cached_property
+    def _check(self) -> CompletionCheck | None:
+        if not self.landmarks or not self.has_signal:
+            return None
+        # Extrapolation would blunt the test with its variance.
+        mitigation = [name for name in self.mitigations if not MITIGATIONS[name].extrapolates][-1]
+        checks = []
+        for view, (first, second) in enumerate(self.pairs):
+            direct = second < self.samples
+            measured = self.of_view(self.estimates[mitigation], view)[direct]
+            checks.append(
+                self._landmark_matrix(mitigation, view).check(first[direct], second[direct], measured)
+            )
+        return worst(checks)
 
     @property
-    def _as_counted(self) -> Estimate:
-        return self.estimates[self.mitigations[0]]
+    def _known(self) -> int:
+        return self.samples - self.queries
 
-    def _matrix(self, mitigation: str, view: int) -> FullMatrix | LandmarkMatrix:
+    @property
+    def _outcomes(self) -> float | None:
+        """How many shots of pure noise it takes to give one success."""
+        if self.outcomes is None:
+            return None
+        return self.outcomes / outcomes_within(self.outcomes.bit_length() - 1, self.flips)
+
+    @property
+    def _restored_outcomes(self) -> float | None:
+        """Noise alone is never stretched to a unit diagonal."""
+        return self._outcomes if self.has_signal else None
+
+    def _full_matrix(self, mitigation: str, view: int) -> FullMatrix:
         entries = self.of_view(self.estimates[mitigation], view)
-        if not self.landmarks:
-            return FullMatrix.of(self.samples, *self.pairs[view], entries, self.outcomes)
-        terms, weights = [entries], np.ones(1)
-        if mitigation == "zne":
-            terms = [self.of_view(term, view) for term in self.estimates.by_scale]
-            weights = self.estimates.zne_weights
+        return FullMatrix.of(self.samples, *self.pairs[view], entries, self._restored_outcomes)
+
+    def _landmark_matrix(self, mitigation: str, view: int) -> LandmarkMatrix:
+        def blocks(estimate: Estimate) -> Blocks:
+            return Blocks.of(self.samples, self.landmarks, *self.pairs[view], self.of_view(estimate, view))
+
+        terms, weights = self.estimates.terms(mitigation)
         return LandmarkMatrix(
-            self.samples, self.landmarks, *self.pairs[view], entries, terms, weights, self.outcomes
+            blocks(self.estimates[mitigation]),
+            [blocks(term) for term in terms],
+            weights,
+            self._restored_outcomes,
+            self._known,
         )
 
 

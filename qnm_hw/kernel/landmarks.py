@@ -1,13 +1,20 @@
 """Completing the overlap matrix from each sample's overlaps with a few landmarks (Nyström's method)."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
 
-from qnm_hw.kernel.completion import CompletionCheck
-from qnm_hw.kernel.fitted import Fitted, background, factor_block, noise_floor, unit_length
+from qnm_hw.kernel.completion import WEAK_DIRECTION, CompletionCheck
+from qnm_hw.kernel.fitted import ROUNDING, Fitted, background, factor_block, noise_floor, unit_length
 from qnm_hw.kernel.smoothing import smoothed
 from qnm_hw.mitigation.estimates import Estimate
+
+# The samples have a direction when their mean square along it is this many times their noise's.
+SAMPLES_HAVE_IT = 4.0
+# A sample's loss counts beyond this many standard errors, which noise passes once in 3 million samples.
+LOSS_SIGMAS = 5.0
 
 
 def landmark_block(
@@ -21,75 +28,136 @@ def landmark_block(
 
 
 @dataclass(frozen=True, eq=False)
+class Blocks:
+    """Overlaps with the landmarks and their standard errors: the samples', and the landmarks' own."""
+
+    columns: np.ndarray
+    noise: np.ndarray
+    core: np.ndarray
+    core_noise: np.ndarray
+
+    @classmethod
+    def of(
+        cls, samples: int, landmarks: int, first: np.ndarray, second: np.ndarray, entries: Estimate
+    ) -> Blocks:
+        value = landmark_block(samples, landmarks, first, second, entries.value)
+        noise = landmark_block(samples, landmarks, first, second, entries.noise)
+        return cls(value[:samples], noise[:samples], value[samples:], noise[samples:])
+
+
+@dataclass(frozen=True, eq=False)
+class _Basis:
+    """The eigenvectors of the landmarks' own matrix, the strongest first."""
+
+    spectrum: np.ndarray
+    vectors: np.ndarray
+    floor: float
+    signal: np.ndarray  # which of them are more than noise
+
+    @property
+    def whitening(self) -> np.ndarray:
+        """From overlaps with the landmarks to features, in the directions that hold signal."""
+        return self.vectors[:, self.signal] / np.sqrt(self.spectrum[self.signal])
+
+    @property
+    def lossless(self) -> np.ndarray:
+        """The same with every direction. The floor keeps noise from being blown up in the weak ones."""
+        return self.vectors / np.sqrt(np.where(self.signal, self.spectrum, self.floor))
+
+
+@dataclass(frozen=True, eq=False)
 class LandmarkMatrix:
-    """Every sample and landmark against every landmark, and a few pairs of samples as a check."""
+    """The overlaps of every sample with every landmark."""
 
-    samples: int
-    landmarks: int
-    first: np.ndarray
-    second: np.ndarray
-    entries: Estimate
-    terms: list[Estimate]  # the noise scales that the entries are a weighted sum of
+    blocks: Blocks
+    terms: list[Blocks]  # the separately measured noise scales that `blocks` is a weighted sum of
     weights: np.ndarray
-    outcomes: int | None  # of the inversion test; None for tests whose diagonal is the purity
-
-    def _blocks(self, array: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Samples against landmarks, and landmarks against each other."""
-        grid = landmark_block(self.samples, self.landmarks, self.first, self.second, array)
-        return grid[: self.samples], grid[self.samples :]
-
-    def _whitening(self, offset: float = 0.0) -> tuple[np.ndarray, np.ndarray, float]:
-        """The inverse square root of the landmarks' own matrix, in the directions above its noise."""
-        core = self._blocks(self.entries.value)[1] - offset
-        spectrum, vectors = np.linalg.eigh((core + core.T) / 2)
-        floor = noise_floor(self._blocks(self.entries.noise)[1], spectrum)
-        floor = max(floor, float(np.linalg.norm(core - core.T, 2)) / 2)
-        signal = spectrum > min(floor, abs(spectrum[-1]) / 2)  # with very few shots, the strongest stays
-        return vectors[:, signal] / np.sqrt(spectrum[signal]), spectrum[::-1], floor
+    outcomes: float | None  # None where the diagonal is not to be restored to 1
+    known: int  # the samples after these are new states, which shape nothing
 
     def plain(self) -> Fitted:
-        return Fitted(factor_block(self._blocks(self.entries.value)[0] @ self._whitening()[0]))
-
-    def candidates(self, train: np.ndarray) -> list[Fitted]:
-        return [self.denoised(train), self.plain()]
+        """Complete the overlaps as they were measured."""
+        return Fitted(factor_block(self.blocks.columns @ self._basis(slice(self.known)).whitening))
 
     def denoised(self, train: np.ndarray) -> Fitted:
-        diagonal = self._blocks(self.entries.value)[1].diagonal()
-        offset = background(diagonal, self.outcomes) if self.outcomes else 0.0
-        whitening, spectrum, floor = self._whitening(offset)
-        features = (self._smoothed(train) - offset) @ whitening
+        """Move every sample onto the shape that the training rows lie on, and complete the matrix."""
+        basis = self._basis(train, self._background)
+        features = (self._smoothed(train) - self._background) @ basis.whitening
         if self.outcomes:
-            features = unit_length(features, diagonal.mean() - offset)
-        return Fitted(factor_block(features), features.shape[1], spectrum, floor, "smoothed")
+            features = unit_length(features, self._self_overlap)
+        return Fitted(factor_block(features), features.shape[1], basis.spectrum, basis.floor, "smoothed")
+
+    def candidates(self, train: np.ndarray) -> list[Fitted]:
+        """Give the denoised fit, and one that keeps all that was measured."""
+        basis = self._basis(train, self._background)
+        features = (self.blocks.columns - self._background) @ basis.lossless
+        if self.outcomes:
+            features /= np.sqrt(self._self_overlap)
+        lossless = Fitted(factor_block(features), None, basis.spectrum, basis.floor, "positive")
+        return [self.denoised(train), lossless]
+
+    def check(self, i: np.ndarray, j: np.ndarray, measured: Estimate) -> CompletionCheck:
+        """Compare the completion with directly measured pairs (i, j), and with a diagonal that is known."""
+        blocks = self.blocks
+        whitening = self._basis(slice(self.known)).whitening
+        inverse = whitening @ whitening.T
+        worst_loss = 0.0
+        if self.outcomes:
+            rows = np.arange(self.known)
+            completed, variance = self._entries(inverse, rows, rows)
+            # Both factors share their noise here. That doubles the variance, and adds to the mean.
+            completed -= np.square(blocks.noise[rows]) @ inverse.diagonal()
+            own = blocks.core.diagonal().mean()
+            stderr = np.sqrt(2 * variance + np.square(blocks.core_noise.diagonal()).mean())
+            worst_loss = max(float((own - completed - LOSS_SIGMAS * stderr).max() / own), 0.0)
+        if not len(i):
+            return CompletionCheck(0, 0.0, 0.0, worst_loss)
+        completed, variance = self._entries(inverse, i, j)
+        difference = np.sqrt(np.mean(np.square(completed - measured.value)))
+        # A device's result depends on which state goes in first, which no number of landmarks changes.
+        order_effect = np.mean(np.square(blocks.core - blocks.core.T) / 2 - np.square(blocks.core_noise))
+        expected = np.sqrt(np.mean(variance + np.square(measured.noise)) + max(order_effect, 0))
+        return CompletionCheck(len(i), float(difference), float(expected), worst_loss)
+
+    def _entries(self, inverse: np.ndarray, i: np.ndarray, j: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Complete the pairs (i, j), and give their variances."""
+        blocks = self.blocks
+        left, right = blocks.columns[i] @ inverse, blocks.columns[j] @ inverse
+        variance = (
+            np.square(left * blocks.noise[j])
+            + np.square(right * blocks.noise[i])
+            + np.square(left) @ np.square(blocks.core_noise) * np.square(right)
+        )
+        return (left * blocks.columns[j]).sum(axis=1), variance.sum(axis=1)
+
+    @property
+    def _background(self) -> float:
+        return background(self.blocks.core.diagonal(), self.outcomes) if self.outcomes else 0.0
+
+    @property
+    def _self_overlap(self) -> float:
+        return max(self.blocks.core.diagonal().mean() - self._background, ROUNDING)
+
+    def _basis(self, rows: np.ndarray | slice, offset: float = 0.0) -> _Basis:
+        blocks = self.blocks
+        core = blocks.core - offset
+        spectrum, vectors = np.linalg.eigh((core + core.T) / 2)
+        spectrum, vectors = spectrum[::-1], vectors[:, ::-1]
+        asymmetry = float(np.linalg.norm(core - core.T, 2)) / 2
+        floor = max(noise_floor(blocks.core_noise, spectrum), asymmetry, ROUNDING)
+        power = np.square((blocks.columns[rows] - offset) @ vectors).mean(axis=0)
+        noise = np.square(blocks.noise[rows]).mean(axis=0) @ np.square(vectors)
+        signal = spectrum > np.where(power > SAMPLES_HAVE_IT * noise, WEAK_DIRECTION * floor, floor)
+        signal[0] = spectrum[0] > 0  # with very few shots, the strongest stays
+        return _Basis(spectrum, vectors, floor, signal)
 
     def _smoothed(self, train: np.ndarray) -> np.ndarray:
-        """All noise scales are fitted together.
+        """Fit all noise scales together.
 
         A folded circuit tells nearly as much about the sample as a plain one, so extrapolation then
         adds information instead of variance.
         """
-        points = np.hstack([self._blocks(term.value)[0] for term in self.terms])
-        noise = np.hstack([self._blocks(term.noise)[0] for term in self.terms])
-        stacked = smoothed(points, noise, train, self.landmarks)
-        return self.weights @ stacked.reshape(self.samples, len(self.terms), self.landmarks)
-
-    def check(self) -> CompletionCheck | None:
-        """Compare the completion with the pairs that were measured directly."""
-        direct = self.second < self.samples
-        if not direct.any():
-            return None
-        i, j = self.first[direct], self.second[direct]
-        whitening = self._whitening()[0]
-        columns = self._blocks(self.entries.value)[0]
-        noise, core_noise = self._blocks(self.entries.noise)
-        left, right = (columns[rows] @ whitening @ whitening.T for rows in (i, j))
-        variance = (
-            np.square(self.entries.noise[direct])
-            + np.square(left * noise[j]).sum(axis=1)
-            + np.square(right * noise[i]).sum(axis=1)
-            + (np.square(left) @ np.square(core_noise) * np.square(right)).sum(axis=1)
-        )
-        difference = (left * columns[j]).sum(axis=1) - self.entries.value[direct]
-        return CompletionCheck(
-            len(i), float(np.sqrt(np.mean(difference**2))), float(np.sqrt(variance.mean()))
-        )
+        points = np.hstack([term.columns for term in self.terms])
+        noise = np.hstack([term.noise for term in self.terms])
+        stacked = smoothed(points, noise, train, len(self.blocks.core))
+        return self.weights @ stacked.reshape(len(points), len(self.terms), -1)

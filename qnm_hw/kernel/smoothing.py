@@ -1,44 +1,77 @@
-"""Take the noise out of samples' overlaps with the landmarks, by fitting the shape that they lie on."""
+"""Take the noise out of samples' overlaps with the landmarks, by fitting the shape that they lie on.
+
+States of one parameter lie on a curve, and those of several in a subspace. Noise across the shape tells
+nothing about a state, and is removed.
+"""
 
 import numpy as np
 from numpy.polynomial import legendre
 
+# Noise alone gives singular values up to √rows + √columns (Marchenko and Pastur). This allows for chance.
 EDGE_MARGIN = 1.2
-DEGREES = range(2, 7)
-STEPS = 3
+DEGREES = range(2, 7)  # of the curve, the simplest first
+FEWEST_PLACES = 2 * DEGREES.stop  # two for each coefficient; fewer do not fix a curve between them
+STEPS = 3  # of Gauss and Newton, which start close
 # A curve fits if its χ² for each degree of freedom is within this, and four standard deviations, of 1.
 MISFIT = 0.05
-OFF_THE_CURVE = 9.0  # a row with a larger χ² for each degree of freedom stays as it was measured
+OFF_THE_SHAPE = 9.0  # χ² for each degree of freedom: three standard errors in every direction
+LEAST_NOISE = 0.1  # of the mean, so that no entry gets all the weight
 
 
 def smoothed(points: np.ndarray, noise: np.ndarray, train: np.ndarray, most_directions: int) -> np.ndarray:
-    """Project every row onto a curve through the training rows or, if none fits, onto a subspace."""
+    """Project every row onto a curve through the training rows or, if none fits, onto a subspace.
+
+    Args:
+        points: A row of measured overlaps for each sample.
+        noise: Their standard errors.
+        train: The rows that fix the shape.
+        most_directions: Of the subspace.
+    """
     columns = points.shape[1]
-    if not noise[train].any() or columns < 2 or len(train) < 2 * max(columns, DEGREES.stop):
+    if not noise[train].any() or columns < 2 or len(train) < max(2 * columns, FEWEST_PLACES):
         return points
-    noise = noise.clip(0.1 * noise[train].mean())
+    noise = noise.clip(LEAST_NOISE * noise[train].mean())
     centre, scale = points[train].mean(axis=0), np.sqrt(np.square(noise[train]).mean(axis=0))
     white = (points - centre) / scale
     _, strengths, directions = np.linalg.svd(white[train], full_matrices=False)
-    rank = np.count_nonzero(strengths > EDGE_MARGIN * (np.sqrt(len(train)) + np.sqrt(columns)))
-    # Samples that take only a few places do not fix a curve between them.
-    if rank and len(np.unique(points[train], axis=0)) >= 2 * DEGREES.stop:
+    rank = np.count_nonzero(strengths > _noise_edge(len(train), columns))
+    if rank and len(np.unique(points[train], axis=0)) >= FEWEST_PLACES:
         for degree in DEGREES:
             fitted = _on_curve(points, noise, train, white @ directions[0], degree)
-            misfit = np.square((points - fitted) / noise).sum(axis=1) / (columns - 1)
-            if misfit[train].mean() < 1 + MISFIT + 4 * np.sqrt(2 / len(train) / (columns - 1)):
-                return np.where((misfit < OFF_THE_CURVE)[:, None], fitted, points)
+            if _is_noise(((points - fitted) / noise)[train]):
+                return _where_near(fitted, points, noise, columns - 1)
     kept = directions[: np.clip(rank, 1, most_directions)]
-    return centre + white @ kept.T @ kept * scale
+    return _where_near(centre + white @ kept.T @ kept * scale, points, scale, columns - len(kept))
+
+
+def _where_near(fitted: np.ndarray, points: np.ndarray, noise: np.ndarray, freedom: int) -> np.ndarray:
+    """Leave a row that lies far from the shape as it was measured: its state is unlike the others."""
+    near = np.square((points - fitted) / noise).sum(axis=1) < OFF_THE_SHAPE * (freedom + 1)
+    return np.where(near[:, None], fitted, points)
+
+
+def _noise_edge(rows: int, columns: int) -> float:
+    return EDGE_MARGIN * (np.sqrt(rows) + np.sqrt(columns))
+
+
+def _is_noise(misses: np.ndarray) -> bool:
+    """Tell whether a curve's misses, in standard errors, are small and show no second parameter."""
+    rows, columns = misses.shape
+    freedom = rows * (columns - 1)
+    is_small = np.square(misses).sum() / freedom < 1 + MISFIT + 4 * np.sqrt(2 / freedom)
+    return bool(is_small and np.linalg.norm(misses, 2) < _noise_edge(rows, columns))
 
 
 def _on_curve(
     points: np.ndarray, noise: np.ndarray, train: np.ndarray, start: np.ndarray, degree: int
 ) -> np.ndarray:
-    """States of one parameter lie on a curve. Each row's place on it is weighted by its own error bars."""
+    """Fit a polynomial curve, and give each row's nearest point on it, by the row's own error bars."""
     place = start / np.abs(start[train]).max()
     for _ in range(STEPS):
-        curve = np.linalg.lstsq(legendre.legvander(place[train], degree), points[train])[0]
+        terms = legendre.legvander(place[train], degree)
+        weighted = terms.T / np.square(noise[train]).T[:, None]  # (columns, terms, rows)
+        inverse = np.linalg.pinv(weighted @ terms, hermitian=True)
+        curve = (inverse @ weighted @ points[train].T[:, :, None])[:, :, 0].T
         slope = legendre.legval(place, legendre.legder(curve)).T / noise
         miss = (points - legendre.legval(place, curve).T) / noise
         place = place + (slope * miss).sum(axis=1) / np.square(slope).sum(axis=1)

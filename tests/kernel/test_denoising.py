@@ -1,10 +1,17 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from qiskit.circuit.library import zz_feature_map
 
 import qnm_hw
+from qnm_hw.kernel.completion import CompletionError, foresee, require_completable
 from qnm_hw.kernel.full_matrix import FullMatrix
+from qnm_hw.kernel.pairs import Design, check_pairs, sample_landmarks
 from qnm_hw.kernel.smoothing import smoothed
 from qnm_hw.mitigation.estimates import Estimate
+from qnm_hw.physics.states import StateFamily
+from tests.kernel.grams import counted, errors, ry_overlaps
 from tests.support import small_job
 
 
@@ -43,13 +50,94 @@ def test_the_fit_does_not_see_held_out_rows():
     assert np.array_equal(matrix.denoised(train).block(train, train), before)
 
 
-def test_too_few_landmarks_are_noticed(tmp_path):
-    job = {"samples": 40, "overlap": "bell", "backend": "aer", "design": "landmarks", "shots": 50_000}
-    enough = qnm_hw.run(small_job(**job), tmp_path / "db", learn=False)
+def test_enough_landmarks_pass_the_check(tmp_path):
+    job = small_job(samples=40, overlap="bell", backend="aer", design="landmarks", shots=50_000)
+    enough = qnm_hw.run(job, tmp_path / "db", learn=False)
     assert enough.completion_check["passed"] and enough.overlaps[1]["gram_rmse"] < 0.01
-    too_few = qnm_hw.run(small_job(**job, landmarks=2), tmp_path / "db", learn=False)
-    assert not too_few.completion_check["passed"]
-    assert "rank was too low" in str(too_few) and "landmarks = 4" in str(too_few)
+
+
+@pytest.mark.parametrize("landmarks", [0, 12])
+def test_the_last_candidate_keeps_a_parameter_that_lies_under_the_noise_floor(landmarks):
+    rng = np.random.default_rng(0)
+    angles = rng.uniform([0, 0.92], [3, 1.08], (100 + landmarks, 2))
+    overlaps = counted(ry_overlaps(angles), 8192, 4, landmarks).overlaps("raw", denoised=True)
+    train, test, label = np.arange(80), np.arange(80, 100), angles[:, 1] - 1
+    fits = overlaps.candidates(train)
+    assert fits[0].name == overlaps.fit(train).name and fits[-1].name == "positive"
+    assert np.linalg.eigvalsh(fits[-1].block(train, train)).min() > -1e-10
+    again = overlaps.fit(train, "positive")
+    assert np.array_equal(again.block(test, train), fits[-1].block(test, train))
+
+    def explained(fit):
+        weights = np.linalg.solve(fit.block(train, train) + 0.1 * np.eye(80), label[train])
+        return np.corrcoef(fit.block(test, train) @ weights, label[test])[0, 1]
+
+    assert explained(fits[-1]) > 0.3
+
+
+@settings(max_examples=12, deadline=None, derandomize=True)
+@given(st.integers(1, 3), st.sampled_from([200, 4000]), st.booleans(), st.booleans(), st.integers(0, 999))
+def test_a_diagonal_that_hides_the_noise_is_ignored(qubits, shots, depolarised, width_known, seed):
+    truth = ry_overlaps(np.random.default_rng(seed).uniform(0, 3, (60, qubits)))
+    chances = 0.5 * truth + 0.5 * depolarised / 2**qubits
+    np.fill_diagonal(chances, 1)
+    gram = counted(chances, shots, 2**qubits if width_known else 2**40, seed=seed)
+    raw, denoised = errors(gram, truth)
+    assert denoised < 5 / 6 * raw
+    assert "diagonal hides the noise" in gram.warnings[0]
+
+
+@settings(max_examples=20, deadline=None, derandomize=True)
+@given(st.integers(1, 12), st.floats(0.5, 6), st.sampled_from([200, 4000]), st.integers(0, 999))
+def test_an_honest_diagonal_is_trusted_at_any_rank(qubits, span, shots, seed):
+    truth = ry_overlaps(np.random.default_rng(seed).uniform(0, span, (50, qubits)))
+    gram = counted(0.9 * truth + 0.1 / 2**qubits, shots, 2**qubits, seed=seed)
+    raw, denoised = errors(gram, truth)
+    assert denoised < raw and not gram.warnings
+
+
+@pytest.mark.parametrize("landmarks", [0, 4])
+@pytest.mark.parametrize(("chance", "shots", "outcomes"), [(0.07, 8192, 16), (1 / 3000, 3000, 2**40)])
+def test_noise_alone_is_named_and_not_rescaled(chance, shots, outcomes, landmarks):
+    gram, rows = counted(np.full((30, 30), chance), shots, outcomes, landmarks), np.arange(26)
+    assert not gram.has_signal and "no signal" in gram.warnings[0]
+    for fit in gram.overlaps("raw", denoised=True).candidates(rows):
+        assert np.abs(fit.block(rows, rows)).max() < 0.1
+
+
+def test_weak_signals_and_equal_states_are_not_taken_for_noise():
+    truth = ry_overlaps(np.random.default_rng(0).uniform(0, 3, (30, 4)))
+    weak = counted(0.1 * truth + 0.9 / 16, 8192, 16)
+    assert weak.has_signal and errors(weak, truth)[1] < 0.04
+    assert counted(np.full((30, 30), 0.9), 1000, 16).has_signal
+
+
+def test_samples_outside_the_landmarks_span_are_refused_but_new_states_are_not():
+    angles = np.zeros((63, 2))
+    angles[:, 0] = np.append(np.linspace(0, 3, 60), [0, 1.5, 3])
+    angles[59, 1] = 2.0
+    truth = ry_overlaps(angles)
+    with pytest.raises(CompletionError, match=r"loses \d\d% .* design = \"full\""):
+        counted(truth, 8192, 4, landmarks=3).overlaps("raw", denoised=False)
+    known, new = np.arange(59), np.array([59])
+    fit = counted(truth, 8192, 4, landmarks=3, queries=1).overlaps("raw", denoised=True).fit(known)
+    assert fit.block(new, known) == pytest.approx(truth[np.ix_(new, known)], abs=0.03)
+
+
+@pytest.mark.parametrize("shots", [30, 1000, 100_000])
+def test_shot_noise_alone_fails_no_completion(shots):
+    angles = np.append(np.linspace(0, 3, 2000), [0, 1.5, 3])[:, None]
+    assert not any(counted(ry_overlaps(angles), shots, 2, 3, seed).refusal for seed in range(3))
+
+
+@pytest.mark.parametrize("system_qubits", [None, [0, 1, 2]])
+def test_near_replicates_are_refused_before_measuring(system_qubits):
+    rng = np.random.default_rng(0)
+    values = (rng.uniform(0, 3, (40, 6)).repeat(3, axis=0) + rng.normal(0, 0.003, (120, 6)))[:, None]
+    family = StateFamily.of(zz_feature_map(6), system_qubits)
+    with pytest.raises(CompletionError, match="nothing was measured"):
+        require_completable(family, Design(values, sample_landmarks(values, 16), check_pairs(120, 0), 0))
+    assert foresee(family, Design(values, sample_landmarks(values, 40), check_pairs(120, 0), 0)).passed
 
 
 @pytest.mark.parametrize(("parameters", "least", "most"), [(1, 0.35, 0.5), (2, 0.5, 0.8)])

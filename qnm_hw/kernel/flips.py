@@ -1,0 +1,72 @@
+"""Bit-flip tolerance: on many noisy qubits, count a shot with a few flipped bits as a success.
+
+The idea is that of Agliardi et al., arXiv:2412.07915. It applies to tests whose success is all zeros.
+"""
+
+from math import comb
+
+import numpy as np
+
+from qnm_hw.errors import InputError
+from qnm_hw.kernel.signal import has_signal
+from qnm_hw.mitigation.estimates import Estimate
+
+# More tolerance than lets this share of a state's shots with itself succeed only blurs the kernel.
+OWN_SUCCESSES = 0.99
+
+
+def tolerated_flips(counts: np.ndarray, own: np.ndarray, setting: str | int) -> int:
+    """Choose how many flipped bits a success may have.
+
+    Args:
+        counts: Shaped (pairs, qubits + 1): each pair's shots by their number of flipped bits.
+        own: Which pairs are of a state with itself. They alone set the number.
+        setting: A number, "off", "on", or "auto": on only if that finds a signal where there was none.
+
+    Raises:
+        InputError: If the number is too large, or "on" has no pair of a state with itself.
+    """
+    qubits = counts.shape[1] - 1
+    if isinstance(setting, int):
+        if setting >= qubits:
+            raise InputError(f"flips: with {setting} of {qubits} bits, every shot succeeds. Allow fewer.")
+        return setting
+    if setting == "off" or (setting == "auto" and _has_signal(counts, own, 0)):
+        return 0
+    if not own.any():
+        raise InputError(
+            'flips: "on" chooses from the pairs of a state with itself. Add them, or give a number.'
+        )
+    flips = _from_diagonal(counts[own].sum(axis=0))
+    return flips if setting == "on" or _has_signal(counts, own, flips) else 0
+
+
+def outcomes_within(qubits: int, flips: int) -> int:
+    """Count the bit strings that have at most this many ones."""
+    return sum(comb(qubits, ones) for ones in range(flips + 1))
+
+
+def tolerance_note(flips: int) -> str:
+    """Tell users what the values have become."""
+    return (
+        f"Bit-flip tolerance is on: shots with up to {flips} flipped bits count as successes. The values say "
+        'how alike two states are, and are no longer their overlaps. flips = "off" gives the overlaps.'
+    )
+
+
+def _from_diagonal(counts: np.ndarray) -> int:
+    """Give the fewest flips that let nearly all of these shots succeed, but not random bits as well."""
+    qubits = len(counts) - 1
+    succeeding = counts.cumsum() / counts.sum()
+    by_chance = np.cumsum([comb(qubits, ones) / 2**qubits for ones in range(qubits + 1)])
+    best_contrast = (succeeding - by_chance)[:-1].argmax()
+    return int(min(np.searchsorted(succeeding, OWN_SUCCESSES), best_contrast))
+
+
+def _has_signal(counts: np.ndarray, own: np.ndarray, flips: int) -> bool:
+    qubits, shots = counts.shape[1] - 1, counts.sum(axis=1)
+    successes = counts[:, : flips + 1].sum(axis=1)
+    # As in every estimate, one imagined shot of each kind keeps the error above zero.
+    share = (successes + 1) / (shots + 2)
+    entries = Estimate(successes / shots, np.sqrt(share * (1 - share) / shots), 0.0, shots)
+    return has_signal(entries, own, 2**qubits / outcomes_within(qubits, flips), flips)
