@@ -80,8 +80,9 @@ class Gram:
     @cached_property
     def has_signal(self) -> bool:
         """Whether the counts tell anything about the states."""
-        own = np.concatenate([first == second for first, second in self.pairs])
-        return signal.has_signal(self.estimates[RAW.name], own, self._outcomes, self.flips)
+        entries = self.estimates[RAW.name]
+        measured = np.isfinite(entries.value)
+        return signal.has_signal(entries[measured], self._own[measured], self._outcomes, self.flips)
 
     @cached_property
     def warnings(self) -> list[str]:
@@ -91,7 +92,8 @@ class Gram:
             warnings.append(signal.NO_SIGNAL)
         if self.flips:
             warnings.append(tolerance_note(self.flips))
-        if not self.landmarks and self._restored_outcomes:
+        is_full = not self.landmarks and self._own.any() and np.isfinite(self.estimates[RAW.name].value).all()
+        if is_full and self._restored_outcomes:
             rows = np.arange(self._known)[:: self._known // DIAGONAL_SAMPLES + 1]
             if hidden := self._full_matrix(RAW.name, view=0).hidden_noise(rows):
                 warnings.append(hidden.note)
@@ -122,6 +124,11 @@ class Gram:
                 self._landmark_matrix(mitigation, view).check(first[direct], second[direct], measured)
             )
         return worst(checks)
+
+    @cached_property
+    def _own(self) -> np.ndarray:
+        """Which entries pair a state with itself."""
+        return np.concatenate([first == second for first, second in self.pairs])
 
     @property
     def _known(self) -> int:

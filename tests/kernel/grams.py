@@ -18,7 +18,7 @@ def counted(chances, shots, outcomes, landmarks=0, seed=0, **options):
     samples = len(chances) - landmarks
     states = np.arange(len(chances), dtype=float)[:, None, None]
     known = samples - options.get("queries", 0)
-    design = Design(states[:samples], states[samples:], check_pairs(known, seed), seed)
+    design = Design(states[:samples], states[samples:], check_pairs(known if landmarks else 0, seed), seed)
     successes = np.random.default_rng(seed).binomial(shots, chances[design.pairs[0]].clip(0, 1))
     share = (successes + 1) / (shots + 2)
     raw = Estimate(successes / shots, np.sqrt(share * (1 - share) / shots), 0.0, np.full(len(share), shots))
