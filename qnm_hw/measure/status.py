@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from qnm_hw.experiment.result import headline
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import duration
 
@@ -15,7 +14,7 @@ if TYPE_CHECKING:
     from qnm_hw.store.runs import RunInfo
     from qnm_hw.store.submissions import Submission
 
-_STATES = {"sending": "unconfirmed", "done": "ready to collect", "turned_away": "session ended"}
+_STATES = {"sending": "unconfirmed", "done": "ready to collect", "turned_away": "batch or session ended"}
 
 
 class JobRow(TypedDict):
@@ -28,6 +27,7 @@ class JobRow(TypedDict):
     job_id: str | None
     tag: str | None
     billed_seconds: float | None
+    billed_units: float | None  # IBM's resource units
     reason: str
 
 
@@ -92,14 +92,20 @@ class RunStatus(Tabular):
                 job["job_id"] or job["tag"] or "-",
                 duration(job["qpu_seconds"]),
                 "-" if job["billed_seconds"] is None else duration(job["billed_seconds"]),
+                "-" if job["billed_units"] is None else f"{job['billed_units']:,.4g}",
                 job["reason"],
             ]
             for job in self.jobs
         ]
         if not rows:
-            return [TextTable(headline(info), [], [[line] for line in summary])]
+            return [TextTable(info.headline, [], [[line] for line in summary])]
         return [
-            TextTable(headline(info), ["Job", "State", "Id", "Estimate", "Billed", "Reason"], rows, summary)
+            TextTable(
+                info.headline,
+                ["Job", "State", "Id", "Estimate", "Billed", "Resource units", "Reason"],
+                rows,
+                summary,
+            )
         ]
 
 
@@ -116,5 +122,6 @@ def _row(number: int, piece: PieceInfo, attempt: Submission | None) -> JobRow:
         "job_id": attempt.job_id if attempt else None,
         "tag": attempt.tag if attempt else None,
         "billed_seconds": attempt.billed_seconds if attempt else None,
+        "billed_units": attempt.billed_units if attempt else None,
         "reason": attempt.reason if attempt else "",
     }

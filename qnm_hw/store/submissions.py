@@ -19,6 +19,8 @@ _rows = schema.submissions.c
 
 @dataclass(frozen=True)
 class Submission:
+    """One attempt to run a piece on a device."""
+
     id: int
     piece_id: int
     tag: str
@@ -30,6 +32,7 @@ class Submission:
     reason: str
     ended: float | None  # when it was first seen to have ended
     billed_seconds: float | None
+    billed_units: float | None  # the same bill in IBM's resource units
     idle_seconds: float  # billed for its session between jobs; the session's first row has it all
     estimate: float  # the planned seconds of its piece
 
@@ -46,12 +49,13 @@ def add_intent(db: Database, run_id: str, piece_id: int, **values: Any) -> None:
 
 
 def drop_intent(db: Database, tag: str) -> None:
+    """Free the piece of a submission that certainly created no job."""
     with db.writing() as connection:
         connection.execute(delete(schema.submissions).where(_rows.tag == tag, _rows.state == "sending"))
 
 
 def update_submission(db: Database, tag: str, only_from: tuple[str, ...] = (), **values: Any) -> None:
-    """`only_from` keeps a slow process from undoing what a faster one has recorded."""
+    """Set columns of a row. The states `only_from` keep a slow process from undoing a faster one's work."""
     conditions = [_rows.tag == tag, *([_rows.state.in_(only_from)] if only_from else [])]
     with db.writing() as connection:
         connection.execute(update(schema.submissions).where(*conditions).values(values))
@@ -75,14 +79,17 @@ def _submissions(db: Database, condition: ColumnElement[bool]) -> list[Submissio
 
 
 def sent_between(db: Database, start: float, end: float) -> int:
+    """Count the submissions of all runs between two Unix times."""
     with db.reading() as connection:
         return len(connection.scalars(select(_rows.id).where(_rows.sent.between(start, end))).all())
 
 
-def add_calibration(connection: Connection, tag: str, properties: dict[str, Any]) -> None:
-    connection.execute(
-        update(schema.submissions).where(_rows.tag == tag).values(properties=to_packed_json(properties))
-    )
+def add_circumstances(
+    connection: Connection, tag: str, chunk_timing: list[dict[str, Any]], properties: dict[str, Any] | None
+) -> None:
+    """Keep when the service ran each part of a job, and the calibration that it published then."""
+    values = {"chunk_timing": chunk_timing, "properties": to_packed_json(properties) if properties else None}
+    connection.execute(update(schema.submissions).where(_rows.tag == tag).values(values))
 
 
 def first_calibration(db: Database, piece_ids: list[int]) -> dict[str, Any] | None:

@@ -11,11 +11,12 @@ import pytest
 
 import qnm_hw
 from qnm_hw import InputError, QnmError
-from qnm_hw.experiment.batch import total_cost
-from qnm_hw.experiment.dataset import load_dataset
-from qnm_hw.experiment.kernel_request import kernel_request
+from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.measure.budget import shots
-from qnm_hw.measure.planning import Controls, make_plan, measure_request
+from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.measuring import measure_request
+from qnm_hw.measure.planning import make_plan
+from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.store.database import Database
 from qnm_hw.store.setups import load_device
 from tests.stand_in.audit import assert_sound
@@ -39,9 +40,8 @@ def run(db, detach=False, **measure):
     return qnm_hw.run(hardware_job(**measure), db, learn=False, yes=True, detach=detach)
 
 
-def job_request(db, **measure):
-    job = qnm_hw.load_job(hardware_job(**measure))
-    return kernel_request(db, job, load_dataset(job))
+def job_request(db, controls, **measure):
+    return PreparedJob(qnm_hw.load_job(hardware_job(**measure)), controls).kernel_request(db)
 
 
 def gram_error(result, mitigation):
@@ -151,13 +151,13 @@ def test_runs_under_the_same_controls_share_a_question_and_a_cap(ibm, db):
     ibm.accounting_seconds = 100
     store, asked = Database(db), []
     controls = Controls(confirm=lambda plan: asked.append(plan) or True)
-    requests = [job_request(store, shots=n, max_qpu_seconds=16) for n in (256, 257, 258)]
-    controls.approve(store, total_cost([make_plan(store, each, controls) for each in requests[:2]]))
-    assert all(measure_request(store, each, controls).complete for each in requests[:2])
+    requests = [job_request(store, controls, shots=n, max_qpu_seconds=16) for n in (256, 257)]
+    controls.approve(store, PlanSummary.total([make_plan(each).summary() for each in requests]))
+    assert all(measure_request(each).complete for each in requests)
     assert [plan.jobs for plan in asked] == [2]
     elsewhere = Controls(yes=True, budget=pickle.loads(pickle.dumps(controls.budget)))
     with pytest.raises(QnmError, match="spent already"):
-        measure_request(store, requests[2], elsewhere)
+        measure_request(job_request(store, elsewhere, shots=258, max_qpu_seconds=16))
 
 
 @pytest.mark.parametrize("problem", ["was billed", "was misread", "has not said"])

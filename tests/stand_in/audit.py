@@ -18,6 +18,10 @@ def _payload(job):
     return tuple(array.tobytes() for array in values)
 
 
+def _array(blob):
+    return np.load(io.BytesIO(blob))
+
+
 def duplicates(service):
     """Jobs that repeated one which was still open, or had a result."""
     earlier, found = {}, 0
@@ -31,9 +35,11 @@ def duplicates(service):
 def lost_results(service, db):
     """Finished jobs whose shots are not in the database, both as bit strings and as counts."""
     stored = Counter()
-    for counts, strings in query(db, "SELECT counts, bit_strings FROM measurements"):
-        counts, strings = np.load(io.BytesIO(counts)), np.load(io.BytesIO(strings))
-        bits = counts.shape[2].bit_length() - 1
+    for total, by_round, strings in query(db, "SELECT counts, by_round, bit_strings FROM measurements"):
+        # Shaped (rows, rounds, tiles, outcomes), which is the order of the register's bits.
+        counts = _array(by_round).swapaxes(0, 1) if by_round else _array(total)[:, None]
+        assert np.array_equal(counts.sum(axis=1), _array(total))
+        bits, strings = counts.shape[-1].bit_length() - 1, _array(strings)
         ones = (counts @ (np.arange(2**bits)[:, None] >> np.arange(bits) & 1)).reshape(len(counts), -1)
         shots = np.unpackbits(strings[..., ::-1], axis=-1, count=ones.shape[1], bitorder="little")
         stored[str(ones.tolist())] += np.array_equal(shots.sum(axis=1), ones)

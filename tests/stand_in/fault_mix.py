@@ -30,7 +30,11 @@ def run_with_faults(service, db, seed):
     service.listing_lag = rng.choice([5, 45, 300, 800])
     service.accounting_seconds = rng.choice([0, 0, 20])
     mode = rng.choice(["job", "batch", "session"])
-    job = hardware_job(mode=mode, twirling=rng.random() < 0.2, max_qpu_seconds=5000)
+    service.reports_seconds = rng.random() < 0.5
+    service.expired_status = rng.choice(["Failed", "Cancelled"])
+    job = hardware_job(
+        mode=mode, twirling=rng.random() < 0.2, rounds=rng.choice([1, 3]), max_qpu_seconds=5000
+    )
     struck, outcome = Counter(), ""
     for commands in range(1, MOST_COMMANDS + 1):
         mishap = None

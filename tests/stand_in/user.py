@@ -21,7 +21,7 @@ MOMENTS = {
     "before sending": ("requests.adapters", "HTTPAdapter.send"),
     "after acceptance": ("qnm_hw.measure.ibm.tracking", "Tracker.accepted"),
     "before storing": ("qnm_hw.measure.ibm.dispatch", "add_counts"),
-    "while storing": ("qnm_hw.measure.ibm.dispatch", "add_calibration"),
+    "while storing": ("qnm_hw.measure.ibm.dispatch", "add_circumstances"),
 }
 
 # Each command is forked from a process that has done the imports once.

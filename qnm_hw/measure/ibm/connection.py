@@ -116,9 +116,6 @@ class Connection:
         with self.transport.calling():
             return bool(self.client.usage().get("usage_limit_reached"))
 
-    def allowance(self) -> float | None:
-        return self.remaining().seconds
-
     def remaining(self, device: str | None = None, unbilled: Mapping[str, float] | None = None) -> Allowance:
         """What the instance has left once its queued and running jobs are paid for.
 

@@ -17,7 +17,7 @@ from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, add_counts, load_pieces
 from qnm_hw.store.runs import RunInfo, find_run
 from qnm_hw.store.setups import load_setup
-from qnm_hw.store.submissions import STANDING, Submission, add_calibration, update_submission
+from qnm_hw.store.submissions import STANDING, Submission, add_circumstances, update_submission
 
 if TYPE_CHECKING:
     from qnm_hw.measure.ibm.executor import IbmExecutor
@@ -136,8 +136,7 @@ class Dispatch:
         outcome = self._executor.collect(submission.job_id, piece)
         with self._db.writing() as connection:
             add_counts(connection, info.id, outcome.counts)
-            if outcome.properties:
-                add_calibration(connection, submission.tag, outcome.properties)
+            add_circumstances(connection, submission.tag, outcome.chunk_timing, outcome.properties)
         self._tracker.doubts.pop(submission.tag, None)
 
     def _long_in_doubt(self, tag: str) -> bool:

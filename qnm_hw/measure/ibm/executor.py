@@ -7,6 +7,7 @@ from typing import Any
 
 from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 
+from qnm_hw.measure.budget.cost import rep_delay_seconds
 from qnm_hw.measure.ibm import clock, program, results
 from qnm_hw.measure.ibm.connection import Connection, patiently
 from qnm_hw.measure.ibm.states import JobState, JobStatus, NoResult, Outcome, Refused, Terms, Unavailable
@@ -78,6 +79,8 @@ class IbmExecutor:
                 backend.refresh()
             self._properties_time = clock.now()
         program.check_circuits(piece, backend)
+        if self._measure.rep_delay_us is not None:  # the device's range may have changed since the plan
+            rep_delay_seconds(self.connection.device(self.device), self._measure.rep_delay_us)
         return backend
 
     def _open_group(self, backend: IBMBackend, session_seconds: int) -> None:

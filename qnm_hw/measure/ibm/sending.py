@@ -28,7 +28,6 @@ from qnm_hw.store.submissions import (
     add_intent,
     drop_intent,
     sent_between,
-    submissions_of_budget,
 )
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ class Sender:
     def spending(self) -> Spending:
         pieces = {p.id: p for p in pieces_of_run(self._db, self._run.id) if p.id in self._own}
         own = [s for s in self._tracker.submissions() if s.piece_id in pieces]
-        shared = submissions_of_budget(self._db, self._controls.budget.id)
+        shared = self._controls.budget.submissions(self._db)
         return Spending(pieces, own, [s for s in shared if s.piece_id not in pieces])
 
     def send(self) -> None:
@@ -139,16 +138,18 @@ class Sender:
         """Check the cap, and ask if need be. Consent covers each piece once, and ends with a cancel."""
         waiting = spending.unsent
         plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
-        plan = replace(plan, qpu_seconds=sum(map(spending.expected, waiting)))
-        require_within_cap(plan, spending.likely)
+        expected = [spending.expected(piece) for piece in waiting]
+        plan = replace(plan, qpu_seconds=sum(expected), longest_job_seconds=max(expected))
         again = {s.piece_id for s in spending.submissions if s.state in ("failed", "cancelled")}
-        if not self._asked and (not self.approved or again & {piece.id for piece in waiting}):
-            # The cap was checked above, and the cost of a retry was in no earlier approval.
-            ask = Controls(yes=self._controls.yes, confirm=self._controls.confirm)
-            self._executor.close()  # a session would bill the time spent at the prompt
-            ask.approve(self._db, replace(plan, allowance_seconds=self._allowance(spending).seconds))
-            set_approved(self._db, self._run.id, True)
-            self.approved = self._asked = True
+        if self._asked or (self.approved and again.isdisjoint(piece.id for piece in waiting)):
+            require_within_cap(plan, spending.likely)
+            return
+        self._executor.close()  # a session would bill the time spent at the prompt
+        left = self._allowance(spending)
+        plan = replace(plan, allowance_seconds=left.seconds, allowance_units=left.units)
+        self._controls.ask(plan, spending.likely)
+        set_approved(self._db, self._run.id, True)
+        self.approved = self._asked = True
 
     def _allowance(self, spending: Spending) -> Allowance:
         return self._executor.connection.remaining(self._executor.device, spending.unbilled)

@@ -106,8 +106,8 @@ class Tracker:
                 update_submission(
                     self._db, submission.tag, LIVE, state=status.state, reason=status.reason, ended=ended
                 )
-        if status.bill:
-            update_submission(self._db, submission.tag, billed_seconds=status.bill.seconds)
+        if bill := status.bill:
+            update_submission(self._db, submission.tag, billed_seconds=bill.seconds, billed_units=bill.units)
 
     def cancel(self) -> None:
         """Cancel the open jobs, and give them a moment to stop."""
