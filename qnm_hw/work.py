@@ -7,7 +7,7 @@ and a `Piece` is the pubs of one job. Each pub comes back as `Counts`.
 from __future__ import annotations
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -120,6 +120,18 @@ def tile_bits(bit_strings: np.ndarray, template: Template) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
+class Anchors:
+    """Calibration rows with known results. Jobs run them at every noise scale, among the entries."""
+
+    values: np.ndarray
+    probabilities: np.ndarray  # without noise, shaped (rows, cells)
+
+    def rows(self, columns: int) -> np.ndarray:
+        """The values, with zeros for the last columns where the circuit does not use them."""
+        return np.pad(self.values, ((0, 0), (0, columns - self.values.shape[1])))
+
+
+@dataclass(frozen=True, eq=False)
 class Setup:
     """One circuit compiled for one backend. It is frozen when its first run is stored."""
 
@@ -129,6 +141,7 @@ class Setup:
     measured: list[list[int]]  # those that each tile reads out, in the order of its bits
     templates: tuple[Template, ...]  # one for each noise scale, scale 1 first
     calibration: Template | None  # None where readout is perfect
+    anchors: Anchors | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +197,15 @@ class Counts:
     def executions(self) -> int:
         """Of all rows together. Exact probabilities took none."""
         return 0 if self.exact else int(self.histograms[:, 0].sum(dtype=np.int64)) // self.rounds
+
+    def first_rounds(self, rounds: int) -> Counts:
+        """The counts without the later rounds. The bit strings stay whole."""
+        if self.by_round is None or rounds == self.rounds:
+            return self
+        kept = self.by_round[:rounds]
+        scatter = None if self.scatter is None else self.scatter[:rounds]
+        histograms = kept.sum(axis=0, dtype=self.histograms.dtype)
+        return replace(self, histograms=histograms, by_round=kept, scatter=scatter)
 
 
 # A piece that is done: for each of its templates, the rows of values and their counts.

@@ -17,5 +17,5 @@ device = cache(fake_device)
 def compiled(backend, test, **measure):
     family = channel_family(CHANNELS["amplitude_damping"], with_environment=test == "inversion")
     return compile_setup(
-        OVERLAP_TESTS[test].circuit(family), Measure(**measure), backend, True, device(backend)
+        OVERLAP_TESTS[test].circuit(family), Measure(overlap=test, **measure), backend, True, device(backend)
     )

@@ -29,7 +29,8 @@ def _readout_problem(db: Database, run: RunInfo, piece: PieceInfo) -> str | None
     setup, device = load_setup(db, run.setup_id), load_device(db, run.setup_id)
     assert setup.calibration and device
     (measured,) = load_measured(db, setup, [piece])
-    errors = Readout.measured(*measured[setup.calibration]).errors.mean(axis=-1)
+    # Later rounds add the error of the resets, which no device publishes.
+    errors = Readout.of_each_round(setup, measured)[0].errors.mean(axis=-1)
     published = np.array(
         [[device.target["measure"][q,].error or 0.0 for q in tile] for tile in setup.measured]
     )

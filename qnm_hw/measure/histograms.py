@@ -113,10 +113,3 @@ class _Counter:
         observed = (self._twirl_squares - total_squares / twirls) / (twirls - 1)
         expected = self._executions / twirls * scatter / (self._executions - 1)
         return max(1.0, observed / expected)
-
-
-def histograms(bit_array, tiles: int, bits: int) -> np.ndarray:
-    """Counts shaped (rows, tiles, 2**bits) from a bit array of shape (rows,)."""
-    return counts_from_shots(bit_array.array, Template(b"", 1.0, tiles, bits, 0.0)).histograms.astype(
-        np.int64
-    )

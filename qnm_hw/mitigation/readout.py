@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qnm_hw.work import CALIBRATION_VALUES, Counts
+from qnm_hw.work import CALIBRATION_VALUES, Counts, Measured, Setup, Template, tile_bits
 
 LEAST_CONTRAST = 0.1  # below it the correction would multiply noise tenfold, for each qubit
-_BITS_AT_ONCE = 6
+_BITS_AT_ONCE = 6  # Mitiq builds a dense matrix, here of 64 by 64
 # How a qubit's confusion matrix changes with P(1|0) and with P(0|1).
 _SLOPES = np.array([[[-1.0, 0.0], [1.0, 0.0]], [[0.0, 1.0], [0.0, -1.0]]])
 
@@ -18,15 +18,26 @@ class Readout:
     shots: np.ndarray  # (2,): for each prepared state
 
     @classmethod
+    def of(cls, setup: Setup, piece: Measured) -> "Readout":
+        """Count the misreadings in a piece's calibration, over all its rounds."""
+        first, *later = cls.of_each_round(setup, piece)
+        return sum(later, first)
+
+    @classmethod
+    def of_each_round(cls, setup: Setup, piece: Measured) -> list["Readout"]:
+        assert setup.calibration
+        values, counts = piece[setup.calibration]
+        prepared = [np.flatnonzero(values[:, 0] == value) for value in CALIBRATION_VALUES[:, 0]]
+        shots = np.array([counts.histograms[rows, 0].sum() / counts.rounds for rows in prepared])
+        in_zero, in_one = (_ones_read(setup.calibration, counts, rows) for rows in prepared)
+        return [cls(flips, shots) for flips in np.stack([in_zero, shots[1] - in_one], axis=-1)]
+
+    @classmethod
     def measured(cls, values: np.ndarray, counts: Counts) -> "Readout":
-        bits = counts.histograms.shape[2].bit_length() - 1
-        ones = np.arange(2**bits)[:, None] >> np.arange(bits) & 1
-        totals = [
-            counts.histograms[values[:, 0] == value].sum(axis=0, dtype=float)
-            for value in CALIBRATION_VALUES[:, 0]
-        ]
-        flips = np.stack([totals[0] @ ones, totals[1] @ (1 - ones)], axis=-1)
-        return cls(flips, np.array([total[0].sum() for total in totals]))
+        template = Template(
+            b"", None, counts.histograms.shape[1], counts.histograms.shape[2].bit_length() - 1, 0
+        )
+        return cls.of(Setup("", None, [], [], (), template), {template: (values, counts)})
 
     def __add__(self, other: "Readout") -> "Readout":
         return Readout(self.flips + other.flips, self.shots + other.shots)
@@ -77,6 +88,17 @@ class Readout:
             ]
             variance += np.square(histograms[:, tile] @ np.stack(gradients)).sum(axis=0)
         return variance
+
+
+def _ones_read(template: Template, counts: Counts, rows: np.ndarray) -> np.ndarray:
+    """How often each bit read 1 in these rows, shaped (rounds, tiles, bits)."""
+    if template.wide:
+        assert counts.bit_strings is not None
+        by_row = [tile_bits(counts.bit_strings[row], template).sum(axis=0, dtype=float) for row in rows]
+        return np.sum(by_row, axis=0)[: counts.rounds]
+    by_round = counts.histograms[None] if counts.by_round is None else counts.by_round
+    bits = np.arange(template.cells)[:, None] >> np.arange(template.bits) & 1
+    return by_round[:, rows].sum(axis=1, dtype=float) @ bits
 
 
 def _on_bits(matrix: np.ndarray, weights: np.ndarray, low: int) -> np.ndarray:

@@ -19,7 +19,7 @@ def rejected_tiles(setup: Setup, pieces: Iterable[Measured]) -> dict[int, str]:
     readouts = []
     agreement, consensus = np.zeros(tiles), 0.0
     for piece in pieces:
-        readouts.append(Readout.measured(*piece[setup.calibration]))
+        readouts.append(Readout.of(setup, piece))
         histograms = piece[setup.templates[0]][1].histograms.astype(np.float32)
         # Noise pulls outcomes toward the uniform distribution; what is left is the tile's signal.
         signal = histograms - histograms.mean(axis=2, keepdims=True)

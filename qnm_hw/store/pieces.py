@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Column, Connection, Row, func, insert, select, update
 
 from qnm_hw.store import schema
-from qnm_hw.store.blobs import from_npy, to_npy
+from qnm_hw.store.blobs import from_npy, from_npz, to_npy, to_npz
 from qnm_hw.store.database import Database
 from qnm_hw.store.setups import numbered_templates
 from qnm_hw.work import Counts, Measured, Piece, Pub, Setup
@@ -76,37 +76,45 @@ def pieces_of_setup(db: Database, setup_id: int) -> list[PieceInfo]:
 
 
 def load_pieces(db: Database, setup: Setup, infos: Sequence[PieceInfo]) -> Iterator[Piece]:
+    """The pieces as they were planned."""
     templates = numbered_templates(setup)
-    for info, rows in zip(infos, _pub_rows(db, infos, with_counts=False), strict=True):
+    for info, rows in zip(infos, _pub_rows(db, infos, []), strict=True):
         pubs = tuple(Pub(templates[row.template], from_npy(row.parameter_values)) for row in rows)
         yield Piece(pubs, info.shots, info.seed, info.seconds)
 
 
 def load_measured(db: Database, setup: Setup, infos: Sequence[PieceInfo]) -> Iterator[Measured]:
-    """The counts of the pieces that are done, without their bit strings."""
-    templates = numbered_templates(setup)
-    for rows in _pub_rows(db, [info for info in infos if info.done], with_counts=True):
-        yield {
-            templates[row.template]: (
-                from_npy(row.parameter_values),
-                Counts(from_npy(row.counts), dispersion=row.dispersion),
+    """The counts of the pieces that are done. Bit strings are read only where the correction needs them."""
+    templates, measurements = numbered_templates(setup), schema.measurements.c
+    columns = [measurements.dispersion, measurements.counts, measurements.by_round]
+    with_bits = setup.calibration is not None and setup.calibration.wide
+    if with_bits:
+        columns.append(measurements.bit_strings)
+    for rows in _pub_rows(db, [info for info in infos if info.done], columns):
+        piece = {}
+        for row in rows:
+            bit_strings = from_npy(row.bit_strings) if with_bits and row.bit_strings else None
+            rounds = from_npz(row.by_round) if row.by_round else {}
+            counts = Counts(
+                from_npy(row.counts), bit_strings, row.dispersion, rounds.get("counts"), rounds.get("scatter")
             )
-            for row in rows
-        }
+            piece[templates[row.template]] = from_npy(row.parameter_values), counts
+        yield piece
 
 
-def _pub_rows(db: Database, infos: Sequence[PieceInfo], with_counts: bool) -> Iterator[list]:
-    pubs, measurements = schema.pubs.c, schema.measurements.c
+def _pub_rows(db: Database, infos: Sequence[PieceInfo], measured: Sequence[Column]) -> Iterator[list[Row]]:
+    """The pubs of each piece, with these columns of their measurements."""
+    pubs = schema.pubs.c
     query = select(pubs.template, pubs.parameter_values).order_by(pubs.position)
-    if with_counts:
-        query = query.add_columns(measurements.dispersion, measurements.counts).join(schema.measurements)
+    if measured:
+        query = query.add_columns(*measured).join(schema.measurements)
     waiting = list(reversed(infos))
     while waiting:
         batch, size = [], 0
         with db.reading() as connection:
             while waiting and size < _BATCH_BYTES:
                 batch.append(list(connection.execute(query.where(pubs.piece_id == waiting.pop().id))))
-                size += sum(len(row[-1]) + len(row[1]) for row in batch[-1])
+                size += sum(len(cell) for row in batch[-1] for cell in row if isinstance(cell, bytes))
         yield from batch
 
 
@@ -125,6 +133,7 @@ def add_counts(connection: Connection, piece_id: int, counts: Sequence[Counts]) 
                 "pub_id": pub_id,
                 "dispersion": result.dispersion,
                 "counts": to_npy(result.histograms),
+                "by_round": _packed_rounds(result),
                 "bit_strings": None if result.bit_strings is None else to_npy(result.bit_strings),
             }
             for pub_id, result in zip(pub_ids, counts, strict=True)
@@ -132,6 +141,12 @@ def add_counts(connection: Connection, piece_id: int, counts: Sequence[Counts]) 
     )
     executed = sum(result.executions for result in counts)
     connection.execute(update(schema.pieces).where(pieces.id == piece_id).values(executed=executed))
+
+
+def _packed_rounds(counts: Counts) -> bytes | None:
+    arrays = {"counts": counts.by_round, "scatter": counts.scatter}
+    present = {name: array for name, array in arrays.items() if array is not None}
+    return to_npz(present) if present else None
 
 
 def count_pieces(db: Database, setup_id: int) -> int:

@@ -1,12 +1,14 @@
 """Setups: the frozen device, qubits and circuits that runs share."""
 
+from dataclasses import asdict
+
 from sqlalchemy import Connection, insert, select
 
 from qnm_hw.device import Device
 from qnm_hw.store import schema
-from qnm_hw.store.blobs import from_packed_json, to_packed_json
+from qnm_hw.store.blobs import from_npz, from_packed_json, to_npz, to_packed_json
 from qnm_hw.store.database import Database
-from qnm_hw.work import Setup, Template
+from qnm_hw.work import Anchors, Setup, Template
 
 
 def numbered_templates(setup: Setup) -> list[Template]:
@@ -36,6 +38,7 @@ def add_setup(
         "tiles": len(setup.qubits),
         "qubits": setup.qubits,
         "measured": setup.measured,
+        "anchors": setup.anchors and to_npz(asdict(setup.anchors)),
         "circuit": circuit,
         "device": snapshot and to_packed_json(snapshot),
     }
@@ -43,7 +46,14 @@ def add_setup(
     connection.execute(
         insert(schema.templates),
         [
-            {"setup_id": setup_id, "number": number, "scale": t.scale, "seconds": t.seconds, "qpy": t.qpy}
+            {
+                "setup_id": setup_id,
+                "number": number,
+                "scale": t.scale,
+                "seconds": t.seconds,
+                "rounds": t.rounds,
+                "qpy": t.qpy,
+            }
             for number, t in enumerate(numbered_templates(setup))
         ],
     )
@@ -60,18 +70,19 @@ def load_setup(db: Database, setup_id: int) -> Setup:
     setups, templates = schema.setups.c, schema.templates.c
     with db.reading() as connection:
         row = connection.execute(
-            select(setups.backend, setups.simulated, setups.qubits, setups.measured).where(
+            select(setups.backend, setups.simulated, setups.qubits, setups.measured, setups.anchors).where(
                 setups.id == setup_id
             )
         ).one()
         found = [
-            Template(t.qpy, t.scale, len(row.measured), len(row.measured[0]), t.seconds)
+            Template(t.qpy, t.scale, len(row.measured), len(row.measured[0]), t.seconds, t.rounds)
             for t in connection.execute(
                 select(schema.templates).where(templates.setup_id == setup_id).order_by(templates.number)
             )
         ]
     calibration = found.pop() if found[-1].scale is None else None
-    return Setup(row.backend, row.simulated, row.qubits, row.measured, tuple(found), calibration)
+    anchors = Anchors(**from_npz(row.anchors)) if row.anchors else None
+    return Setup(row.backend, row.simulated, row.qubits, row.measured, tuple(found), calibration, anchors)
 
 
 def load_circuit(db: Database, setup_id: int) -> bytes | None:

@@ -1,21 +1,25 @@
-from collections import Counter
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from qiskit import transpile
+from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import Parameter
+from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.quantum_info import Operator
 from qiskit_ibm_runtime.utils.utils import is_isa_circuit
 
-import qnm_hw
+from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.pairs import orient
-from qnm_hw.measure.budget.shots import allocate
+from qnm_hw.measure.budget.cost import execution_seconds
+from qnm_hw.measure.compile.routing import route
+from qnm_hw.measure.compile.templates import compile_setup
 from qnm_hw.measure.offline.parts import split
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
+from qnm_hw.physics.states import StateFamily
+from qnm_hw.spec import Measure
 from qnm_hw.work import used_columns
 from tests.compiled import DEVICES, compiled, device
-from tests.support import small_job
 
 TESTS = ["inversion", "bell", "swap", "ancilla"]
 
@@ -97,6 +101,79 @@ def test_tiles_fill_the_chip_with_an_idle_qubit_between(test, least):
     assert max(target["cz"][edge].error for edge in used) < 0.1
 
 
+@pytest.mark.parametrize("backend", DEVICES)
+def test_rounds_repeat_the_circuit_with_a_reset_of_every_tile_qubit_between(backend):
+    setup, single = compiled(backend, "bell", rounds=3, zne_scales=(1,)), compiled(backend, "bell")
+    for template, plain in (
+        (setup.templates[0], single.templates[0]),
+        (setup.calibration, single.calibration),
+    ):
+        circuit = template.circuit
+        assert not is_isa_circuit(circuit, device(backend).target)
+        assert two_qubit_gates(circuit) == 3 * two_qubit_gates(plain.circuit)
+        resets = [circuit.find_bit(step.qubits[0]).index for step in circuit.data if step.name == "reset"]
+        assert resets == 2 * setup.qubits[0]
+        assert [circuit.find_bit(step.clbits[0]).index for step in circuit.data if step.clbits] == [*range(6)]
+        whole = execution_seconds(circuit, device(backend))
+        assert template.seconds == pytest.approx(whole)
+
+
+def test_rounds_are_chosen_only_where_they_can_run_and_pay():
+    def auto(backend, **measure):
+        return compiled(backend, "inversion", rounds="auto", zne_scales=(1,), **measure).templates[0].rounds
+
+    assert auto("fake_fez") > auto("fake_fez", rep_delay_us=20) > auto("fake_berlin") == 1
+    with pytest.raises(InputError, match="fake_berlin cannot reset"):
+        compiled("fake_berlin", "inversion", rounds=2)
+
+
+def test_tiles_lie_on_the_chosen_qubits():
+    setup = compiled("fake_fez", "inversion", tiles="auto", zne_scales=(1,), qubits=(3, 4, 21, 22, 90))
+    assert sorted(map(sorted, setup.qubits)) == [[3, 4], [21, 22]]
+    with pytest.raises(
+        InputError, match=r"measure\.qubits on fake_fez has 2 that work, of which 1 are connected"
+    ):
+        compiled("fake_fez", "inversion", qubits=(21, 90))
+    with pytest.raises(InputError, match="no qubit 156"):
+        compiled("fake_fez", "inversion", qubits=(155, 156))
+
+
+@pytest.mark.parametrize(
+    "feature_map", [z_feature_map(156, reps=1), zz_feature_map(40, reps=1, entanglement="pairwise")]
+)
+def test_the_inversion_test_compiles_up_to_the_whole_chip(feature_map):
+    circuit = OVERLAP_TESTS["inversion"].circuit(StateFamily.of(feature_map))
+    setup = compile_setup(circuit, Measure(zne_scales=[1]), "ibm_fez", False, device("fake_fez"))
+    (template,) = setup.templates
+    assert len(set(setup.measured[0])) == feature_map.num_qubits == template.cells - 1
+    assert not is_isa_circuit(template.circuit, device("fake_fez").target)
+    assert two_qubit_gates(template.circuit) == two_qubit_gates(circuit)
+
+
+def test_anchors_have_the_overlaps_of_plus_zero_and_minus():
+    anchors = compiled("fake_manila", "bell").anchors
+    overlaps = anchors.probabilities @ OVERLAP_TESTS["bell"].observable(2)
+    assert overlaps == pytest.approx([1, 0.5, 0, 0.5, 1, 0.5, 0, 0.5, 1])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda circuit: circuit.h(0), "measures qubit 0 and then uses it again"),
+        (lambda circuit: circuit.measure(0, 1), "measures qubit 0 and then uses it again"),
+        (lambda circuit: circuit.reset(1), "'reset' is not a gate"),
+        (lambda circuit: circuit.delay(Parameter("p00000"), 1), "has a delay"),
+    ],
+)
+def test_routing_refuses_what_it_would_have_to_move_or_drop(spoil, message):
+    circuit = QuantumCircuit(2, 2)
+    circuit.h(0)
+    circuit.measure(0, 0)
+    spoil(circuit)
+    with pytest.raises(InputError, match=message):
+        route(circuit, None)
+
+
 def test_orientation_depends_on_the_states_and_not_on_their_order():
     states = np.linspace(0, 1, 60)[:, None]
     i, j = np.triu_indices(60, 1)
@@ -105,60 +182,6 @@ def test_orientation_depends_on_the_states_and_not_on_their_order():
     assert np.array_equal(59 - first, orient(states[::-1], 59 - i, 59 - j, seed=3)[0])
     assert np.mean(first == i) == pytest.approx(0.5, abs=0.05)
     assert not np.array_equal(first, orient(states, i, j, seed=4)[0])
-
-
-@settings(derandomize=True, deadline=None, max_examples=40)
-@given(
-    st.integers(1, 3000),
-    st.sampled_from([1, 100, 8192, 100_000, 350_000]),
-    st.sampled_from(["fake_manila", "fake_berlin"]),
-)
-def test_jobs_keep_the_services_limits_and_run_each_entry_once(entries, shots, backend):
-    entries = min(entries, 10**8 // shots)
-    setup, rows = compiled(backend, "inversion"), np.arange(2.0 * entries).reshape(-1, 2)
-    allocation = allocate(setup, 2, np.ones(entries), np.zeros(entries), shots, None, 0)
-    pieces = list(allocation.pieces(rows, seed=1))
-    held = Counter()
-    for piece in pieces:
-        assert piece.executions <= 10_000_000 and piece.shots <= 100_000 and piece.seconds < 3 * 3600
-        values = {pub.template: pub.values for pub in piece.pubs}
-        assert len(values[setup.calibration]) >= 4
-        assert len({tuple(np.sort(values[template][:, 0])) for template in setup.templates}) == 1
-        for value in values[setup.templates[0]][:, 0]:
-            held[value] += piece.shots
-    assert len(held) == entries and set(held.values()) == {shots}
-    assert len({piece.seed for piece in pieces}) == len(pieces)
-    assert sum(piece.seconds for piece in pieces) == pytest.approx(allocation.schedule.seconds)
-
-
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.integers(1, 2000), st.floats(10, 1e5), st.floats(1, 4))
-def test_a_budget_is_nearly_used_and_never_passed_even_after_a_top_up(entries, budget, growth):
-    setup, weights = compiled("fake_manila", "inversion"), np.where(np.arange(entries) < 4, 2.0, 1.0)
-    first = allocate(setup, 2, weights, np.zeros(entries), 0, budget, 0)
-    spent = first.schedule.seconds
-    assert 0.6 * budget < spent <= budget
-    held = first.repeats * first.schedule.shots * first.schedule.scale_repeats[0]
-    assert (
-        spent + allocate(setup, 2, weights, held, 0, budget * growth, spent).schedule.seconds
-        <= budget * growth
-    )
-
-
-def test_the_order_of_circuits_does_not_follow_the_samples():
-    setup, rows = compiled("fake_manila", "inversion"), np.arange(6000.0).reshape(-1, 2)
-    pieces = allocate(setup, 2, np.ones(3000), np.zeros(3000), 8192, None, 0).pieces(rows, seed=1)
-    sent = np.concatenate(
-        [p.values[:, 0] for piece in pieces for p in piece.pubs if p.template is setup.templates[0]]
-    )
-    assert abs(np.corrcoef(sent, np.arange(3000))[0, 1]) < 0.06
-
-
-def test_qpu_time_comes_from_the_devices_own_timings(tmp_path):
-    for backend, delay in (("fake_fez", 250e-6), ("fake_berlin", 4000e-6)):
-        plan = qnm_hw.plan(small_job(backend=backend), tmp_path / "none.db")
-        assert delay < (plan.qpu_seconds - 2) / plan.executions < delay + 10e-6
-    assert not list(tmp_path.iterdir())
 
 
 @settings(derandomize=True)

@@ -8,14 +8,10 @@ from hypothesis import strategies as st
 import qnm_hw
 from qnm_hw.mitigation.estimates import estimate
 from qnm_hw.mitigation.extrapolation import zero_noise_weights
-from qnm_hw.work import CALIBRATION_VALUES, Counts, Setup, Template
+from qnm_hw.work import CALIBRATION_VALUES, Anchors, Counts
 from tests.degraded import run_with_a_bad_tile
+from tests.mitigation.made_up import bare_setup
 from tests.support import small_job
-
-
-def bare_setup(bits, scales=(1.0,)):
-    templates = tuple(Template(b"", scale, 1, bits, 0.0) for scale in scales)
-    return Setup("test", True, [[0]], [[0]], templates, Template(b"", None, 1, bits, 0.0))
 
 
 def confusion(flips):
@@ -58,6 +54,21 @@ def test_error_bars_match_the_scatter_over_repeated_experiments():
         values, errors = ([getattr(one[name], part) for one in found] for part in ("value", "stderr"))
         assert np.std(values, axis=0) == pytest.approx(np.mean(errors, axis=0), rel=0.12)
     assert np.mean(values, axis=0) == pytest.approx(truth[:, 0], abs=0.003)
+
+
+def test_anchors_undo_a_loss_that_folding_does_not_scale():
+    chances = np.array([0.5, 0.75, 1.0] * 3 + [0.6, 0.9])
+    truth, rows = np.column_stack([chances, 1 - chances]), np.arange(11.0)[:, None]
+    by_scale = [0.75 + (truth[:, :1] - 0.75) * (0.95 - 0.02 * scale) for scale in (1, 3)]
+    by_scale = [np.hstack([zero, 1 - zero]) for zero in by_scale]
+    found = []
+    for anchors in (None, Anchors(rows[:9], truth[:9])):
+        setup = bare_setup(1, (1.0, 3.0), anchors=anchors)
+        measured = piece(setup, rows, by_scale, [(0.02, 0.05)], lambda p: p)
+        found.append(estimate(setup, lambda m=measured: [m], rows[9:], np.array([1.0, -1.0])))
+    assert found[0]["zne"].value == pytest.approx([0.215, 0.785])
+    assert found[1]["zne"].value == pytest.approx([0.2, 0.8])
+    assert found[1]["readout"].value == pytest.approx(found[0]["readout"].value)
 
 
 def test_unanimous_shots_still_have_an_error():

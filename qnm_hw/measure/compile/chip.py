@@ -1,10 +1,14 @@
 """The usable qubits and couplers of a device, with their error rates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import rustworkx
 from qiskit.transpiler import Target
+
+from qnm_hw.device import Device
+from qnm_hw.errors import InputError
 
 BROKEN = 0.5  # IBM reports a gate that failed its calibration with an error of 1
 
@@ -13,6 +17,7 @@ BROKEN = 0.5  # IBM reports a gate that failed its calibration with an error of 
 class Chip:
     """Errors are held as -log(fidelity), so that they add up along a circuit."""
 
+    name: str  # for messages: the device, or the part of it that the job chose
     graph: rustworkx.PyGraph  # working couplers; node k is qubit k
     distance: np.ndarray  # in couplers, working or not
     gate_loss: np.ndarray
@@ -21,10 +26,19 @@ class Chip:
     couplers: dict[tuple[int, int], str]  # the native gate in each allowed direction
 
     @classmethod
-    def of(cls, target: Target) -> "Chip":
+    def of(cls, device: Device, chosen: Sequence[int] | None = None) -> "Chip":
+        """Read a device's calibration. Qubits other than the `chosen` ones count as broken."""
+        target, name = device.target, device.name
         size = target.num_qubits
         one_qubit = "sx" if "sx" in target else "u2"
         gate_loss = np.array([_loss(target, one_qubit, (qubit,)) for qubit in range(size)])
+        if chosen is not None:
+            if max(chosen) >= size:
+                raise InputError(
+                    f"measure.qubits: {name} has no qubit {max(chosen)}. Choose among 0 to {size - 1}."
+                )
+            gate_loss[np.setdiff1d(np.arange(size), chosen)] = np.inf
+            name = f"measure.qubits on {name}"
         readout_loss = np.array([_loss(target, "measure", (qubit,)) for qubit in range(size)])
         coupler_loss = np.full((size, size), np.inf)
         couplers = {}
@@ -40,7 +54,17 @@ class Chip:
                     coupler_loss[a, b] = coupler_loss[b, a] = loss
                     couplers[a, b] = gate
         distance = rustworkx.distance_matrix(wiring, null_value=np.inf)
-        return cls(graph, distance, gate_loss, readout_loss, coupler_loss, couplers)
+        return cls(name, graph, distance, gate_loss, readout_loss, coupler_loss, couplers)
+
+    @property
+    def working(self) -> np.ndarray:
+        """The qubits that can run gates."""
+        return np.flatnonzero(np.isfinite(self.gate_loss))
+
+    @property
+    def readable(self) -> np.ndarray:
+        """The qubits that can also be measured."""
+        return np.flatnonzero(np.isfinite(self.gate_loss + self.readout_loss))
 
 
 def _loss(target: Target, operation: str, qubits: tuple[int, ...]) -> float:

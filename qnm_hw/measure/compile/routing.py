@@ -1,15 +1,19 @@
 """Transpile a logical circuit once, into a tile that fits many places on the chip."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
+import rustworkx
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, Target
 
+from qnm_hw.errors import InputError
 from qnm_hw.measure.compile.chip import Chip
 
 BASIS = ["rz", "sx", "x", "cx"]
-ROUTING_SEEDS = 3
+ROUTING_SEEDS = 3  # routing is a random search, and its best of three is seldom beaten
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,29 +24,88 @@ class Tile:
 
 
 def route(circuit: QuantumCircuit, chip: Chip | None) -> Tile:
-    """The routing with the fewest two-qubit gates. Without a chip all qubits are coupled."""
-    staged = circuit.copy_empty_like()
-    measurements = [step for step in circuit.data if step.name == "measure"]
-    for step in circuit.data:
-        if step.name != "measure":
-            staged.append(step)
-    staged.barrier()  # keeps swaps ahead of every measurement
-    for step in measurements:
-        staged.append(step)
-    coupling = None
-    if chip is not None and chip.graph.num_edges():
-        coupling = CouplingMap(list(chip.graph.edge_list()))
-        coupling.make_symmetric()
-    attempts = [
-        transpile(
-            staged, basis_gates=BASIS, coupling_map=coupling, optimization_level=2, seed_transpiler=seed
+    """Find the routing with the fewest two-qubit gates. Without a chip all qubits are coupled.
+
+    Raises:
+        InputError: The circuit cannot be run as it is written, or does not fit on the working qubits.
+    """
+    staged = _measured_last(circuit)
+    if chip is None:
+        routed = transpile(staged, basis_gates=BASIS, optimization_level=2, seed_transpiler=0)
+        return _compact(routed, range(routed.num_qubits))
+    # Where every qubit is read, one that cannot be is of no use.
+    usable = (chip.readable if circuit.num_clbits == circuit.num_qubits else chip.working).tolist()
+    graph = chip.graph.subgraph(usable)  # its node k is usable[k]
+    _check_fit(staged, graph, chip.name)
+    coupling = CouplingMap()
+    for qubit in range(len(usable)):
+        coupling.add_physical_qubit(qubit)
+    for a, b in graph.edge_list():
+        coupling.add_edge(a, b)
+    coupling.make_symmetric()
+    attempts = []
+    for seed in range(ROUTING_SEEDS):
+        routed = transpile(
+            staged,
+            basis_gates=BASIS,
+            coupling_map=coupling if graph.num_edges() else None,
+            optimization_level=2,
+            seed_transpiler=seed,
         )
-        for seed in range(ROUTING_SEEDS if coupling else 1)
-    ]
-    return _compact(min(attempts, key=lambda routed: routed.count_ops().get("cx", 0)))
+        attempts.append(routed)
+    return _compact(min(attempts, key=lambda routed: routed.count_ops().get("cx", 0)), usable)
 
 
-def _compact(routed: QuantumCircuit) -> Tile:
+def _measured_last(circuit: QuantumCircuit) -> QuantumCircuit:
+    """The same circuit with a barrier before its measurements, which keeps swaps ahead of them."""
+    staged = circuit.copy_empty_like()
+    measurements = {}
+    for step in circuit.data:
+        if step.name == "delay":
+            raise InputError(
+                "The circuit has a delay, which folding and tiling cannot keep. Remove it, and model the "
+                "wait with gates. `qnm probe` measures what idle qubits do."
+            )
+        if step.name != "barrier" and (read := measurements.keys() & set(step.qubits)):
+            raise InputError(
+                f"The circuit measures qubit {circuit.find_bit(read.pop()).index} and then uses it again. "
+                "Measure each qubit once, at the end; a cx onto a fresh qubit can stand in for the rest."
+            )
+        if step.name == "measure":
+            measurements[step.qubits[0]] = step
+        elif step.clbits or step.name == "reset":
+            raise InputError(
+                f"The circuit's {step.name!r} is not a gate. Use gates alone, and measure at the end."
+            )
+        else:
+            staged.append(step)
+    staged.barrier()
+    for step in measurements.values():
+        staged.append(step)
+    return staged
+
+
+def _check_fit(circuit: QuantumCircuit, chip: rustworkx.PyGraph, name: str) -> None:
+    """Each group of qubits that gates join needs room in one connected part of the chip."""
+    joined = rustworkx.PyGraph()
+    joined.add_nodes_from(range(circuit.num_qubits))
+    for step in circuit.data:
+        if step.name != "barrier":
+            joined.add_edges_from_no_data(list(pairwise(circuit.find_bit(q).index for q in step.qubits)))
+    room = sorted(map(len, rustworkx.connected_components(chip)), reverse=True)
+    largest = max(room, default=0)
+    for size in sorted(map(len, rustworkx.connected_components(joined)), reverse=True):
+        part = next((k for k, free in enumerate(room) if free >= size), None)
+        if part is None:
+            raise InputError(
+                f"The circuit needs {circuit.num_qubits} qubits, and {name} has {chip.num_nodes()} that "
+                f"work, of which {largest} are connected. Use more, or a larger device such as fake_fez."
+            )
+        room[part] -= size
+
+
+def _compact(routed: QuantumCircuit, physical: Sequence[int]) -> Tile:
+    """Keep the qubits that the routed circuit uses. Its qubit k is the chip's `physical[k]`."""
     steps = [(step, [routed.find_bit(qubit).index for qubit in step.qubits]) for step in routed.data]
     home = sorted({qubit for step, qubits in steps if step.name != "barrier" for qubit in qubits})
     gates = QuantumCircuit(len(home))
@@ -56,7 +119,7 @@ def _compact(routed: QuantumCircuit) -> Tile:
             gates.append(step.operation, [home.index(qubit) for qubit in qubits])
     while gates.data and gates.data[-1].name == "barrier":
         gates.data.pop()
-    return Tile(gates, tuple(measured[bit] for bit in sorted(measured)), tuple(home))
+    return Tile(gates, tuple(measured[bit] for bit in sorted(measured)), tuple(physical[k] for k in home))
 
 
 Wiring = frozenset[tuple[str, int, int]]

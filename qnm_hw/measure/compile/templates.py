@@ -1,10 +1,10 @@
 """From a logical circuit to a setup: tiled ISA templates for every noise scale and for calibration."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-import rustworkx
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import Parameter
 
@@ -12,21 +12,94 @@ from qnm_hw import limits
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
 from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds
+from qnm_hw.measure.compile.anchors import anchors_for
 from qnm_hw.measure.compile.chip import Chip
-from qnm_hw.measure.compile.routing import Tile, Wiring, route, translate, wiring_at
+from qnm_hw.measure.compile.rounds import choose_rounds
+from qnm_hw.measure.compile.routing import Wiring, route, translate, wiring_at
 from qnm_hw.measure.compile.tiles import Place, place_tiles
 from qnm_hw.spec import Measure
-from qnm_hw.work import REGISTER, Setup, Template, parameter_name, to_qpy
+from qnm_hw.work import REGISTER, Setup, Template, in_rounds, parameter_name, to_qpy
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Where the tiles lie, and how their executions run. It turns the tiles' gates into templates."""
+
+    places: Sequence[Place]  # the physical qubits of each tile
+    read: Sequence[int]  # which of a tile's qubits gives each of its bits
+    measure: Measure
+    device: Device | None
+    rounds: int = 1
+
+    @property
+    def measured(self) -> list[list[int]]:
+        return [[place[qubit] for qubit in self.read] for place in self.places]
+
+    def template(self, tile_gates: Sequence[QuantumCircuit], scale: float | None) -> Template:
+        """Put each tile's native gates, which act on its own qubits 0, 1, ..., in their place."""
+        circuit = self._one_round(tile_gates)
+        seconds = QUICK_RULE_SECONDS
+        if self.device:
+            seconds = self._seconds(circuit)
+            if self.rounds > 1:
+                seconds += (self.rounds - 1) * (self._seconds(in_rounds(circuit, 2)) - seconds)
+        return Template(to_qpy(circuit), scale, len(self.places), len(self.read), seconds, self.rounds)
+
+    def calibration(self) -> Template:
+        """The template that prepares the measured qubits in 0 or in 1, as `CALIBRATION_VALUES` choose."""
+        assert self.device
+        gates = QuantumCircuit(len(self.places[0]))
+        gates.sx(self.read)
+        gates.rz(Parameter(parameter_name(0)), self.read)
+        gates.sx(self.read)
+        return self.template([translate(gates, frozenset(), self.device.target)] * len(self.places), None)
+
+    def with_rounds(self, tile_gates: Sequence[QuantumCircuit]) -> "Layout":
+        """The layout with the rounds that the job asks for, or that suit these gates."""
+        assert self.device
+        if self.measure.rounds == 1:
+            return self
+        circuit = self._one_round(tile_gates)
+        first = self._seconds(circuit)
+        each = self._seconds(in_rounds(circuit, 2)) - first
+        rounds = choose_rounds(self.measure.rounds, self.device, len(self.places[0]), first - each, each)
+        return replace(self, rounds=rounds)
+
+    def _one_round(self, tile_gates: Sequence[QuantumCircuit]) -> QuantumCircuit:
+        width = self.device.target.num_qubits if self.device else max(self.places[-1]) + 1
+        register = ClassicalRegister(len(self.read) * len(self.places), REGISTER)
+        circuit = QuantumCircuit(QuantumRegister(width, "q"), register)
+        for gates, place in zip(tile_gates, self.places, strict=True):
+            circuit.compose(gates, place, inplace=True)
+        # All tiles are read out together, as they are in the calibration.
+        circuit.barrier([qubit for place in self.places for qubit in place])
+        circuit.measure([qubit for qubits in self.measured for qubit in qubits], register)
+        return circuit
+
+    def _seconds(self, circuit: QuantumCircuit) -> float:
+        assert self.device
+        return execution_seconds(circuit, self.device, self.measure.rep_delay_us, self.measure.twirls)
 
 
 def compile_setup(
     circuit: QuantumCircuit, measure: Measure, backend: str, simulated: bool, device: Device | None
 ) -> Setup:
-    """`circuit` ends in measurements and names its parameters after columns."""
-    if circuit.num_clbits > limits.MEASURED_QUBITS:
+    """Route a circuit, choose its qubits, and fold it.
+
+    Args:
+        circuit: It ends in measurements, and names its parameters after columns.
+        measure: The job's settings.
+        backend: The name to record.
+        simulated: Whether the counts will come from a simulation.
+        device: The calibration to compile for; None for a simulator without noise.
+
+    Raises:
+        InputError: The circuit or the settings do not fit the device.
+    """
+    if circuit.num_clbits > limits.MEASURED_QUBITS and not measure.test.whole_register:
         raise InputError(
-            f"The circuit measures {circuit.num_clbits} qubits, and the limit is {limits.MEASURED_QUBITS}. "
-            'Use fewer system qubits, or overlap = "swap", which measures one.'
+            f"The circuit measures {circuit.num_clbits} qubits, and only the inversion test may measure more "
+            f'than {limits.MEASURED_QUBITS}. Use fewer system qubits, or overlap = "swap": it measures one.'
         )
     if simulated and circuit.num_qubits > (most := limits.NOISY_QUBITS if device else limits.IDEAL_QUBITS):
         raise InputError(
@@ -35,82 +108,44 @@ def compile_setup(
         )
     if device is None:
         return _ideal_setup(circuit, measure, backend)
-    chip = Chip.of(device.target)
-    working = max(map(len, rustworkx.connected_components(chip.graph)))
-    if working < circuit.num_qubits:
-        raise InputError(
-            f"measure.backend: the circuit needs {circuit.num_qubits} connected qubits, and {backend} has "
-            f"{working} that work. Use a larger device, such as fake_fez."
-        )
+    chip = Chip.of(device, measure.qubits)
     tile = route(circuit, chip)
     places = place_tiles(tile, chip, measure.tiles, measure.tile_gap)
-    native = cache(lambda wiring: translate(tile.gates, wiring, device.target))
+    wirings = [wiring_at(place, chip) for place in places]
 
     @cache
     def scaled(wiring: Wiring, scale: float) -> tuple[QuantumCircuit, float]:
         if scale == 1:
-            return native(wiring), 1.0
+            return translate(tile.gates, wiring, device.target), 1.0
         from qnm_hw.measure.compile.folding import fold
 
-        return fold(native(wiring), scale)
+        return fold(scaled(wiring, 1.0)[0], scale)
 
+    layout = Layout(places, tile.measured, measure, device)
+    layout = layout.with_rounds([scaled(wiring, 1.0)[0] for wiring in wirings])
     templates = []
     for scale in measure.zne_scales:
-        copies, achieved = zip(*(scaled(wiring_at(place, chip), scale) for place in places), strict=True)
-        templates.append(_side_by_side(copies, tile, places, float(np.mean(achieved)), device))
+        tile_gates, achieved = zip(*(scaled(wiring, scale) for wiring in wirings), strict=True)
+        templates.append(layout.template(tile_gates, float(np.mean(achieved))))
     if len({template.scale for template in templates}) < len(templates):
         raise InputError(
             f"measure.zne_scales: the circuit is too short to tell {list(measure.zne_scales)} apart. "
             "Use odd integers, such as [1, 3, 5], or [1]."
         )
-    calibration = translate(_calibration_gates(tile), frozenset(), device.target)
-    return _setup(
-        backend, simulated, tile, places, templates,
-        _side_by_side([calibration] * len(places), tile, places, None, device),
-    )  # fmt: skip
+    # Where a test reads all qubits, a wrongly prepared one acts like a misread one, and is corrected as such.
+    anchors = anchors_for(circuit) if len(templates) > 1 and not measure.test.whole_register else None
+    qubits = [list(place) for place in places]
+    return Setup(backend, simulated, qubits, layout.measured, tuple(templates), layout.calibration(), anchors)
 
 
 def _ideal_setup(circuit: QuantumCircuit, measure: Measure, backend: str) -> Setup:
     """Without gate or readout noise there is nothing to fold or to calibrate."""
     tile = route(circuit, None)
     size = tile.gates.num_qubits
-    count = 1 if measure.tiles == "auto" or backend == "exact" else measure.tiles
-    places = [tuple(range(k * size, (k + 1) * size)) for k in range(count)]
-    return _setup(
-        backend, True, tile, places, [_side_by_side([tile.gates] * count, tile, places, 1.0, None)], None
-    )
-
-
-def _setup(
-    backend: str, simulated: bool, tile: Tile, places: list[Place], templates: list[Template],
-    calibration: Template | None,
-) -> Setup:  # fmt: skip
-    measured = [[place[qubit] for qubit in tile.measured] for place in places]
-    return Setup(backend, simulated, list(map(list, places)), measured, tuple(templates), calibration)
-
-
-def _calibration_gates(tile: Tile) -> QuantumCircuit:
-    gates = QuantumCircuit(tile.gates.num_qubits)
-    gates.sx(tile.measured)
-    gates.rz(Parameter(parameter_name(0)), tile.measured)
-    gates.sx(tile.measured)
-    return gates
-
-
-def _side_by_side(
-    copies: Sequence[QuantumCircuit],
-    tile: Tile,
-    places: list[Place],
-    scale: float | None,
-    device: Device | None,
-) -> Template:
-    bits = len(tile.measured)
-    width = device.target.num_qubits if device else max(places[-1]) + 1
-    circuit = QuantumCircuit(QuantumRegister(width, "q"), ClassicalRegister(bits * len(places), REGISTER))
-    for gates, place in zip(copies, places, strict=True):
-        circuit.compose(gates, place, inplace=True)
-    # All tiles are read out together, as they are in the calibration.
-    circuit.barrier([qubit for place in places for qubit in place])
-    circuit.measure([place[qubit] for place in places for qubit in tile.measured], circuit.clbits)
-    seconds = execution_seconds(circuit, device) if device else QUICK_RULE_SECONDS
-    return Template(to_qpy(circuit), scale, len(places), bits, seconds)
+    exact = backend == "exact"
+    tiles = 1 if exact or measure.tiles == "auto" else measure.tiles
+    rounds = 1 if exact or measure.rounds == "auto" else measure.rounds
+    places = [tuple(range(k * size, (k + 1) * size)) for k in range(tiles)]
+    layout = Layout(places, tile.measured, measure, None, rounds)
+    template = layout.template([tile.gates] * tiles, 1.0)
+    return Setup(backend, True, [list(place) for place in places], layout.measured, (template,), None)

@@ -1,5 +1,6 @@
 """Choose where the copies of a tile go, from the device's calibration."""
 
+from collections.abc import Iterator
 from itertools import islice, pairwise
 from typing import Literal
 
@@ -11,8 +12,10 @@ from qnm_hw.measure.compile.chip import Chip
 from qnm_hw.measure.compile.routing import Tile
 
 Place = tuple[int, ...]
-EMBEDDINGS = 50_000
-CANDIDATES = 1_500
+# These bound the search to about a second: the qubits of all places tried, its steps, and the places kept.
+EMBEDDED_QUBITS, SEARCH_STEPS, CANDIDATES = 250_000, 5_000_000, 1_500
+# A larger tile has few copies, so its qubits need not lie side by side.
+COMPACT_QUBITS = 14
 # "auto" takes a place whose loss is at most SLACK above FACTOR times the best place's.
 FACTOR, SLACK = 2.0, 0.2
 
@@ -33,7 +36,7 @@ def place_tiles(tile: Tile, chip: Chip, count: int | Literal["auto"], gap: int) 
         most = max(map(len, packings))
         if most < count:
             raise InputError(
-                f"measure.tiles: {count} tiles of {places.shape[1]} qubits do not fit on this device with "
+                f"measure.tiles: {count} tiles of {places.shape[1]} qubits do not fit in {chip.name} with "
                 f'tile_gap = {gap}. Use at most {most}, or tiles = "auto".'
             )
         packings = [packing[:count] for packing in packings if len(packing) >= count]
@@ -69,16 +72,7 @@ def _candidates(tile: Tile, chip: Chip) -> tuple[np.ndarray, np.ndarray]:
     shape = rustworkx.PyGraph()
     shape.add_nodes_from(range(size))
     shape.add_edges_from_no_data(list(zip(first.tolist(), second.tolist(), strict=True)))
-    # Chaining a tile's separate parts keeps them side by side and the search small.
-    ends = [sorted(sorted(part), key=shape.degree) for part in rustworkx.connected_components(shape)]
-    shape.add_edges_from_no_data([(a[min(1, len(a) - 1)], b[0]) for a, b in pairwise(ends)])
-    found = rustworkx.vf2_mapping(chip.graph, shape, subgraph=True, induced=False, call_limit=5_000_000)
-    places = np.array(
-        [
-            tile.home,
-            *(sorted(mapping.keys(), key=mapping.__getitem__) for mapping in islice(found, EMBEDDINGS)),
-        ]
-    )
+    places = np.array([tile.home, *_embeddings(shape, chip)])
     losses = (
         (chip.gate_loss[places] * np.maximum(single, 1)).sum(axis=1)
         + (chip.coupler_loss[places[:, first], places[:, second]] * double[first, second]).sum(axis=1)
@@ -87,8 +81,31 @@ def _candidates(tile: Tile, chip: Chip) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
     if not len(order):
         raise InputError(
-            "measure.backend: no set of working qubits can hold the circuit. Use another device."
+            f"No working qubits of {chip.name} can hold the circuit. Use others, or another device."
         )
     _, distinct = np.unique(np.sort(places[order], axis=1), axis=0, return_index=True)
     order = order[np.sort(distinct)][:CANDIDATES]
     return places[order], losses[order]
+
+
+def _embeddings(shape: rustworkx.PyGraph, chip: Chip) -> Iterator[list[int]]:
+    """Places on the chip whose couplers join all the qubits that `shape` joins."""
+    size = shape.num_nodes()
+    lone = []
+    if size <= COMPACT_QUBITS:
+        # Chaining a tile's separate parts keeps them side by side and the search small.
+        ends = [sorted(sorted(part), key=shape.degree) for part in rustworkx.connected_components(shape)]
+        shape.add_edges_from_no_data([(a[min(1, len(a) - 1)], b[0]) for a, b in pairwise(ends)])
+    else:
+        lone = [qubit for qubit in range(size) if not shape.degree(qubit)]
+        shape.remove_nodes_from(lone)
+    best_first = np.argsort(chip.gate_loss + chip.readout_loss, kind="stable").tolist()
+    if not shape.num_nodes():
+        yield from (best_first[start : start + size] for start in range(0, len(best_first) - size + 1, size))
+        return
+    found = rustworkx.vf2_mapping(chip.graph, shape, subgraph=True, induced=False, call_limit=SEARCH_STEPS)
+    for mapping in islice(found, EMBEDDED_QUBITS // size):
+        place = {own: physical for physical, own in mapping.items()}
+        if lone:
+            place.update(zip(lone, (qubit for qubit in best_first if qubit not in mapping), strict=False))
+        yield [place[qubit] for qubit in range(size)]

@@ -1,0 +1,122 @@
+"""Find the late rounds that have decayed, and measure the slow decay of those that are kept.
+
+A qubit that leaks, or that a reset misses, spoils the later rounds of its execution. The calibration
+does not show that: how often it happens depends on how often the qubit reads 1, and so on the entry.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.polynomial import polynomial
+
+from qnm_hw.mitigation.readout import Readout
+from qnm_hw.work import Measured, Setup, Template
+
+# Up to this loss a straight line describes the decay to a few per cent of itself.
+MOST_DECAY = 0.1
+# A round with less than half the first one's contrast lowers the information in their mean.
+MOST_RESET_LOSS = 0.5
+SIGMAS = 3.0  # by which a loss must pass its limit
+# The fit's error is then a twentieth of an entry's, and the sample takes 130 MB at most.
+SAMPLE_ROWS, SAMPLE_CELLS = 4096, 2**24
+DEGREE = 2  # leaks shift the entries that are neither all 0 nor all 1 the most
+LEAST_ROUNDS = 4  # to fit a line to the rounds after the first, whose preparation differs
+
+
+@dataclass(frozen=True, eq=False)
+class RoundSample:
+    """Each round's outcomes for the first rows of a run, which are a fair draw as rows are shuffled."""
+
+    template: Template
+    shares: np.ndarray  # shaped (rounds, rows, cells), over all kept tiles
+    shots: np.ndarray  # behind each row of one round
+    readouts: list[Readout]  # of each round
+
+    @classmethod
+    def of(cls, setup: Setup, pieces: Iterable[Measured], tiles: np.ndarray) -> "RoundSample":
+        template = setup.templates[0]
+        most = max(min(SAMPLE_ROWS, SAMPLE_CELLS // (template.rounds * template.cells)), 1)
+        histograms: list[np.ndarray] = []
+        readouts: list[Readout] = []
+        for piece in pieces:
+            if not readouts:
+                readouts = [readout.of_tiles(tiles) for readout in Readout.of_each_round(setup, piece)]
+            for scale in setup.templates:
+                by_round = piece[scale][1].by_round
+                assert by_round is not None
+                histograms.append(
+                    by_round[:, : most // len(setup.templates) + 1, tiles].sum(axis=2, dtype=float)
+                )
+            if sum(part.shape[1] for part in histograms) >= most:
+                break
+        joined = np.concatenate(histograms, axis=1)
+        shots = joined[0].sum(axis=1)
+        return cls(template, joined / shots[:, None], shots, readouts)
+
+    def sound_rounds(self) -> tuple[int, str]:
+        """How many leading rounds to keep, and what is wrong with the next one."""
+        zeros = self.shares @ (self.template.bits - self.template.ones)
+        # Noise pulls outcomes toward the uniform distribution; what is left is the signal.
+        signal = np.einsum("nrc,rc->nr", self.shares, self.shares[0]) - 1 / self.template.cells
+        for number in range(1, len(self.shares)):
+            if (loss := self._contrast_loss(number)) > MOST_RESET_LOSS:
+                return number, f"{loss:.0%} of the calibration's contrast"
+            for name, score in (("bits that read 0", zeros), ("signal", signal)):
+                loss, error = self._loss(score[number], score[1])
+                if loss - SIGMAS * error > 0 and loss > MOST_DECAY:
+                    return number, f"{loss:.0%} of the {name}"
+        return len(self.shares), ""
+
+    def _contrast_loss(self, number: int) -> float:
+        """Of the mean qubit against the first round, or 0 if noise explains it."""
+        first, later = self.readouts[0], self.readouts[number]
+        loss = first.contrast.mean() - later.contrast.mean()
+        error = np.sqrt((first.variances + later.variances).sum()) / first.contrast.size
+        return (
+            float(loss / first.contrast.mean())
+            if loss > SIGMAS * error and first.contrast.mean() > 0
+            else 0.0
+        )
+
+    def _loss(self, later: np.ndarray, earlier: np.ndarray) -> tuple[float, float]:
+        """The share of a score that is lost over all rows, and its standard error from their scatter."""
+        whole = self.shots @ earlier
+        if whole <= 0 or len(earlier) < 2:
+            return 0.0, 0.0
+        kept = self.shots @ later / whole
+        scatter = np.linalg.norm(self.shots * (later - kept * earlier)) / np.sqrt(1 - 1 / len(earlier))
+        return float(1 - kept), float(scatter / whole)
+
+    def decay(self, rounds: int) -> "Decay | None":
+        """The decay over the first `rounds`, or None if there are too few to tell."""
+        if rounds < LEAST_ROUNDS or self.template.wide or len(self.shots) < 4 * (DEGREE + 1):
+            return None
+        centred = np.arange(1, rounds) - rounds / 2
+        slopes = np.tensordot(centred / (centred @ centred), self.shares[1:rounds], 1)
+        return Decay(self.shares[:rounds].mean(axis=0), slopes * (rounds - 1) / 2, self.shots)
+
+
+@dataclass(frozen=True, eq=False)
+class Decay:
+    """How far the decay has moved the mean over the rounds, for a sample of rows."""
+
+    shares: np.ndarray  # shaped (rows, cells)
+    shifts: np.ndarray  # of those shares, by a straight line back to round 0
+    shots: np.ndarray
+
+    def undone(self, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
+        """Take the decay out of one observable's values, and give the standard error that this adds.
+
+        One row's shift is mostly noise. So the shifts are fitted as a polynomial in the row's value.
+        """
+        sampled, root = self.shares @ weights, np.sqrt(self.shots / self.shots.mean())
+        design = polynomial.polyvander(sampled, DEGREE) * root[:, None]
+        shifts = self.shifts @ weights * root
+        coefficients, _, rank, _ = np.linalg.lstsq(design, shifts, rcond=1e-6)
+        fitted = design @ coefficients
+        noise = np.square(shifts - fitted).sum() / (len(shifts) - rank) * rank  # in `fitted @ fitted`
+        # A fit that noise explains is dropped, and a weak one shrunk, as by James and Stein.
+        trust = max(1 - 2 * noise / (fitted @ fitted), 0.0) if fitted.any() else 0.0
+        shift = polynomial.polyval(values.clip(sampled.min(), sampled.max()), coefficients)
+        return values - trust * shift, float(np.sqrt(trust * noise / len(shifts)))
