@@ -1,10 +1,10 @@
 """The command that applies a stored run's model to new states."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-import qnm_hw
 from qnm_hw.cli.common import (
     DEFAULT_DB,
     Db,
@@ -26,21 +26,63 @@ app = typer.Typer()
 def predict(
     run: Run,
     values: Annotated[
-        list[str],
-        typer.Argument(metavar="VALUE...", help="A channel's parameter; or a circuit's, joined by commas."),
-    ],
+        list[str] | None,
+        typer.Argument(metavar="VALUE...", help="A state's parameters: 0.5, or theta=1.2,warmth=0.4."),
+    ] = None,
+    curves: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="New baths, as a table of c(t).")
+    ] = None,
+    states: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Bloch vectors or counts that were measured elsewhere."),
+    ] = None,
+    plan: Annotated[
+        bool, typer.Option("--plan", help="Show the QPU time and price. Submits nothing.")
+    ] = False,
     yes: Yes = False,
     new: New = False,
     require_hardware: RequireHardware = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Measure new states, and predict their non-Markovianity."""
-    try:
-        rows = [[float(number) for number in value.split(",")] for value in values]
-    except ValueError as error:
-        raise InputError(f"VALUE: {error}. Give numbers, such as 0.5 1.25.") from error
-    result = qnm_hw.predict(
-        run, rows, db, yes=yes, confirm=ask_to_spend, new=new, require_hardware=require_hardware
+    """Predict the non-Markovianity of new states, with a run's model."""
+    from qnm_hw.experiment import prediction
+
+    points = [_point(value) for value in values] if values else None
+    if states:
+        if points or curves or plan or new or require_hardware:
+            raise InputError("--states measures nothing. Leave out values, and the options for measuring.")
+        show_result(as_json, prediction.predict_states(run, states, db))
+        return
+    if plan:
+        summary = prediction.plan_prediction(
+            run, points, db, curves=curves, new=new, require_hardware=require_hardware
+        )
+        show_result(as_json, summary)
+        return
+    result = prediction.predict(
+        run,
+        points,
+        db,
+        curves=curves,
+        yes=yes,
+        confirm=ask_to_spend,
+        new=new,
+        require_hardware=require_hardware,
     )
     show_result(as_json, result)
+
+
+def _point(value: str) -> list[float] | dict[str, float]:
+    """Read `1.2,0.4` or `theta=1.2,warmth=0.4`."""
+    parts = [part.rpartition("=") for part in value.split(",")]
+    names = [name.strip() for name, _, _ in parts]
+    try:
+        numbers = [float(number) for _, _, number in parts]
+    except ValueError as error:
+        raise InputError(f"VALUE: {error}. Give numbers, such as 0.5 1.25.") from error
+    if not any(names):
+        return numbers
+    if not all(names) or len(set(names)) < len(names):
+        raise InputError(f"VALUE: {value!r:.60} must name each of its numbers once, or none of them.")
+    return dict(zip(names, numbers, strict=True))

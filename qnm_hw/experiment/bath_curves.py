@@ -1,6 +1,6 @@
 """The user's own baths, as a table of c(t)."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.physics.revivals import LARGEST_COHERENCE, ROUNDING, non_markovianity
 from qnm_hw.progress import log
-from qnm_hw.reading import read_table
+from qnm_hw.reading import CsvTable, read_table
 from qnm_hw.text import listed
 
 IMAGINARY = ("imag", "imaginary", "im")
@@ -92,21 +92,21 @@ def read_bath_curves(path: Path) -> BathCurves:
     """
     import pandas as pd
 
-    table = read_table(path)
+    table = read_table(path, expected=COLUMNS)
     samples, times, coherence = table.text("sample"), table.numbers("time"), table.numbers("real")
     if (imaginary := table.find(*IMAGINARY)) and (imag := table.numbers(imaginary)).any():
         coherence = coherence + 1j * imag
     if unused := [name for name in table.columns if name not in COLUMNS]:
         log.warning("%s: columns not used: %s.", path.name, listed(unused))
-    _refuse(table.where, samples == "", "the sample has no name. Give one on every row.")
-    _refuse(table.where, np.abs(coherence) > LARGEST_COHERENCE, "|c| is over 1. Divide the curve by c(0).")
+    _refuse(table, samples == "", "the sample has no name. Give one on every row.")
+    _refuse(table, np.abs(coherence) > LARGEST_COHERENCE, "|c| is over 1. Divide the curve by c(0).")
     codes, names = pd.factorize(samples)
     if len(names) > limits.SAMPLES:
         raise InputError(
             f"{path} has {len(names):,} samples, and the limit is {limits.SAMPLES:,}. Use fewer."
         )
     repeated = pd.MultiIndex.from_arrays([codes, times]).duplicated()
-    _refuse(table.where, repeated, "an earlier row has the same sample and time. Remove one of them.")
+    _refuse(table, repeated, "an earlier row has the same sample and time. Remove one of them.")
 
     rows = np.split(np.lexsort((times, codes)), np.cumsum(np.bincount(codes))[:-1])
     by_times: dict[bytes, list[np.ndarray]] = {}
@@ -118,9 +118,9 @@ def read_bath_curves(path: Path) -> BathCurves:
     return BathCurves(path, names.astype(str).astype(object), grids, _jitter(coherence))
 
 
-def _refuse(where: Callable[[int], str], bad: np.ndarray, problem: str) -> None:
+def _refuse(table: CsvTable, bad: np.ndarray, problem: str) -> None:
     if bad.any():
-        raise InputError(f"{where(int(bad.argmax()))}: {problem}")
+        raise InputError(f"{table.where(int(bad.argmax()))}: {problem}")
 
 
 def _jitter(coherence: np.ndarray) -> float:

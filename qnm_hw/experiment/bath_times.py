@@ -12,8 +12,8 @@ from qnm_hw.physics import ambiguity
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channels import circuit_angles
 
-EXAMINED_BATHS = 1_024  # that stand for the ranges of several parameters, whatever the job's samples
 CANDIDATE_TIMES = 16
+WORTHWHILE = 4  # a further time must cut the expected error by this factor, well above its share of the cost
 CANDIDATE_FACTORS = (0.1, 5.0)  # the candidates' range, around a bath's standard times
 
 
@@ -33,10 +33,7 @@ class Survey:
     def of_family(cls, baths: BathFamily, span: float | None) -> "Survey":
         """Cover the ranges densely. `span` is given for a function, which has no standard times."""
         bath, one_parameter = baths.bath, len(baths.varying) == 1
-        points = (
-            ambiguity.parameter_grid(*baths.bounds[:, 0]) if one_parameter else baths.spread(EXAMINED_BATHS)
-        )
-        labels = baths.labels(points)
+        points, labels = baths.survey
         earliest, latest = (span / 100, span) if span else np.multiply(CANDIDATE_FACTORS, np.mean(bath.times))
         return cls(
             lambda times: baths.coherence(points, times),
@@ -73,16 +70,21 @@ class Survey:
         if self.classes_along_curve is not None:
             labels = labels + ambiguity.NOTABLE_SHARE * np.ptp(labels) * self.classes_along_curve
         chosen: list[int] = []
+        best, least = None, np.inf
         while len(chosen) < min(limits.TIMES, len(self.candidates)):
-            left = sorted(
-                set(range(len(self.candidates))) - set(chosen),
-                key=lambda k: ambiguity.confusion(coherence[:, [*chosen, k]], labels),
-            )
-            for last in left:
+            left = set(range(len(self.candidates))) - set(chosen)
+            errors = {k: ambiguity.confusion(coherence[:, [*chosen, k]], labels) for k in left}
+            ranked = sorted(left, key=errors.__getitem__)
+            for last in ranked:
+                if errors[last] > least / WORTHWHILE:
+                    break
                 if self.confused(times := sorted(self.candidates[[*chosen, last]].tolist())) is None:
-                    return times
-            chosen.append(left[0])
-        return None
+                    best, least = times, errors[last]
+                    break
+            if best and len(best) <= len(chosen):
+                break
+            chosen.append(ranked[0])
+        return best
 
     def remedy(self) -> str:
         """Word the suggestion as a line for the job file."""

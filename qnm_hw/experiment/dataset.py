@@ -108,8 +108,8 @@ def _own_dataset(data: Data, circuit_file: Path, table_file: Path) -> Dataset:
 def _family_dataset(job: Job, baths: BathFamily) -> Dataset:
     data = job.data
     key = "data.values" if data.values else "data.ranges" if data.ranges else "data.range"
+    baths.check(baths.bounds, key)
     points = np.array(data.values)[:, None] if data.values else baths.spread(data.samples)
-    baths.check(points, key)
     labels = baths.labels(points)
     if (endless := ~np.isfinite(labels)).any():
         raise InputError(

@@ -1,137 +1,218 @@
-"""Predict for new states from a stored run."""
+"""Apply a stored run's model to new states."""
 
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse, why_untrainable
-from qnm_hw.experiment.prediction_result import Predictions
+from qnm_hw.experiment.analysis import analyse, recommended_model
+from qnm_hw.experiment.prediction_evidence import Evidence
+from qnm_hw.experiment.prediction_result import DriftCheck, Predictions
+from qnm_hw.experiment.prediction_rows import TrackRecord
+from qnm_hw.experiment.prediction_states import evidence_of_states, read_states
+from qnm_hw.experiment.prediction_values import new_states
 from qnm_hw.experiment.queries import Queries
 from qnm_hw.experiment.result import describe, prediction_key
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.evaluation import Trainer, many_small_fits
 from qnm_hw.learning.intervals import half_widths
-from qnm_hw.learning.verdict import UNDECIDED, verdicts
-from qnm_hw.measure.planning import Controls
+from qnm_hw.learning.training import Model
+from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary
-from qnm_hw.physics.channels import circuit_angles
+from qnm_hw.physics.baths.base import Formula
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import find_run
 
 
+@dataclass(frozen=True, eq=False)
+class _Trained:
+    """A run's recommended model, and how it did in testing."""
+
+    model: Model
+    title: str
+    mitigation: str
+    record: TrackRecord
+
+    @classmethod
+    def of(cls, run: KernelRun) -> "_Trained":
+        model, result = recommended_model(run, run.gram), analyse(run)
+        best = result.recommended
+        assert best  # or there would be no model
+        labels, classes = run.labels[model.train], run.record.arrays.get("non_markovian")
+        if classes is None and (baths := run.job.data.baths):
+            classes = baths.classes(run.parameter, labels)
+        held_out = result.predictions[prediction_key(best)][:, model.train]
+        return cls(
+            model, describe(best), best["mitigation"], TrackRecord(held_out, labels, classes, model.lowest)
+        )
+
+
 def predict(
     run: str,
-    values: ArrayLike,
+    values: Any = None,
     db: str | Path = DEFAULT_PATH,
     *,
+    curves: str | Path | None = None,
+    bath: Formula | None = None,
     yes: bool = False,
     confirm: Callable[[PlanSummary], bool] | None = None,
     new: bool = False,
     require_hardware: bool = False,
 ) -> Predictions:
-    """Measure the states at these values on the run's own qubits, and apply its recommended model.
+    """Measure new states on a run's own qubits, and apply its recommended model to their counts.
 
-    The values only prepare the states. The model sees their counts.
+    Args:
+        run: A run's id, a unique prefix of it, or "last".
+        values: For each state, the bath's or the circuit's parameters: a number, a list in the order of the
+            result's `names`, or a dictionary by name. A data frame gives a state for each row.
+        db: The database.
+        curves: In place of `values`, a table of c(t) that covers the run's times.
+        bath: The Python function, if the run was trained on one.
+        yes: Spend QPU time without asking.
+        confirm: Is shown the plan, and says whether to spend.
+        new: Measure again, although the counts are stored.
+        require_hardware: Refuse a simulated run.
+
+    Returns:
+        A prediction, a 95% interval and a verdict for each state. One that is unlike the training states
+        gets the prediction alone, with the reason.
+
+    Raises:
+        InputError: The run has no model or no circuit, or the values do not fit it. Nothing is measured.
+        QnmError: Spending was not confirmed, or would pass the cap.
     """
+    stored = _run_with_circuit(run, db, require_hardware)
+    states = new_states(stored, values, curves, bath)
+    trained = _Trained.of(stored)
+    distinct, places = _distinct(states.values)
+    controls = Controls(new=new, yes=yes, confirm=confirm, require_hardware=not stored.info.simulated)
+    queries = Queries.measure(stored, distinct, controls)
+    drifts, batch = queries.drift(trained.mitigation), queries.batch_of[places]
+    rows = len(stored.labels) + places
+
+    def reading(corrected: list[bool]) -> Evidence:
+        gram = queries.gram(corrected)
+        predictions = recommended_model(stored, gram).predict(rows)
+        moved = np.array([drift.rms_change * drift.detected for drift in drifts])[batch]
+        evidence = Evidence.of_overlaps(
+            predictions, gram, trained.mitigation, trained.model.train, rows, moved
+        )
+        widths = half_widths(trained.record.held_out, trained.record.labels, predictions)
+        inflation = np.array([drift.inflation for drift in drifts])[batch]
+        return replace(evidence, doubt=evidence.doubt + widths * np.sqrt(inflation**2 - 1))
+
+    detected = [drift.detected for drift in drifts]
+    readings = [reading(detected)]
+    if any(detected):  # the correction may be wrong, so the answer must hold without it too
+        readings.append(reading([False] * len(drifts)))
+    checks = [
+        DriftCheck(pairs=d.pairs, rms_change=d.rms_change, expected=d.expected, detected=d.detected)
+        for d in drifts
+    ]
+    found = trained.record.rows(states.given, readings, states.outside)
+    remarks = [
+        f"Some pairs were taken from run {info.id}, which holds no reference pairs, so drift was not "
+        "checked. To measure them again, pass --new."
+        for info, drift in zip(queries.batches, drifts, strict=True)
+        if not drift.pairs and info.id != stored.info.id
+    ]
+    return Predictions(stored.info, trained.title, found, states.names, queries.batches, checks, remarks)
+
+
+def plan_prediction(
+    run: str,
+    values: Any = None,
+    db: str | Path = DEFAULT_PATH,
+    *,
+    curves: str | Path | None = None,
+    bath: Formula | None = None,
+    new: bool = False,
+    require_hardware: bool = False,
+) -> PlanSummary:
+    """Cost what `predict` would measure for the same arguments. Nothing is submitted.
+
+    Returns:
+        The circuits, QPU time and price of the pairs that are not stored yet.
+
+    Raises:
+        InputError: As for `predict`.
+    """
+    stored = _run_with_circuit(run, db, require_hardware)
+    states = new_states(stored, values, curves, bath)
+    _Trained.of(stored)  # a run without a model has nothing to plan
+    controls = Controls(new=new, require_hardware=not stored.info.simulated)
+    return Queries.plan(stored, _distinct(states.values)[0], controls)
+
+
+def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) -> Predictions:
+    """Apply a run's recommended model to states that were measured elsewhere. No QPU time is used.
+
+    Args:
+        run: A run's id, a unique prefix of it, or "last". Its test must touch one system qubit alone.
+        states: A file of Bloch vectors or tomography counts at the run's times.
+        db: The database.
+
+    Returns:
+        A row for each series, whose interval includes its shot noise.
+
+    Raises:
+        InputError: The run cannot serve such states, or the file is bad.
+    """
+    stored = _run_with_circuit(run, db, require_hardware=False)
+    assert stored.family
+    if (qubits := len(stored.family.system_qubits)) > 1:
+        raise InputError(
+            f"The {stored.job.measure.test.title.lower()} test of run {stored.info.id} compares {qubits} "
+            'qubits, and a Bloch vector describes the system alone. Train with overlap = "bell".'
+        )
+    measured = read_states(stored, Path(states))
+    trained = _Trained.of(stored)
+    rows = trained.record.rows(measured.names, [evidence_of_states(stored, trained.model, measured)])
+    remarks = [f"The states come from {states}."]
+    if measured.lacks_errors:
+        remarks.append(
+            "It gives no errors, so its states count as exact. If they are not, add shots or stderr."
+        )
+    return Predictions(stored.info, trained.title, rows, remarks=remarks, states_file=str(states))
+
+
+def predict_unlabelled(run: KernelRun) -> Predictions | None:
+    """Predict for the samples of a run that have no label. None if there are none, or there is no model."""
+    unlabelled, result = np.flatnonzero(np.isnan(run.labels)), analyse(run)
+    if not len(unlabelled) or result.recommended is None:
+        return None
+    trained = _Trained.of(run)
+    predictions = trained.model.predict(unlabelled)
+    evidence = Evidence.of_overlaps(
+        predictions, run.gram, trained.mitigation, trained.model.train, unlabelled
+    )
+    arrays = run.record.arrays
+    names = () if "sample" in arrays else tuple(arrays["parameter_names"].tolist())
+    rows = trained.record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), [evidence])
+    if classes := getattr(result, "classes", None):
+        rows = [row | {"prediction": classes[int(row["prediction"])], "interval": None} for row in rows]
+    return Predictions(run.info, trained.title, rows, names)
+
+
+def _run_with_circuit(run: str, db: str | Path, require_hardware: bool) -> KernelRun:
     store = Database(db, create=False)
     stored = KernelRun.load(store, find_run(store, run))
-    _check_run(stored, require_hardware)
-    given, states = _states(stored, values)
-    result = analyse(stored)
-    best = result.recommended
-    assert best
-    index = RowIndex(states.reshape(len(states), -1))
-    controls = Controls(new=new, yes=yes, confirm=confirm, require_hardware=not stored.info.simulated)
-    queries = Queries.measure(stored, index.rows.reshape(-1, *states.shape[1:]), controls)
-    drift = queries.drift(best["mitigation"])
-    drifted = [found.detected for found in drift]
-    inflation = np.array([found.inflation for found in drift])[queries.batch_of[index.inverse]]
-
-    train = np.arange(len(stored.labels))
-    fresh = len(train) + index.inverse
-    trainer = Trainer.of(stored.learn, never_negative=stored.channel is not None)
-    # After drift there are two readings, corrected and as measured. The answer must hold for both.
-    readings, judged = [], []
-    with many_small_fits():
-        for corrected in [drifted] + [[False] * len(drifted)] * any(drifted):
-            overlaps = queries.gram(corrected).overlaps(best["mitigation"], best["denoised"]).block(train)
-            readings.append(trainer.trial(best["model"], overlaps, train, stored.labels, fresh).predictions)
-            if stored.channel:
-                classes = stored.channel.is_non_markovian(stored.parameter)
-                judged.append(verdicts(overlaps, classes, fresh, stored.learn.seed, inflation))
-    widths = inflation * half_widths(
-        result.predictions[prediction_key(best)], stored.labels, np.array(readings)
-    )
-    low, high = (readings - widths).min(axis=0).clip(trainer.lowest), (readings + widths).max(axis=0)
-
-    outside = np.zeros(len(given), dtype=bool)
-    verdict = [None] * len(given)
-    if stored.channel:
-        outside = (given < stored.parameter.min()) | (given > stored.parameter.max())
-        verdict = np.where((judged[0] == judged[-1]) & ~outside, judged[0], UNDECIDED).tolist()
-    rows = [
-        {
-            "value": given[k].tolist(),
-            "prediction": float(readings[0][k]),
-            "interval": None if outside[k] else [float(low[k]), float(high[k])],
-            "verdict": verdict[k],
-        }
-        for k in range(len(given))
-    ]
-    notes = [
-        f"The device has drifted since training: {found.pairs} reference overlaps moved by "
-        f"{found.rms_change:.2g}, where shot noise explains {found.expected:.2g}. The predictions are "
-        "corrected for it, and the intervals are wider. For full accuracy, train again: qnm run --new."
-        for found in drift
-        if found.detected
-    ]
-    if outside.any():
-        notes.append(
-            f"Values outside the training range, {stored.parameter.min():g} to {stored.parameter.max():g}, "
-            "have no interval or verdict. Add values there to the job, and run it again."
-        )
-    return Predictions(stored.info, queries.batches, describe(best), rows, list(map(asdict, drift)), notes)
-
-
-def _check_run(run: KernelRun, require_hardware: bool) -> None:
-    if run.family is None:
-        raise InputError(f"Run {run.info.id} was imported, so it has no circuit to prepare new states with.")
-    if reason := why_untrainable(run.labels):
+    if stored.family is None:
         raise InputError(
-            f"Run {run.info.id} has no model: {reason}. Add them to its job, and run that again."
+            f"Run {stored.info.id} was imported, so it has no circuit for new states. "
+            "Import their counts with the others, and leave their labels empty."
         )
-    if require_hardware and run.info.simulated:
+    if require_hardware and stored.info.simulated:
         raise InputError(
-            f"Run {run.info.id} is simulated, and so are its predictions. Train on a device first."
+            f"Run {stored.info.id} is simulated, and so are its predictions. Train on a device first."
         )
+    return stored
 
 
-def _states(run: KernelRun, values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """The values as the user thinks of them, and as the circuit takes them."""
-    columns = run.design.values.shape[2]
-    wanted = "one number" if columns == 1 else f"{columns} numbers"
-    try:
-        given = np.atleast_1d(np.asarray(values, dtype=float))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Each state needs {wanted}: {error}") from error
-    if given.ndim == 1:
-        given = given[:, None] if columns == 1 else given[None]
-    if given.shape[1:] != (columns,) or not given.size or not np.isfinite(given).all():
-        raise InputError(f"Each state needs {wanted}, and finite ones. Write decimals with a point: 0.5.")
-    design = run.design
-    most = limits.SAMPLES if len(design.landmarks) else limits.FULL_MATRIX_SAMPLES
-    most = min(most, limits.PAIRS // design.views // (len(design.landmarks) or len(design.values)))
-    if len(given) > most:
-        raise InputError(
-            f"This run predicts for at most {most:,} states at once, not {len(given):,}. Split them."
-        )
-    if (baths := run.job.data.baths) is None:
-        return given[:, 0] if columns == 1 else given, given[:, None]
-    baths.check(given, "VALUE")
-    return given[:, 0], circuit_angles(baths.coherence(given, run.job.data.times), baths.bath.unsigned)
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give the different states, and each given one's place among them."""
+    index = RowIndex(values.reshape(len(values), -1))
+    return index.rows.reshape(-1, *values.shape[1:]), index.inverse

@@ -3,11 +3,13 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from qnm_hw.learning.likeness import Likeness
+
 CONFIDENCE = 0.95
 
 
 def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    """The half-width for each new prediction. `held_out` has a row for each repeat of the testing.
+    """Give the half-width for each new prediction. `held_out` has a row for each repeat of the testing.
 
     The label rises ever more steeply with the angle, so one width would be too narrow for large
     labels. It grows as a power of the prediction, and the largest fifth is calibrated by itself too.
@@ -31,6 +33,15 @@ def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarra
     overall = _conformal(scores)
     stretch = np.interp(new_sizes, knots, [overall, max(overall, _conformal(scores[:, typical >= knots[1]]))])
     return stretch * shape(fitted, new_sizes)
+
+
+def widened(widths: np.ndarray, labels: np.ndarray, likeness: Likeness) -> np.ndarray:
+    """Allow for states that lie farther from the training states than these do from each other.
+
+    There the label may go on changing as fast as among the neighbours, whatever the model does.
+    """
+    change = likeness.overshoot * np.ptp(labels[likeness.neighbours], axis=1)
+    return widths + change
 
 
 def _conformal(scores: np.ndarray) -> float:

@@ -6,8 +6,8 @@ CURVE_POINTS = 800  # that stand for the whole range of one parameter
 SAME_LABEL, SAME_STATE = 1e-6, 1e-5
 # Among scattered baths no two states are quite equal. Two count as confused when their labels differ by over
 # a twentieth of all labels' range, and the whole range would, at that slope, fit into this change of c.
-# It is the error of one tomography with 1,000 shots.
-NOTABLE_SHARE, RESOLUTION = 0.05, 0.03
+# It is the error of one tomography with 10,000 shots.
+NOTABLE_SHARE, RESOLUTION = 0.05, 0.01
 NEIGHBOURS = 8
 
 

@@ -84,11 +84,3 @@ def _around_equator(channel: Channel, count: int | None) -> np.ndarray:
     poles = int(channel.relaxes)
     ring = np.exp(2j * np.pi * np.linspace(0, 1, count - poles if count else 3, endpoint=False))
     return circuit_angles(np.append(ring, np.zeros(poles)))
-
-
-def channel_landmarks(
-    channel: Channel, test: OverlapTest, angles: np.ndarray, count: int | None
-) -> np.ndarray:
-    if test.whole_register and angles.shape[2] == 1:
-        return nearby_landmarks(angles, count)
-    return spanning_landmarks(channel, test, angles, count)

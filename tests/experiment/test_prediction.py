@@ -7,19 +7,24 @@ import numpy as np
 import pytest
 
 import qnm_hw
+from qnm_hw.experiment.queries import Queries
+from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.offline import running as manager
-from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.physics.channels import CHANNELS, circuit_angles
+from qnm_hw.store.database import Database
 from tests.degraded import degrade
 from tests.support import command, query, small_job
 
 VALUES = [0.3, 0.77, 1.4, 2.9]
-TRUTH = CHANNELS["amplitude_damping"].non_markovianity(VALUES)
+BATHS = CHANNELS["amplitude_damping"].standard
+TRUTH = BATHS.labels(VALUES)
 
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     path = tmp_path_factory.mktemp("trained") / "qnm.db"
-    qnm_hw.run(small_job(samples=100, design="landmarks", tiles=2, qpu_seconds=600, zne_scales=[1, 3]), path)
+    qnm_hw.run(small_job(samples=100, design="landmarks", tiles=2, qpu_seconds=2000, zne_scales=[1, 3]), path)
     return path
 
 
@@ -54,9 +59,16 @@ def test_a_state_is_measured_once_and_with_a_training_pairs_shots(db):
     second = qnm_hw.predict("last", [2.0, 0.5, 2.0], db)
     assert column(second, "prediction")[1] == pytest.approx(column(first, "prediction")[0])
     assert column(second, "verdict")[0] == column(second, "verdict")[2] == "undecided"
-    shots = query(db, "SELECT shots FROM pieces")
-    assert len(shots) == 3 and len(set(shots)) == 1
-    assert second.measured_in[1].executions < first.measured_in[0].executions
+    assert len(query(db, "SELECT id FROM pieces")) == 3
+    run = KernelRun.load(Database(db), first.trained_on)
+    shots = (
+        Queries.measure(run, circuit_angles(BATHS.coherence(0.5, [2.0])), Controls())
+        .gram([False])
+        .estimates["raw"]
+        .shots
+    )
+    assert set(shots[300:303]) == {np.median(shots)}
+    assert len(second.measured_in) == 2
 
 
 def test_drift_is_noticed_and_allowed_for(db, monkeypatch):
@@ -79,7 +91,7 @@ def test_a_full_matrix_predicts_from_its_training_states(tmp_path):
     qnm_hw.run(small_job("phase_damping", 50, overlap="bell", shots=8192), tmp_path / "db")
     result = qnm_hw.predict("last", [0.15, 0.6], tmp_path / "db")
     assert column(result, "prediction") == pytest.approx(
-        CHANNELS["phase_damping"].non_markovianity([0.15, 0.6]), abs=0.02
+        CHANNELS["phase_damping"].standard.labels([0.15, 0.6]), abs=0.02
     )
 
 

@@ -17,6 +17,6 @@ BATH = complex_bath(
         BathParameter("width", "λ/γ0", standard=(0.2, 2.0), default=0.5, allowed=(0.01, 1e3)),
         BathParameter("detuning", "Δ/γ0", standard=(0.0, 2.0), default=1.0, allowed=(-30, 30)),
     ),
-    times=(3.0,),
+    times=(2.0, 6.0),
     oscillator=_oscillator,
 )

@@ -2,13 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from qnm_hw.errors import InputError
+from qnm_hw.physics.ambiguity import SAME_LABEL, parameter_grid
 from qnm_hw.physics.baths.base import Bath, BathParameter
 from qnm_hw.physics.revivals import LARGEST_COHERENCE
+
+# These three fix the samples of a job with several parameters. A change would buy stored runs again.
+SURVEYED_POINTS = 2_048
+CHOSEN_POINTS = 500  # of the surveyed ones. Further samples fill the ranges evenly
+LABEL_WEIGHT = 5  # the labels' range counts as this many parameter ranges; 3 to 10 serve alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +36,37 @@ class BathFamily:
         return np.transpose([self.ranges[parameter.name] for parameter in self.varying])
 
     def spread(self, count: int) -> np.ndarray:
-        """Fill the ranges evenly with points.
+        """Choose points that cover the ranges. One parameter is spaced evenly.
 
-        Several parameters get the corners and then Halton's sequence, so more samples keep the earlier ones.
+        With several, even spacing would leave the corner where the label changes all but empty. So each
+        point lies as far as possible from the earlier ones, in parameters and label together.
         """
         low, high = self.bounds
         if len(low) == 1:
             return np.linspace(low[0], high[0], count)[:, None]
-        from scipy.stats import qmc
+        points, labels = self.survey
+        # Rounded, so that a machine whose last digits differ makes the same choice.
+        heights = (LABEL_WEIGHT * labels / max(np.ptp(labels), SAME_LABEL)).round(4)
+        places = np.column_stack([(points - low) / (high - low), heights])
+        distances, chosen = np.full(len(points), np.inf), []
+        for _ in range(min(count, CHOSEN_POINTS)):
+            chosen.append(int(distances.round(9).argmax()))
+            distances = np.minimum(distances, np.linalg.norm(places - places[chosen[-1]], axis=1))
+        rest = low + (high - low) * _halton(len(low), count - len(chosen))
+        return np.concatenate([points[chosen], rest])
 
-        corners = np.array(list(np.ndindex((2,) * len(low))))
-        inside = qmc.Halton(len(low), scramble=False).random(count)[1:]
-        return qmc.scale(np.concatenate([corners, inside])[:count], low, high).clip(low, high)
+    @cached_property
+    def survey(self) -> tuple[np.ndarray, np.ndarray]:
+        """Many points that stand for the whole of the ranges, and their labels."""
+        low, high = self.bounds
+        if len(low) == 1:
+            points = parameter_grid(low[0], high[0])[:, None]
+        else:
+            # Chebyshev's spacing puts more of them near the edges, where a model has the least to go on.
+            inside = np.sin(np.pi / 2 * _halton(len(low), SURVEYED_POINTS)) ** 2
+            shares = np.concatenate([list(np.ndindex((2,) * len(low))), inside.round(9)])
+            points = (low + (high - low) * shares).clip(low, high)
+        return points, self.labels(points)
 
     def coherence(self, points: ArrayLike, times: Sequence[float]) -> np.ndarray:
         """Give c, shaped (points, times)."""
@@ -85,3 +111,9 @@ class BathFamily:
         columns = np.asarray(points, dtype=float).reshape(-1, len(names)).T
         fixed = {name: np.full(columns.shape[1], float(low)) for name, (low, _) in self.ranges.items()}
         return fixed | dict(zip(names, columns, strict=True))
+
+
+def _halton(dimensions: int, count: int) -> np.ndarray:
+    from scipy.stats import qmc
+
+    return qmc.Halton(dimensions, scramble=False).random(count + 1)[1:]  # the first point is a corner

@@ -1,0 +1,82 @@
+"""What the measured overlaps say about new states, apart from the model's prediction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qnm_hw.kernel.full_matrix import symmetric
+from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.landmarks import landmark_block
+from qnm_hw.learning.likeness import Likeness, Profiles, Separations
+
+REFERENCES = 200  # in a full matrix, this many training states stand in for landmarks
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One reading of some new states: all that their intervals and verdicts rest on."""
+
+    predictions: np.ndarray
+    known: Profiles  # of the training states
+    new: Profiles
+    likeness: Likeness
+    # How far each prediction may be off, downward and upward, for reasons that training did not meet.
+    doubt: np.ndarray
+
+    @classmethod
+    def of_overlaps(
+        cls,
+        predictions: np.ndarray,
+        gram: Gram,
+        mitigation: str,
+        train: np.ndarray,
+        rows: np.ndarray,
+        drift: np.ndarray | float = 0.0,
+    ) -> "Evidence":
+        """Compare these `rows` of a Gram matrix with its training rows.
+
+        `drift` is how far each row's overlaps may have moved together since training.
+        """
+        profiles = _profiles(gram, mitigation, train)
+        known, new = profiles[train], profiles[rows]
+        # The training run's calibration had an error of its own.
+        earlier = known.shared.mean(axis=0)
+        shared = np.hypot(np.hypot(new.shared, earlier), np.reshape(drift, (-1, 1)))
+        new = Profiles(new.value, new.noise, shared)
+        likeness = Likeness.of(
+            known, new, None if gram.landmarks else _separations(gram, mitigation, train, rows)
+        )
+        return cls(predictions, known, new, likeness, np.zeros((2, len(rows))))
+
+
+def _profiles(gram: Gram, mitigation: str, train: np.ndarray) -> Profiles:
+    """Give each state's overlaps with the reference states, at every time and noise scale."""
+    references = train[:: len(train) // REFERENCES + 1]
+
+    def arranged(entries: np.ndarray, view: int) -> np.ndarray:
+        pairs = gram.pairs[view]
+        entries = np.broadcast_to(entries, pairs[0].shape)
+        if gram.landmarks:
+            return landmark_block(gram.samples, gram.landmarks, *pairs, entries)
+        return symmetric(gram.samples, *pairs, entries)[:, references]
+
+    terms = [
+        (gram.of_view(term, view), view)
+        for term in gram.estimates.terms(mitigation)[0]
+        for view in range(len(gram.pairs))
+    ]
+    value, noise, shared = (
+        np.hstack([arranged(getattr(term, part), view) for term, view in terms])
+        for part in ("value", "noise", "shared")
+    )
+    measured = np.isfinite(value).all(axis=0)  # imported counts may lack the self-overlaps
+    return Profiles(value[:, measured], noise[:, measured], shared[:, measured])
+
+
+def _separations(gram: Gram, mitigation: str, train: np.ndarray, rows: np.ndarray) -> Separations | None:
+    overlaps, errors = gram.measured(mitigation)
+    own = overlaps.diagonal()
+    squares = own[:, None] + own[train] - 2 * overlaps[:, train]
+    if np.isnan(squares).any():
+        return None
+    return Separations(squares[train], squares[rows], float(errors.diagonal()[train].mean()))

@@ -1,0 +1,161 @@
+"""States that were measured elsewhere, translated into a run's own overlaps.
+
+An overlap is linear in the state. So a Bloch vector that is a weighted sum of the states that the run
+prepared has the same weighted sum of their measured overlaps, with the run's bias and all.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.special import chdtri, ndtri
+
+from qnm_hw.errors import InputError
+from qnm_hw.experiment.analysis import spread_samples
+from qnm_hw.experiment.prediction_evidence import Evidence
+from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.learning.intervals import CONFIDENCE
+from qnm_hw.learning.likeness import NEIGHBOURS, Likeness, Profiles
+from qnm_hw.learning.training import Model
+from qnm_hw.process.curve_files import Series, read_series
+from qnm_hw.work import used_columns
+
+SAME_TIME = 1e-3  # as a share, so that a time with four digits matches
+# Assumed: what preparation and corrected readout leave in each component of a real qubit's state.
+CALIBRATION_ERROR = 0.015
+FALSE_ALARMS = 2e-3
+EXACT, UNMEASURED = 1e-5, 1e3  # standard errors that stand for none and for no knowledge
+DRAWS = 256  # of the shot noise, for each state
+MOST_PREPARED = 1_000  # training states that the weighted sums are made of
+
+
+@dataclass(frozen=True, eq=False)
+class MeasuredStates:
+    """Bloch vectors, with a row for each state and the columns x, y and z for each of the run's times."""
+
+    names: list[str]
+    vectors: np.ndarray  # 0 where a component was not measured
+    stderr: np.ndarray
+    lacks_errors: bool
+
+
+def read_states(run: KernelRun, path: Path) -> MeasuredStates:
+    """Take each series of a file of curves at the run's times, or raise an InputError."""
+    found = read_series(path, time_optional=True)
+    vectors, stderr = np.reshape(
+        np.stack([_at_times(run, series, path) for series in found], axis=1), (2, len(found), -1)
+    )
+    measured = np.isfinite(vectors)
+    return MeasuredStates(
+        [series.name for series in found],
+        np.nan_to_num(vectors),
+        np.where(measured, np.fmax(stderr, EXACT), UNMEASURED),
+        bool(np.isnan(stderr[measured]).any()),
+    )
+
+
+def _at_times(run: KernelRun, series: Series, path: Path) -> np.ndarray:
+    """Give the values, then their errors."""
+    where, times = f"{path}: {series.name!r:.60}", run.job.data.times
+    if "+" not in series.bloch:
+        raise InputError(f"{where} has no state prepared in +. Give its Bloch vector or its counts.")
+    listed = ", ".join(f"{time:g}" for time in times)
+    if not times or np.isnan(series.times[0]):
+        if len(series.times) != run.design.views:
+            wanted = (
+                f"at the times {listed}, in a column 'time'" if times else "once, since the run has no times"
+            )
+            raise InputError(f"{where} has {len(series.times)} state(s). Give each series {wanted}.")
+        rows = np.zeros(1, dtype=int)
+    else:
+        rows = np.abs(series.times[:, None] - times).argmin(axis=0)
+        if not np.allclose(series.times[rows], times, rtol=SAME_TIME, atol=0):
+            raise InputError(
+                f"{where} is not measured at the run's time(s), {listed}; its nearest are "
+                f"{', '.join(f'{time:g}' for time in series.times[rows])}. Give times in the unit of the "
+                "run's baths, or train a run at the file's times."
+            )
+    readings = np.array(series.bloch["+"])[:, rows]
+    if np.isnan(readings[0, :, :2]).any():
+        raise InputError(
+            f"{where} lacks X or Y. One quadrature cannot tell precession from decay. Measure both."
+        )
+    return readings
+
+
+def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> Evidence:
+    """Apply the model to each state, and to draws of its shot noise."""
+    from scipy.stats import qmc
+
+    prepared = _prepared_states(run, model.train)
+    chosen = np.intersect1d(model.train, spread_samples(run, MOST_PREPARED))
+    basis, places = np.unique(prepared[np.searchsorted(model.train, chosen)], axis=0, return_index=True)
+    overlaps = model.overlaps(chosen[places], model.train)
+    # Evenly spread draws, the same for every state, give steady intervals.
+    draws = ndtri(qmc.Sobol(basis.shape[1], rng=run.learn.seed).random(DRAWS))
+
+    def translate(vectors: np.ndarray, stderr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        weights = _weights(basis, vectors, stderr)
+        mixed = weights @ overlaps
+        predictions = model.predict(
+            np.arange(len(mixed)),
+            lambda rows, columns: mixed[np.ix_(rows, np.searchsorted(model.train, columns))],
+        )
+        return weights @ basis, predictions
+
+    found = []
+    for vector, stderr in zip(states.vectors, states.stderr, strict=True):
+        measured = stderr < UNMEASURED
+        misfit = ((_weights(basis, vector[None], stderr) @ basis)[0] - vector)[measured]
+        surprise = np.sum(misfit**2 / (stderr[measured] ** 2 + CALIBRATION_ERROR**2))
+        # A state that misses the family by more than its shot noise may be as far off along it.
+        stderr = np.sqrt(stderr**2 + max(np.sum(misfit**2 - 2 * stderr[measured] ** 2), 0))
+        nearest, predicted = translate(np.vstack([vector, vector + draws * stderr * measured]), stderr)
+        ends = np.quantile(predicted[1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+        fits = surprise <= chdtri(measured.sum(), FALSE_ALARMS)
+        found.append((predicted[0], np.abs(ends - predicted[0]), nearest[0], nearest[1:].std(axis=0), fits))
+
+    predictions, doubt, nearest, scatter, fits = map(np.array, zip(*found, strict=True))
+    known = Profiles(prepared, np.zeros_like(prepared), np.zeros_like(prepared))
+    new = Profiles(nearest, np.zeros_like(nearest), scatter)
+    likeness = Likeness.of(known, new).at_least(np.where(fits, 0, np.inf))
+    return Evidence(predictions, known, new, likeness, doubt.T)
+
+
+def _weights(basis: np.ndarray, vectors: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    """Write each vector as a weighted sum of its nearest states in the basis, as far as its errors allow.
+
+    This is the most likely point of a Gaussian with the neighbours' own spread, so it stays on their family.
+    """
+    from scipy.spatial import KDTree
+
+    count = min(NEIGHBOURS, len(basis))
+    near = KDTree(basis / stderr).query(vectors / stderr, count)[1]
+    centre = basis[near].mean(axis=1)
+    spread = (basis[near] - centre[:, None]) / stderr
+    pull = spread @ ((vectors - centre) / stderr)[..., None]
+    shifts = np.linalg.solve(spread @ spread.swapaxes(1, 2) + count * np.eye(count), pull)[..., 0]
+    weights = np.zeros((len(vectors), len(basis)))
+    np.put_along_axis(weights, near, 1 / count + shifts, axis=1)
+    return weights
+
+
+def _prepared_states(run: KernelRun, samples: np.ndarray) -> np.ndarray:
+    """Give the Bloch vectors that these samples stand for, with the columns of `MeasuredStates`."""
+    from qiskit.quantum_info import Pauli, Statevector
+
+    data, family = run.job.data, run.family
+    if run.channel:
+        coherence = run.record.arrays.get("coherence")
+        if coherence is None and data.baths:
+            coherence = data.baths.coherence(run.parameter, data.times)
+        return run.channel.state(np.asarray(coherence)[samples]).reshape(len(samples), -1)
+    assert family
+    rows = used_columns(family.circuit, run.design.values[samples, 0])
+    states = (Statevector(family.circuit.assign_parameters(row)) for row in rows)
+    return np.array(
+        [
+            [state.expectation_value(Pauli(axis), family.system_qubits).real for axis in "XYZ"]
+            for state in states
+        ]
+    )

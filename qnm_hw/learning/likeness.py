@@ -1,0 +1,158 @@
+"""How like the training states a new state is, judged from what was measured of each."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sklearn.neighbors import NearestNeighbors
+
+NEIGHBOURS = 8
+ADJACENT_AMONG = 64  # nearest states, so that a grid's rows may lie 32 times as far apart as its columns
+WIDE_ANGLE = np.radians(115)  # over a right angle, since the rows of a grid need not be parallel
+USUAL_SHARE = 0.9  # of the training states, each left out in turn, lie within the usual distance of the rest
+# The reach continues the step from the median distance to the usual one. For random samples in one dimension,
+# whose distances have the longest tail, 1.5 such steps leave out 1% of new states.
+TAIL_STEPS = 2.0
+LEAST_REACH = 1.4  # times the usual distance: on a square grid, the diagonal
+LEAST_USUAL = 0.45  # of the spacing, so that the middle of a step is within reach
+SEPARATION_REACH = 2.2  # times the usual direct distance, whose noise all neighbours share
+STEEPENING = 4.0  # past the edge of the samples, a label may change this much faster than just inside
+MOST_DIRECTIONS = 32
+NOISE_EDGE = 1.2  # times the largest singular value that noise alone has
+ROUNDING = 1e-9
+ROWS_AT_ONCE = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Profiles:
+    """What was measured of some states, with a row for each: its overlaps with the same reference states."""
+
+    value: np.ndarray
+    noise: np.ndarray  # the standard error from each number's own shots
+    shared: np.ndarray  # the standard error that moves a whole row at once, as a calibration's does
+
+    def __getitem__(self, rows: np.ndarray) -> "Profiles":
+        return Profiles(self.value[rows], self.noise[rows], self.shared[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Separations:
+    """Tr[(ρ - σ)²] with each training state, where a full matrix measures it.
+
+    It is noisier than a profile, but sees what lies outside the span of the training states.
+    """
+
+    known: np.ndarray
+    new: np.ndarray
+    error: float  # of a self-overlap, which all of a state's separations share
+
+
+@dataclass(frozen=True, eq=False)
+class Chart:
+    """Coordinates in which the training states vary, in units of their noise."""
+
+    centre: np.ndarray
+    unit: np.ndarray
+    directions: np.ndarray  # (coordinates, columns of a profile)
+
+    @classmethod
+    def of(cls, known: Profiles) -> "Chart":
+        """Keep the principal directions that stand above the noise."""
+        noisy = known.noise.all()
+        centre = known.value.mean(axis=0)
+        unit = np.sqrt(np.square(known.noise).mean(axis=0)) if noisy else np.ones(len(centre))
+        _, strengths, directions = np.linalg.svd((known.value - centre) / unit, full_matrices=False)
+        edge = NOISE_EDGE * np.sqrt(known.value.shape).sum() if noisy else ROUNDING
+        return cls(
+            centre, unit, directions[: np.clip(np.count_nonzero(strengths > edge), 1, MOST_DIRECTIONS)]
+        )
+
+    def places(self, profiles: Profiles) -> np.ndarray:
+        """Give each state's coordinates."""
+        return (profiles.value - self.centre) / self.unit @ self.directions.T
+
+    def heights(self, profiles: Profiles) -> np.ndarray:
+        """Give the size of what the coordinates leave out."""
+        rest = (profiles.value - self.centre) / self.unit - self.places(profiles) @ self.directions
+        return np.linalg.norm(rest, axis=1)
+
+    def error_along(self, profiles: Profiles, steps: np.ndarray) -> np.ndarray:
+        """Give the standard error of each state's place, in the direction of its step."""
+        lengths = np.linalg.norm(steps, axis=1, keepdims=True).clip(ROUNDING)
+        weights = steps / lengths @ self.directions / self.unit
+        own = np.linalg.norm(weights * profiles.noise, axis=1)
+        return np.hypot(own, np.abs(weights * profiles.shared).sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Likeness:
+    """Where each new state lies among the training states."""
+
+    strangeness: np.ndarray  # its distance from them, over the farthest that their spacing there explains
+    neighbours: np.ndarray  # the rows of the nearest training states, the nearest first
+    overshoot: np.ndarray  # how far it lies beyond the usual distance, as a share of those neighbours' extent
+
+    @property
+    def unlike(self) -> np.ndarray:
+        """Which states the model knows nothing about."""
+        return ~(self.strangeness <= 1)
+
+    @classmethod
+    def of(cls, known: Profiles, new: Profiles, direct: Separations | None = None) -> "Likeness":
+        """Compare profiles. A shift that the new states' shared error explains does not count."""
+        distinct = np.unique(known.value, axis=0, return_index=True)[1]  # equal states share their counts
+        chart = Chart.of(known[distinct])
+        old, fresh = (np.column_stack([chart.places(p), chart.heights(p)]) for p in (known[distinct], new))
+        search = NearestNeighbors(n_neighbors=min(ADJACENT_AMONG, len(old) - 1)).fit(old)
+        apart, around = search.kneighbors()
+        # Not the largest, so that neither the edge of a gap nor a lone state passes for wide spacing.
+        spacing = np.quantile(_longest_step(old, around)[around[:, :NEIGHBOURS]], 0.7, axis=1).clip(ROUNDING)
+        left_out = (apart / spacing[around])[:, :NEIGHBOURS].min(axis=1)
+        median, usual = np.quantile(left_out, [0.5, USUAL_SHARE]).clip([0, LEAST_USUAL])
+        reach = max(usual + TAIL_STEPS * (usual - median), LEAST_REACH * usual)
+
+        away, nearby = search.kneighbors(fresh)
+        excused = 2 * np.linalg.norm(new.shared / chart.unit, axis=1)
+        away, nearest = (away[:, :NEIGHBOURS] - excused[:, None]).clip(0), nearby[:, :NEIGHBOURS]
+        strangeness = (away / (reach * spacing[nearest])).min(axis=1)
+        usual_protrusion = np.quantile(_protrusion(old, old, around), USUAL_SHARE).clip(0)
+        beyond = np.maximum(
+            (away - usual * spacing[nearest]).min(axis=1),
+            STEEPENING * (_protrusion(fresh, old, nearby) - usual_protrusion - excused),
+        )
+        extent = np.linalg.norm(old[nearest] - old[nearest[:, :1]], axis=2).max(axis=1).clip(ROUNDING)
+        overshoot = beyond.clip(0) / extent
+        likeness = cls(strangeness, distinct[nearest], overshoot)
+        if direct is None:
+            return likeness
+        among = np.take_along_axis(direct.known[distinct], distinct[around[:, :NEIGHBOURS]], axis=1)
+        usual_square = np.quantile(among.mean(axis=1).clip(ROUNDING), USUAL_SHARE) + direct.error
+        square = np.take_along_axis(direct.new, likeness.neighbours, axis=1).mean(axis=1)
+        return likeness.at_least(np.sqrt(square.clip(0) / usual_square) / SEPARATION_REACH)
+
+    def at_least(self, strangeness: np.ndarray) -> "Likeness":
+        """Add the evidence of another test."""
+        return replace(self, strangeness=np.maximum(self.strangeness, strangeness))
+
+
+def _protrusion(places: np.ndarray, known: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Give how far each place sticks out past all known places around it. Among them, it is negative."""
+    outward = places - known[around[:, :NEIGHBOURS]].mean(axis=1)
+    outward /= np.linalg.norm(outward, axis=1, keepdims=True).clip(ROUNDING)
+    return np.min([((places - known[others]) * outward).sum(axis=1) for others in around.T], axis=0)
+
+
+def _longest_step(places: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Give each place's distance to the farthest adjacent one.
+
+    Two are adjacent if no third lies between them: at a place from which they are seen under a wide angle.
+    """
+    longest = []
+    for rows in np.array_split(np.arange(len(places)), len(places) // ROWS_AT_ONCE + 1):
+        steps = places[around[rows]] - places[rows, None]
+        products = steps @ steps.swapaxes(1, 2)  # (rows, the other end, the third)
+        squares = products.diagonal(axis1=1, axis2=2)
+        whole, near = squares[:, :, None], squares[:, None]
+        far = (whole + near - 2 * products).clip(0)
+        between = near - products < np.cos(WIDE_ANGLE) * np.sqrt(near * far) - ROUNDING * whole
+        longest.append(np.sqrt(np.where(between.any(axis=2), 0, squares).max(axis=1)))
+    return np.concatenate(longest)
