@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Column, Connection, Row, func, insert, select, update
+from sqlalchemy import Column, Connection, Row, insert, select, update
 
 from qnm_hw.store import schema
 from qnm_hw.store.blobs import from_npy, from_npz, to_npy, to_npz
@@ -147,9 +147,3 @@ def _packed_rounds(counts: Counts) -> bytes | None:
     arrays = {"counts": counts.by_round, "scatter": counts.scatter}
     present = {name: array for name, array in arrays.items() if array is not None}
     return to_npz(present) if present else None
-
-
-def count_pieces(db: Database, setup_id: int) -> int:
-    query = select(func.count()).select_from(schema.pieces.join(schema.runs))
-    with db.reading() as connection:
-        return connection.scalar(query.where(schema.runs.c.setup_id == setup_id)) or 0

@@ -14,7 +14,6 @@ from qnm_hw.kernel.pairs import orient
 from qnm_hw.measure.budget.cost import execution_seconds
 from qnm_hw.measure.compile.routing import route
 from qnm_hw.measure.compile.templates import compile_setup
-from qnm_hw.measure.offline.parts import split
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.spec import Measure
@@ -29,8 +28,11 @@ def two_qubit_gates(circuit):
 
 
 def unitary(template):
-    (part,) = split(template.circuit)
-    return Operator(part.gates.assign_parameters(used_columns(part.gates, np.array([[0.7, 2.1]]))[0]))
+    circuit = template.circuit
+    steps = [step for step in circuit.data if step.name not in ("barrier", "measure")]
+    qubits = sorted({qubit for step in steps for qubit in step.qubits}, key=circuit.qubits.index)
+    gates = QuantumCircuit.from_instructions(steps, qubits=qubits)
+    return Operator(gates.assign_parameters(used_columns(gates, np.array([[0.7, 2.1]]))[0]))
 
 
 @pytest.mark.parametrize("backend", DEVICES)

@@ -101,16 +101,11 @@ def compile_setup(
             f"The circuit measures {circuit.num_clbits} qubits, and only the inversion test may measure more "
             f'than {limits.MEASURED_QUBITS}. Use fewer system qubits, or overlap = "swap": it measures one.'
         )
-    if simulated and circuit.num_qubits > (most := limits.NOISY_QUBITS if device else limits.IDEAL_QUBITS):
-        raise InputError(
-            f"The circuit has {circuit.num_qubits} qubits, and {backend} simulates at most {most}. "
-            f"Use a smaller circuit; exact and aer take up to {limits.IDEAL_QUBITS} qubits."
-        )
     if device is None:
         return _ideal_setup(circuit, measure, backend)
     chip = Chip.of(device, measure.qubits)
     tile = route(circuit, chip)
-    places = place_tiles(tile, chip, measure.tiles, measure.tile_gap)
+    places = place_tiles(tile, chip, measure.tiles, measure.tile_gap, resets=measure.rounds != 1)
     wirings = [wiring_at(place, chip) for place in places]
 
     @cache

@@ -20,9 +20,12 @@ COMPACT_QUBITS = 14
 FACTOR, SLACK = 2.0, 0.2
 
 
-def place_tiles(tile: Tile, chip: Chip, count: int | Literal["auto"], gap: int) -> list[Place]:
-    """Places with at least `gap` idle qubits between any two, the best first."""
-    places, losses = _candidates(tile, chip)
+def place_tiles(tile: Tile, chip: Chip, count: int | Literal["auto"], gap: int, resets: bool) -> list[Place]:
+    """Choose places with at least `gap` idle qubits between any two, the best first.
+
+    With `resets`, the readout of every qubit counts, since a reset is a measurement and a flip.
+    """
+    places, losses = _candidates(tile, chip, resets)
     if count == 1:
         return [tuple(places[0].tolist())]
     if count == "auto":
@@ -58,7 +61,7 @@ def _pack(clash: np.ndarray, worth: np.ndarray, crowding: float) -> list[int]:
     return sorted(chosen)
 
 
-def _candidates(tile: Tile, chip: Chip) -> tuple[np.ndarray, np.ndarray]:
+def _candidates(tile: Tile, chip: Chip, resets: bool) -> tuple[np.ndarray, np.ndarray]:
     """Every set of qubits that can hold the tile, in its best orientation, sorted by loss."""
     size = tile.gates.num_qubits
     single, double = np.zeros(size), np.zeros((size, size))
@@ -78,6 +81,8 @@ def _candidates(tile: Tile, chip: Chip) -> tuple[np.ndarray, np.ndarray]:
         + (chip.coupler_loss[places[:, first], places[:, second]] * double[first, second]).sum(axis=1)
         + chip.readout_loss[places[:, list(tile.measured)]].sum(axis=1)
     )
+    if resets:
+        losses += chip.readout_loss[places].sum(axis=1) / 2  # a flip costs its chance, not twice that
     order = np.argsort(losses, kind="stable")[: np.isfinite(losses).sum()]
     if not len(order):
         raise InputError(
