@@ -8,6 +8,7 @@ import typer
 import qnm_hw
 from qnm_hw.cli.common import (
     DEFAULT_DB,
+    AllRows,
     Backend,
     Db,
     Json,
@@ -16,11 +17,9 @@ from qnm_hw.cli.common import (
     Run,
     Yes,
     ask_to_spend,
-    show,
     show_result,
     show_written,
 )
-from qnm_hw.report.listings import plan_table
 
 app = typer.Typer()
 Extrapolation = Annotated[str | None, typer.Option(help="linear or richardson.")]
@@ -33,9 +32,9 @@ def _given(**options: object) -> dict[str, object]:
     return {key: value for key, value in options.items() if value is not None}
 
 
-def _number_or_word(text: str | None) -> float | str | None:
+def _number_or_word(text: str | None, number: type[float]) -> float | str | None:
     try:
-        return text and float(text)
+        return number(text) if text else text
     except ValueError:
         return text
 
@@ -57,6 +56,10 @@ def compare(
     degree: Annotated[int | None, typer.Option(help="The polynomial kernel's degree.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Repeats of five-fold testing.")] = None,
     seed: Annotated[int | None, typer.Option(help="The seed of the splits.")] = None,
+    flips: Annotated[
+        str | None, typer.Option(help="Bit flips to tolerate: auto, on, off or a number.")
+    ] = None,
+    all_rows: AllRows = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
@@ -65,13 +68,15 @@ def compare(
         extrapolation=extrapolation,
         kernel=kernel,
         sigma=sigma,
-        rounding=_number_or_word(rounding),
+        rounding=_number_or_word(rounding, float),
         offset=offset,
         degree=degree,
         repeats=repeats,
         seed=seed,
+        flips=_number_or_word(flips, int),
     )
-    show_result(as_json, qnm_hw.compare(*runs, db=db, train_on=train_on, **learn))
+    result = qnm_hw.compare(*runs, db=db, train_on=train_on, **learn)
+    show_result(as_json, result.with_all_rows() if all_rows else result)
 
 
 @app.command()
@@ -146,8 +151,7 @@ def sweep(
       seed = [1, 2, 3]
     """
     if plan:
-        summary = qnm_hw.plan_sweep(file, db, require_hardware=require_hardware)
-        show(as_json, summary.as_json(), [plan_table(summary)])
+        show_result(as_json, qnm_hw.plan_sweep(file, db, require_hardware=require_hardware))
         return
     result = qnm_hw.sweep(
         file,

@@ -1,5 +1,7 @@
 """Score a stored run: each mitigation, with and without denoising, for each model."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -7,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.baselines import baseline_run, bloch_vectors
 from qnm_hw.experiment.result import Baselines, RunResult
-from qnm_hw.experiment.scoring import Learning, score_baselines, score_kernel
+from qnm_hw.experiment.scoring import ERRORS, Learning, score_baselines, score_kernel, why_untrainable
 from qnm_hw.hashing import row_hashes
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.stored import KernelRun, require_complete
@@ -24,35 +25,36 @@ if TYPE_CHECKING:
 SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
 
 
-def why_untrainable(labels: np.ndarray) -> str | None:
-    if not np.isfinite(labels).all():
-        return "training needs a label for every sample"
-    if len(labels) < limits.SAMPLES_TO_TRAIN:
-        return f"training needs at least {limits.SAMPLES_TO_TRAIN} samples, and there are {len(labels)}"
-    return None
-
-
 def require_trainable(labels: np.ndarray) -> None:
+    """Refuse, before anything is measured, labels that no model can be tested on."""
     if reason := why_untrainable(labels):
         raise InputError(f"data.samples: {reason}. Add them, or measure without training: --no-learn.")
 
 
 def spread_samples(run: KernelRun, most: int = SCORED_SAMPLES) -> np.ndarray:
+    """Number at most this many of the run's samples, in equal steps."""
     samples = len(run.labels)
     return np.linspace(0, samples - 1, min(samples, most)).round().astype(int)
 
 
+def class_names(run: KernelRun) -> list[str]:
+    """Give the classes that the run's labels number. The list is empty if the labels are quantities."""
+    return run.record.arrays.get("classes", np.empty(0)).tolist()
+
+
 def learning_of(run: KernelRun) -> Learning:
+    """Gather what the run's models are trained and tested with."""
     states = row_hashes(run.design.values.reshape(len(run.labels), -1))
-    return Learning(run.labels, run.learn, run.channel is not None, states)
+    return Learning(run.labels, run.learn, run.channel is not None, states, bool(class_names(run)))
 
 
 def learning_settings(run: KernelRun) -> dict[str, Any]:
+    """Give the keys of `[learn]` that the kernel's scores depend on."""
     return run.learn.model_dump(exclude={"baselines"})
 
 
 @dataclass(frozen=True, eq=False)
-class Scores:
+class StoredScores:
     """Scores that are stored under their settings, so that asking again costs nothing."""
 
     run: KernelRun
@@ -72,57 +74,93 @@ class Scores:
         return evaluation
 
     def get(self) -> Evaluation:
+        """Load the scores, or work them out and store them."""
         return self.stored() or self.store(self.task()())
 
 
-def _kernel_scores(run: KernelRun, learn: bool) -> Scores:
+Scores = StoredScores
+
+
+def _kernel_scores(run: KernelRun, learn: bool) -> StoredScores:
     def task() -> Callable[[], Evaluation]:
+        if not run.has_every_entry:
+            raise InputError(
+                f"Run {run.info.id} holds only some pairs of its states, so there is no matrix to score. "
+                "`qnm export` writes its overlaps."
+            )
         scored = spread_samples(run)
         learning = learning_of(run) if learn else None
         return partial(score_kernel, run.gram, scored, run.noiseless(scored), learning)
 
-    return Scores(run, learning_settings(run) if learn else {}, task)
+    return StoredScores(run, learning_settings(run) if learn else {"flips": run.learn.flips}, task)
 
 
-def _baseline_scores(run: KernelRun, baseline: RunInfo) -> Scores:
+def _baseline_scores(run: KernelRun, baseline: RunInfo) -> StoredScores:
     def task() -> Callable[[], Evaluation]:
         vectors = bloch_vectors(run, baseline)
         features = vectors.value.reshape(len(run.labels), -1)
         return partial(score_baselines, features, vectors.mitigation, learning_of(run))
 
-    return Scores(run, {"baseline": baseline.id, "repeats": run.learn.repeats, "seed": run.learn.seed}, task)
+    settings = {"baseline": baseline.id, "repeats": run.learn.repeats, "seed": run.learn.seed}
+    return StoredScores(run, settings, task)
 
 
-def needed_scores(run: KernelRun, learn: bool = True) -> list[Scores]:
-    """The kernel's, then the baselines' if those were measured."""
+def needed_scores(run: KernelRun, learn: bool = True) -> list[StoredScores]:
+    """List the scores that `analyse` asks for: the kernel's, then the baselines' if those were measured."""
     require_complete(run.info)
-    learn = learn and not why_untrainable(run.labels)
+    learn = learn and bool(np.isfinite(run.labels).any())
+    needed = [_kernel_scores(run, learn)]
     baseline = baseline_run(run.db, run.info)
-    measured = [baseline] if learn and baseline and baseline.complete else []
-    return [_kernel_scores(run, learn), *(_baseline_scores(run, info) for info in measured)]
+    if learn and baseline and baseline.complete and not learning_of(run).obstacle():
+        needed.append(_baseline_scores(run, baseline))
+    return needed
 
 
 def analyse(run: KernelRun, learn: bool = True) -> RunResult:
-    (found, predictions), *classical = (scores.get() for scores in needed_scores(run, learn))
+    """Score a complete run from its stored counts.
+
+    Args:
+        run: The run, with the `[learn]` table to use.
+        learn: Whether to train. If that is not possible, the result's notes say why.
+
+    Raises:
+        QnmError: Some of the run's counts are not stored yet.
+    """
+    (found, arrays), *classical = (scores.get() for scores in needed_scores(run, learn))
     baselines = None
     if info := baseline_run(run.db, run.info):
-        scored, predicted = classical[0] if classical else ({"results": []}, {})
-        baselines, predictions = Baselines(info, scored["results"]), predictions | predicted
+        baselines = Baselines(info)
+        for scored, more_arrays in classical:
+            baselines, arrays = Baselines(info, scored["results"]), arrays | more_arrays
     elif run.learn.baselines and run.family:
         found["notes"].append("This run has no baselines. `qnm run` measures those of a job.")
-    return RunResult(run.info, **found, predictions=predictions, baselines=baselines)
+    return RunResult(
+        run.info,
+        **found,
+        classes=class_names(run),
+        predictions={key: array for key, array in arrays.items() if not key.startswith(ERRORS)},
+        errors={key.removeprefix(ERRORS): array for key, array in arrays.items() if key.startswith(ERRORS)},
+        baselines=baselines,
+    )
 
 
-def recommended_model(run: KernelRun, gram: Gram) -> "Model":
+def recommended_model(run: KernelRun, gram: Gram) -> Model:
     """Train the run's recommended model on all of its labelled samples.
 
-    `gram` is the run's own, or one in which new states follow the run's samples.
-    """
-    from qnm_hw.learning.training import Trainer
+    Args:
+        run: A complete run.
+        gram: The run's own overlaps, or ones in which new states follow the run's samples.
 
-    row = analyse(run).recommended
+    Raises:
+        InputError: No model can be trained on this run.
+    """
+    from qnm_hw.learning.training import many_small_fits
+
+    result, learning = analyse(run), learning_of(run)
+    row = result.recommended
     if row is None:
-        raise InputError(f"Run {run.info.id} has no model: {why_untrainable(run.labels)}.")
-    train = np.arange(len(run.labels))
-    overlaps = gram.overlaps(row["mitigation"], row["denoised"]).block(train)
-    return Trainer.of(run.learn, run.channel is not None).fit(row["model"], [overlaps], train, run.labels)
+        raise InputError(f"Run {run.info.id} has no model: {result.why_untrained or learning.obstacle()}.")
+    validation, train = learning.validation(gram), np.flatnonzero(np.isfinite(run.labels))
+    with many_small_fits():
+        candidates = gram.overlaps(row["mitigation"], row["denoised"]).candidates(train)
+        return validation.trainer.fit(row["model"], candidates, validation.examples(train))

@@ -2,36 +2,30 @@
 
 from dataclasses import dataclass
 
-from qnm_hw.experiment.changes import SAME, mse_change, size_change, than
-from qnm_hw.experiment.result import Row, RunResult, billed_note, describe, overlaps_name
+from qnm_hw.experiment.gains import NO_ERROR, Change
+from qnm_hw.experiment.result import RunResult, billed_note
+from qnm_hw.experiment.result_rows import ResultRow, describe, overlaps_name
+from qnm_hw.learning.scores import score_text
 from qnm_hw.measure.budget.cost import price
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.text import duration, scientific
 
-NO_ERROR = 1e-9  # an overlap error below it is rounding
-
 
 @dataclass(frozen=True)
 class Answer:
+    """One sentence, and a few short points by their topics."""
+
     verdict: str
     points: dict[str, str]
 
 
-def _is_plain(row: Row) -> bool:
-    return row["mitigation"] == "raw" and not row["denoised"]
-
-
-def _chosen(rows: list[Row]) -> Row | None:
-    """By the inner cross-validation, so that no test error makes the choice."""
-    return min(rows, key=lambda row: row["inner_mse"], default=None)
-
-
 def answer(result: RunResult, why_untrained: str | None = None) -> Answer:
+    """Put a complete run's result into words."""
     points = {
-        "Predictions": f"None were made: {why_untrained}." if why_untrained else _predictions(result),
-        "Each step alone": _each_step(result),
+        "Predictions": _predictions(result),
+        "Each step": _each_step(result),
         "Overlaps": _overlaps(result),
-        "Cost": cost_text(result.info) + _mitigation_share(result),
+        "Cost": _cost(result),
         "Classical baselines": _baselines(result),
         "Notes": " ".join(result.notes),
     }
@@ -40,95 +34,103 @@ def answer(result: RunResult, why_untrained: str | None = None) -> Answer:
 
 def _verdict(result: RunResult) -> str:
     if (best := result.recommended) and (raw := result.best_raw):
-        mitigated = best["mitigation"] != "raw"
-        has_mitigation = any(row["mitigation"] != "raw" for row in result.results)
-        change = mse_change(raw, best)
-        if _is_plain(best) or change == SAME:
-            subject = "Mitigation and denoising" if has_mitigation else "Denoising"
-            return f"{subject} did not improve the predictions: raw overlaps do as well.{_closer(raw, best)}"
-        subject = (
-            ("Mitigation with denoising" if best["denoised"] else "Mitigation") if mitigated else "Denoising"
-        )
-        outcome = "helped" if best["mse"] < raw["mse"] else "did not help"
-        verdict = f"{subject} {outcome}: the prediction error is {change} than from raw overlaps."
-        return verdict + " Mitigation added nothing to that." * (has_mitigation and not mitigated)
-    plain, *others = result.overlaps
-    if plain["gram_rmse"] is None:
-        return "There is nothing to score: no model was trained, and the true overlaps are unknown."
-    if plain["gram_rmse"] < NO_ERROR:
+        return _verdict_on_predictions(result, raw, best)
+    if result.why_untrained:
+        return f"No model was trained: {result.why_untrained}."
+    errors = _gram_errors(result)
+    if not errors:
+        return "There is nothing to score: no model was trained, and the overlaps' error is not known."
+    plain = errors.pop(overlaps_name(result.overlaps[0]))
+    if plain < NO_ERROR:
         return "The overlaps are exact, so there is nothing to mitigate."
-    best = min(others, key=lambda row: row["gram_rmse"])
-    change = size_change(plain["gram_rmse"], best["gram_rmse"])
-    return f"At best ({overlaps_name(best)}), the overlaps' error is {change} {than(change)} the raw ones'."
+    closest = min(errors, key=errors.__getitem__)
+    change = Change.of_overlaps(plain, errors[closest]).against("that of the raw ones")
+    return f"At best ({closest}), the overlaps' error is {change}."
 
 
-def _closer(raw: Row, best: Row) -> str:
-    """A model learns its own run's bias, so better overlaps need not predict better."""
-    if raw["gram_rmse"] is None or raw["gram_rmse"] < NO_ERROR:
-        return ""
-    change = size_change(raw["gram_rmse"], best["gram_rmse"])
-    return f" The overlaps' own error is {change}." * (change != SAME)
+def _verdict_on_predictions(result: RunResult, raw: ResultRow, best: ResultRow) -> str:
+    change = result.change(raw, best)
+    if overlaps_name(best) == overlaps_name(raw) or not change.clear:
+        subject = "Mitigation and denoising" if len(result.gains) > 1 else "Denoising"
+        verdict = f"{subject} did not clearly improve the predictions"
+        if overlaps_name(best) == overlaps_name(raw):
+            return f"{verdict}: raw overlaps do as well."
+        verdict += f": their error is {change.against('from raw overlaps')}."
+        if raw["gram_rmse"] is not None and best["gram_rmse"] is not None:
+            # A model learns its own run's bias, so better overlaps need not predict better.
+            verdict += (
+                f" The overlaps' own error is {Change.of_overlaps(raw['gram_rmse'], best['gram_rmse'])}."
+            )
+        return verdict
+    comparison = f"the prediction error is {change.against('from raw overlaps')}."
+    if not change.improved:
+        return f"The recommended model ({describe(best)}) did not help: {comparison}"
+    # The first gain is denoising's, and each later one belongs to the next mitigation.
+    mitigations = list(dict.fromkeys(row["mitigation"] for row in result.overlaps))
+    used = result.gains[0 if best["denoised"] else 1 : mitigations.index(best["mitigation"]) + 1]
+    credited = [gain for gain in used if gain.predictions and gain.predictions.improved] or used
+    subject = " and ".join(gain.step for gain in credited)
+    return f"{subject[0].upper()}{subject[1:]} helped: {comparison}"
 
 
 def _predictions(result: RunResult) -> str:
     best, raw = result.recommended, result.best_raw
     if not best or not raw:
         return ""
-    fit = f" and R² {best['r2']:.4f}" if best["r2"] is not None else ""
-    text = f"The recommended model ({describe(best)}) has a test MSE of {scientific(best['mse'])}{fit}."
+    text = f"The recommended model ({describe(best)}) has {score_text(best)}."
     if best is not raw:
-        text += f" The better model on raw overlaps has {scientific(raw['mse'])}."
-    mean = scientific(best["mse_mean"])
-    return f"{text} MSEs are medians over test folds; the recommended model's mean is {mean}."
+        text += f" The better model on raw overlaps has {score_text(raw)}."
+    return f"{text} Scores are means over all held-out predictions, ± their standard error."
 
 
 def _each_step(result: RunResult) -> str:
-    steps = {"readout correction": ("readout", False), "ZNE": ("zne", False), "denoising": ("raw", True)}
-    raw, found = result.best_raw, []
-    for name, step in steps.items():
-        rows = [row for row in result.results if (row["mitigation"], row["denoised"]) == step]
-        if raw and (row := _chosen(rows)):
-            found.append(f"{mse_change(raw, row)} with {name} ({scientific(row['mse'])})")
-    return f"Against raw overlaps, the test MSE is {'; '.join(found)}." if len(found) > 1 else ""
+    texts = {gain.step: gain.text(result.error_name) for gain in result.gains}
+    return " ".join(f"Adding {step}: {text}." for step, text in texts.items() if text)
+
+
+def _gram_errors(result: RunResult) -> dict[str, float]:
+    return {overlaps_name(row): row["gram_rmse"] for row in result.overlaps if row["gram_rmse"] is not None}
 
 
 def _overlaps(result: RunResult) -> str:
-    errors = {overlaps_name(row): row["gram_rmse"] for row in result.overlaps}
-    if errors["raw"] is None:
-        return "The noiseless overlaps are not known for this run, so their error cannot be scored."
-    if errors["raw"] < NO_ERROR:
+    errors = _gram_errors(result)
+    if not errors:
+        return "Their distance from the noiseless overlaps is not known for this run."
+    if errors[overlaps_name(result.overlaps[0])] < NO_ERROR:
         return "They equal the noiseless overlaps."
-    best = min(errors, key=errors.__getitem__)
-    shown = [name for name in errors if "denoise" not in name] + [best] * ("denoise" in best)
+    shown = [overlaps_name(row) for row in result.overlaps if not row["denoised"]]
+    if (closest := min(errors, key=errors.__getitem__)) not in shown:
+        shown.append(closest)
     listed = ", ".join(f"{scientific(errors[name])} for {name}" for name in shown)
     return f"Their RMS distance from the noiseless ones is {listed}."
 
 
 def cost_text(info: RunInfo) -> str:
+    """Say what a run cost, or would cost, in time and money. It is "" where no QPU time applies."""
     if not info.qpu_seconds:
         return ""
     amount = (
-        f"{duration(info.qpu_seconds)} of QPU time, or ${price(info.qpu_seconds):,.0f} at pay-as-you-go "
-        f"rates, for {info.executions:,} executions."
+        f"{duration(info.qpu_seconds)} of QPU time, or about ${price(info.qpu_seconds):,.0f} at "
+        f"pay-as-you-go rates, for {info.executions:,} executions."
     )
     if info.simulated:
         return f"Nothing was spent. A device would need {amount}"
     return f"An estimated {amount}{billed_note(info)}"
 
 
-def _mitigation_share(result: RunResult) -> str:
-    raw, mitigated = (result.overlaps[place]["executions"] for place in (0, -1))
-    return f" Mitigation takes {1 - raw / mitigated:.0%} of the executions." if mitigated > raw else ""
+def _cost(result: RunResult) -> str:
+    text = cost_text(result.info)
+    return f"{text} {result.zne_at_equal_cost}" if result.zne_at_equal_cost else text
 
 
 def _baselines(result: RunResult) -> str:
     baselines, quantum = result.baselines, result.recommended
     if not baselines or not (best := baselines.best) or not quantum:
         return ""
-    change = mse_change(quantum, best)
-    seconds = baselines.info.qpu_seconds
-    return (
-        f"An RBF {best['model'].upper()} on measured Bloch vectors has a test MSE of "
-        f"{scientific(best['mse'])}, {change} {than(change)} the quantum kernel's"
-        + (f", from {duration(seconds)} of QPU time of its own." if seconds else ".")
+    text = (
+        f"An RBF {best['model'].upper()} on measured Bloch vectors has {score_text(best)}. Its error is "
+        f"{result.change(quantum, best).against('that of the quantum kernel')}"
     )
+    if seconds := baselines.info.qpu_seconds:
+        text += f", from {duration(seconds)} of QPU time of its own"
+    return f"{text}."

@@ -2,55 +2,65 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from qnm_hw.experiment.changes import mse_change, size_change
-from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.experiment.gains import (
+    Change,
+    EqualCost,
+    Gain,
+    Step,
+    extrapolation_at_equal_cost,
+    gains,
+    step_by_step,
+)
+from qnm_hw.experiment.result_rows import (
+    Errors,
+    ModelRow,
+    OverlapRow,
+    ResultRow,
+    describe,
+    overlaps_name,
+    prediction_key,
+    trained_on,
+)
+from qnm_hw.learning.scores import held_out_error, inner_error, score_cells, score_headers
+from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from qnm_hw.kernel.completion import CompletionJson
     from qnm_hw.store.runs import RunInfo
 
-Row = dict[str, Any]
-
-
-def prediction_key(row: Row) -> str:
-    return f"{row['mitigation']}{'_denoised' * row['denoised']}_{row['model']}"
-
-
-def overlaps_name(row: Row) -> str:
-    return row["mitigation"] + " + denoise" * row["denoised"]
-
-
-def describe(row: Row) -> str:
-    return f"{row['mitigation']}{', denoised' * row['denoised']}, {row['model'].upper()}"
+__all__ = ["Baselines", "RunResult", "describe", "prediction_key"]
 
 
 def headline(info: RunInfo) -> str:
-    tiles = f", {info.tiles} tiles" if info.tiles > 1 else ""
-    return (
-        f"Run {info.id}{f' ({info.name})' * bool(info.name)} on {origin(info.backend, info.simulated)}{tiles}"
-    )
+    """Say which run this is, and where it ran."""
+    return info.headline
 
 
 def cost_note(info: RunInfo) -> str:
+    """Say what the run cost, or would cost on a device."""
     would = "A device would need" if info.simulated else "Estimated QPU time:"
     return f"{would} {duration(info.qpu_seconds)} for {info.executions:,} executions.{billed_note(info)}"
 
 
 def billed_note(info: RunInfo) -> str:
+    """Give a sentence to append with what the service billed, or "" if that is not known."""
     return "" if info.billed_seconds is None else f" Billed: {duration(info.billed_seconds)}."
 
 
-def rows_frame(info: RunInfo, rows: list[Row]) -> pd.DataFrame:
+def rows_frame(info: RunInfo, rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:
+    """Put rows into a data frame whose every line says where it came from."""
     import pandas as pd
 
     source = {"run": info.id, "backend": info.backend, "simulated": info.simulated}
-    return pd.DataFrame([source | row for row in rows])
+    return pd.DataFrame([{**source, **row} for row in rows])
 
 
 def _unfinished(title: str, info: RunInfo) -> TextTable:
@@ -63,16 +73,17 @@ class Baselines(Tabular):
     """The classical models. They have a run and a cost of their own, and are never recommended."""
 
     info: RunInfo
-    results: list[Row] = field(default_factory=list)  # for each model
+    results: list[ModelRow] = field(default_factory=list)
 
     @property
-    def best(self) -> Row | None:
-        return min(self.results, key=lambda row: row["mse"], default=None)
+    def best(self) -> ModelRow | None:
+        return min(self.results, key=held_out_error, default=None)
 
     def as_json(self) -> dict[str, Any]:
         return {**self.info.as_json(), "results": self.results}
 
     def to_frame(self) -> pd.DataFrame:
+        """Give one line for each model."""
         return rows_frame(self.info, self.results)
 
     def tables(self) -> list[TextTable]:
@@ -80,82 +91,143 @@ class Baselines(Tabular):
         title = f"Classical baselines, run {info.id} on {origin(info.backend, info.simulated)}"
         if not info.complete:
             return [_unfinished(title, info)]
-        headers = ["Features", "Shots", *(f"{row['model'].upper()} MSE" for row in self.results)]
-        row = ["Bloch vectors", f"{info.executions:,}", *map(score_text, self.results)]
+        headers, features = ["Features", "Executions"], ["Bloch vectors", f"{info.executions:,}"]
+        rows = [features]
+        if self.results:
+            headers += ["Model", *score_headers(self.results[0])]
+            rows = [[*features, row["model"].upper(), *score_cells(row)] for row in self.results]
         notes = [f"{cost_note(info)} That is on top of the kernel's."] if info.qpu_seconds else []
-        return [TextTable(title, headers, [row], notes)]
+        return [TextTable(title, headers, rows, notes)]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RunResult(Tabular):
+    """The scores of a run. It prints a short table, and `with_all_rows()` the whole one."""
+
     info: RunInfo
-    results: list[Row] = field(default_factory=list)  # for each mitigation, denoising and model
-    overlaps: list[Row] = field(default_factory=list)  # for each mitigation and denoising
+    results: list[ResultRow] = field(default_factory=list)  # for each mitigation, denoising and model
+    overlaps: list[OverlapRow] = field(default_factory=list)  # for each mitigation and denoising
     notes: list[str] = field(default_factory=list)
     rejected_tiles: list[int] = field(default_factory=list)
-    completion_check: Row | None = None
-    # By `prediction_key`, shaped (repeats, samples): each was made while the sample was held out.
+    completion_check: CompletionJson | None = None
+    flips: int = 0  # a shot with up to this many flipped bits was counted as a success
+    why_untrained: str | None = None  # if training was asked for, and not possible
+    classes: list[str] = field(default_factory=list)  # if any, labels and predictions are places in it
+    # By `prediction_key`, shaped (repeats, samples). Each was made while its sample was held out, and is
+    # NaN for a sample without a label.
     predictions: dict[str, np.ndarray] = field(default_factory=dict)
+    errors: Errors = field(default_factory=dict)  # of those predictions
     baselines: Baselines | None = None
+    all_rows: bool = False
 
     @property
     def id(self) -> str:
         return self.info.id
 
     @property
-    def recommended(self) -> Row | None:
+    def recommended(self) -> ResultRow | None:
+        """The cheapest of the rows that tie for the lowest error in validation on the training samples."""
         return next((row for row in self.results if row["recommended"]), None)
 
     @property
-    def best_raw(self) -> Row | None:
-        """The better model without mitigation or denoising."""
-        plain = [row for row in self.results if row["mitigation"] == "raw" and not row["denoised"]]
-        return min(plain, key=lambda row: row["mse"], default=None)
+    def best_raw(self) -> ResultRow | None:
+        """The model on raw overlaps with the lower test error, so that no gain over it is flattered."""
+        if not self.results:
+            return None
+        return min(trained_on(self.overlaps[0], self.results), key=held_out_error)
+
+    @property
+    def error_name(self) -> str:
+        return "error rate" if self.classes else "MSE"
+
+    @property
+    def gains(self) -> list[Gain]:
+        """What denoising, and then each mitigation on top of it, changed."""
+        return gains(self._steps())
+
+    @property
+    def zne_at_equal_cost(self) -> EqualCost | None:
+        """Whether extrapolation was worth its QPU time."""
+        return extrapolation_at_equal_cost(self._steps())
+
+    def change(self, before: ModelRow, after: ModelRow) -> Change:
+        """Compare the held-out errors of two rows, the baselines' included."""
+        return Change.of_predictions(self.errors[prediction_key(before)], self.errors[prediction_key(after)])
+
+    def with_all_rows(self) -> RunResult:
+        """Give the same result, printing every mitigation, denoising and model."""
+        return replace(self, all_rows=True)
 
     def as_json(self) -> dict[str, Any]:
-        shown = ("results", "overlaps", "notes", "rejected_tiles", "completion_check")
-        baselines = {"baselines": self.baselines.as_json()} if self.baselines else {}
-        return {**self.info.as_json(), **{key: getattr(self, key) for key in shown}, **baselines}
+        keys = ("results", "overlaps", "notes", "rejected_tiles", "completion_check", "flips", "classes")
+        document = self.info.as_json()
+        document.update({key: jsonable(getattr(self, key)) for key in (*keys, "gains", "zne_at_equal_cost")})
+        if self.baselines:
+            document["baselines"] = self.baselines.as_json()
+        return document
 
     def to_frame(self) -> pd.DataFrame:
+        """Give one line for each row of `results` or, if nothing was trained, of `overlaps`."""
         return rows_frame(self.info, self.results or self.overlaps)
 
     def tables(self) -> list[TextTable]:
-        own = self._table() if self.info.complete else _unfinished(headline(self.info), self.info)
-        return [own, *(self.baselines.tables() if self.baselines else [])]
+        tables = [self._table() if self.info.complete else _unfinished(self.info.headline, self.info)]
+        if self.baselines:
+            tables += self.baselines.tables()
+        return tables
+
+    def _stands_for(self, overlaps: OverlapRow) -> ResultRow | None:
+        if overlaps is self.overlaps[0]:
+            return self.best_raw
+        return min(trained_on(overlaps, self.results), key=inner_error, default=None)
+
+    def _steps(self) -> list[Step]:
+        steps = []
+        for overlaps in step_by_step(self.overlaps):
+            row = self._stands_for(overlaps)
+            steps.append(Step(overlaps, self.errors[prediction_key(row)] if row else None))
+        return steps
 
     def _table(self) -> TextTable:
-        models = list(dict.fromkeys(row["model"] for row in self.results))
-        scores = {prediction_key(row): row for row in self.results}
-        rows, highlighted = [], []
-        for number, row in enumerate(self.overlaps):
-            found = [scores[prediction_key({**row, "model": model})] for model in models]
-            highlighted += [number] * any(score["recommended"] for score in found)
-            shots, error = f"{row['executions']:,}", scientific(row["gram_rmse"])
-            rows.append([overlaps_name(row), shots, error, *map(score_text, found)])
-        headers = ["Overlaps", "Shots", "Gram RMSE", *(f"{model.upper()} MSE" for model in models)]
-        return TextTable(headline(self.info), headers, rows, self._notes(), highlighted)
+        headers = ["Overlaps", "Executions", "Gram RMSE"]
+        versions = self.overlaps if self.all_rows else step_by_step(self.overlaps)
+        if not self.results:
+            return TextTable(self.info.headline, headers, list(map(_overlap_cells, versions)), self._notes())
+        shown = self.results
+        if not self.all_rows:
+            chosen = [self._stands_for(overlaps) for overlaps in versions]
+            shown = [row for row in self.results if row in chosen or row["recommended"]]
+        headers += ["Model", *score_headers(shown[0])]
+        rows = [[*_overlap_cells(row), _model_cell(row), *score_cells(row)] for row in shown]
+        highlighted = [number for number, row in enumerate(shown) if row["recommended"]]
+        return TextTable(self.info.headline, headers, rows, self._notes(), highlighted)
 
     def _notes(self) -> list[str]:
-        info, notes = self.info, []
-        if (best := self.recommended) and (raw := self.best_raw):
-            notes.append("MSE: the median over test folds, with its quartiles.")
-            notes.append(f"* Recommended by the inner cross-validation: {describe(best)}.")
-            if best["mitigation"] != "raw" or best["denoised"]:
-                changes = [f"MSE is {mse_change(raw, best)}"]
-                if best["gram_rmse"] is not None:
-                    changes.append(f"Gram error is {size_change(raw['gram_rmse'], best['gram_rmse'])}")
-                notes.append(f"  Against raw overlaps, its {' and its '.join(changes)}.")
+        notes = []
+        if self.results:
+            score = "Accuracy" if self.classes else "MSE"
+            notes.append(f"{score}: the mean over all held-out predictions ± its standard error.")
+            notes.append(
+                "* Recommended: the cheapest of the rows that tie in validation on the training samples."
+            )
+        for gain in self.gains:
+            if text := gain.text(self.error_name):
+                notes.append(f"Adding {gain.step}: {text}.")
+        if self.zne_at_equal_cost:
+            notes.append(str(self.zne_at_equal_cost))
         if check := self.completion_check:
             notes.append(
                 f"Completion: {check['pairs']} check pairs differ by {scientific(check['rms_difference'])}; "
                 f"shot noise alone gives {scientific(check['expected'])}."
             )
-        if info.qpu_seconds:
-            notes.append(cost_note(info))
+        if self.info.qpu_seconds:
+            notes.append(cost_note(self.info))
         return notes + self.notes
 
 
-def score_text(row: Row) -> str:
-    low, high = (scientific(quartile, 0) for quartile in row["mse_quartiles"])
-    return f"{scientific(row['mse'])} ({low}..{high}){'*' * row.get('recommended', False)}"
+def _overlap_cells(row: OverlapRow) -> list[str]:
+    return [overlaps_name(row), f"{row['executions']:,}", scientific(row["gram_rmse"])]
+
+
+def _model_cell(row: ResultRow) -> str:
+    return f"{row['model'].upper()} *" if row["recommended"] else row["model"].upper()

@@ -1,103 +1,179 @@
 """Scores from arrays alone, so that a worker without the database can work them out."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.experiment.result import Row, prediction_key
+from qnm_hw import limits
+from qnm_hw.experiment.result_rows import (
+    ModelRow,
+    OverlapRow,
+    ResultRow,
+    cheapest_of_the_best,
+    prediction_key,
+)
 from qnm_hw.kernel.gram import Gram
+from qnm_hw.learning.scores import FOLDS, HeldOut
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Learn
 from qnm_hw.store.analyses import Evaluation
+
+if TYPE_CHECKING:
+    from qnm_hw.learning.evaluation import CrossValidation
+
+ERRORS = "errors_"  # in an evaluation's arrays, it precedes the key of the predictions that they belong to
+# A kernel that a few landmarks complete is spanned by a few of its samples, so large runs build their
+# models on that many. With three landmarks, 300 were as accurate as all of 2,000.
+CENTRES_PER_LANDMARK, FEWEST_CENTRES, MOST_CENTRES = 60, 300, 1_000
+
+
+def why_untrainable(labels: np.ndarray, classes: bool = False) -> str | None:
+    """Say why no model can be tested on these labels, or give None. NaN marks a sample without one."""
+    known = labels[np.isfinite(labels)]
+    if len(known) < limits.SAMPLES_TO_TRAIN:
+        least = limits.SAMPLES_TO_TRAIN
+        return f"training needs at least {least} samples with a label, and there are {len(known)}"
+    if classes and known.min() == known.max():
+        return "all samples are of one class"
+    return None
 
 
 @dataclass(frozen=True, eq=False)
 class Learning:
     """What every model of a run is trained and tested with."""
 
-    labels: np.ndarray
+    labels: np.ndarray  # NaN where a sample has none
     learn: Learn
     never_negative: bool
     states: np.ndarray  # equal for samples that share their counts, which are held out together
+    classes: bool = False  # whether the labels number classes
 
-    @property
-    def trainer(self) -> Any:
-        from qnm_hw.learning.evaluation import Trainer
+    def obstacle(self, gram: Gram | None = None) -> str | None:
+        """Say why no model can be trained, on these overlaps if they are given. None if one can."""
+        if reason := why_untrainable(self.labels, self.classes):
+            return reason
+        if (distinct := len(np.unique(self.states[np.isfinite(self.labels)]))) < FOLDS:
+            return f"testing needs at least {FOLDS} different states, and there are {distinct}"
+        if gram and not gram.has_signal:
+            return "the counts hold no signal"
+        if gram and gram.refusal:
+            return "the landmarks' completion failed its check"
+        return None
 
-        return Trainer.of(self.learn, self.never_negative)
+    def validation(self, gram: Gram | None = None) -> CrossValidation:
+        """Give the splits and the trainer, for models on these overlaps if they are given."""
+        from qnm_hw.learning.evaluation import CrossValidation, splits
+        from qnm_hw.learning.training import Trainer
 
-    @property
-    def folds(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        from qnm_hw.learning.evaluation import splits
-
-        return splits(len(self.labels), self.learn, self.states)
+        centres = MOST_CENTRES
+        if gram and gram.landmarks:
+            wanted = CENTRES_PER_LANDMARK * gram.landmarks
+            centres = min(max(wanted, FEWEST_CENTRES), MOST_CENTRES)
+        elif gram:
+            centres = gram.samples
+        trainer = Trainer.of(self.learn, self.never_negative, classes=self.classes, centres=centres)
+        folds = splits(self.labels, self.states, self.learn, self.classes)
+        return CrossValidation(trainer, self.labels, self.states, folds)
 
 
 def score_kernel(
     gram: Gram, scored: np.ndarray, truth: np.ndarray | None, learning: Learning | None
 ) -> Evaluation:
-    """`truth` holds the noiseless overlaps among the `scored` samples. Only the Gram error uses it."""
-    overlaps = []
-    for mitigation in gram.mitigations:
-        for denoised in (False, True):
-            fitted = gram.overlaps(mitigation, denoised).fit(np.arange(gram.samples))
-            error = (
-                None
-                if truth is None
-                else float(np.sqrt(np.mean((fitted.block(scored, scored) - truth) ** 2)))
-            )
-            overlaps.append(
-                {
-                    "mitigation": mitigation,
-                    "denoised": denoised,
-                    "gram_rmse": error,
-                    "rank": fitted.rank,
-                    "executions": gram.estimates.executions[mitigation],
-                }
-            )
-    notes = list(gram.estimates.notes)
+    """Score every version of the overlaps and, with `learning`, every model on each.
+
+    `truth` holds the noiseless overlaps among the `scored` samples. Only the Gram error uses it.
+    """
+    overlaps = [
+        _overlap_row(gram, mitigation, denoised, scored, truth)
+        for mitigation in gram.mitigations
+        for denoised in (False, True)
+    ]
+    notes = [*gram.estimates.notes, *gram.warnings]
+    if gram.refusal:
+        notes.append(gram.refusal)
+    results: list[ResultRow] = []
+    arrays: dict[str, np.ndarray] = {}
+    obstacle = learning.obstacle(gram) if learning else None
+    if obstacle:
+        notes.append(f"No model was trained: {obstacle}.")
+    elif learning:
+        results, arrays = _train(gram, learning, overlaps)
     check = gram.completion_check()
-    if check and not check.passed:
-        notes.append(
-            f"The rank was too low: the completion misses {check.pairs} directly measured pairs by "
-            f"{check.rms_difference:.3f}, where shot noise explains {check.expected:.3f}. "
-            f'Set landmarks = {2 * gram.landmarks} or more, or design = "full".'
-        )
-    results, predictions = _train(gram, learning, overlaps) if learning else ([], {})
     found = {
         "results": results,
         "overlaps": overlaps,
         "notes": notes,
         "rejected_tiles": list(gram.estimates.rejected_tiles),
-        "completion_check": check and {**asdict(check), "passed": check.passed},
+        "completion_check": check.as_json() if check else None,
+        "flips": gram.flips,
+        "why_untrained": obstacle,
     }
-    return found, predictions
+    return found, arrays
 
 
-def _train(gram: Gram, learning: Learning, overlaps: list[Row]) -> tuple[list[Row], dict[str, np.ndarray]]:
-    from qnm_hw.learning.evaluation import cross_validate
+def _overlap_row(
+    gram: Gram, mitigation: str, denoised: bool, scored: np.ndarray, truth: np.ndarray | None
+) -> OverlapRow:
+    executions = gram.estimates.executions[mitigation]
+    row = OverlapRow(
+        mitigation=mitigation, denoised=denoised, gram_rmse=None, rank=None, executions=executions
+    )
+    if gram.refusal:
+        return row
+    fitted = gram.overlaps(mitigation, denoised).fit(np.arange(gram.samples))
+    row["rank"] = fitted.rank
+    if truth is not None and not gram.flips:
+        row["gram_rmse"] = float(np.sqrt(np.mean((fitted.block(scored, scored) - truth) ** 2)))
+    return row
 
-    trainer, folds = learning.trainer, learning.folds
-    results, predictions = [], {}
-    with progress_bar("Training", len(overlaps) * len(folds)) as advance:
-        for row in overlaps:
-            fit = gram.overlaps(row["mitigation"], row["denoised"]).block
-            for model, score in cross_validate(fit, learning.labels, trainer, folds, advance).items():
-                results.append({**row, "model": model, **score.as_json(), "recommended": False})
-                predictions[prediction_key(results[-1])] = score.predictions
-    min(results, key=lambda row: row["inner_mse"])["recommended"] = True
-    return results, predictions
+
+def _train(
+    gram: Gram, learning: Learning, overlaps: list[OverlapRow]
+) -> tuple[list[ResultRow], dict[str, np.ndarray]]:
+    validation = learning.validation(gram)
+    results: list[ResultRow] = []
+    tested: dict[str, HeldOut] = {}
+    with progress_bar("Training", len(overlaps) * len(validation.folds)) as advance:
+        for version in overlaps:
+            candidates = gram.overlaps(version["mitigation"], version["denoised"]).candidates
+            for model, held_out in validation.test(candidates, advance).items():
+                row: ResultRow = {
+                    **version,
+                    "model": model,
+                    "denoising": held_out.denoising,
+                    **held_out.scores,
+                    "recommended": False,
+                }
+                results.append(row)
+                tested[prediction_key(row)] = held_out
+    inner_errors = {key: held_out.inner_errors for key, held_out in tested.items()}
+    cheapest_of_the_best(results, inner_errors)["recommended"] = True
+    return results, _arrays(tested)
 
 
 def score_baselines(features: np.ndarray, mitigation: str, learning: Learning) -> Evaluation:
-    from qnm_hw.learning.baselines import rbf_scores
+    """Score the classical models on Bloch vectors that were measured with this mitigation."""
+    from qnm_hw.learning.baselines import rbf_baselines
 
-    trainer = learning.trainer
-    scores = rbf_scores(features, learning.labels, learning.folds, trainer.seed, trainer.lowest)
-    results, predictions = [], {}
-    for model, score in scores.items():
-        row = {"mitigation": mitigation, "denoised": False, "model": model}
-        results.append({**row, **score.as_json(), "recommended": False})
-        predictions[prediction_key(row)] = score.predictions
-    return {"results": results}, predictions
+    results, tested = [], {}
+    for model, held_out in rbf_baselines(features, learning.validation()).items():
+        row: ModelRow = {
+            "mitigation": mitigation,
+            "denoised": False,
+            "model": model,
+            **held_out.scores,
+            "recommended": False,
+        }
+        results.append(row)
+        tested[prediction_key(row)] = held_out
+    return {"results": results}, _arrays(tested)
+
+
+def _arrays(tested: dict[str, HeldOut]) -> dict[str, np.ndarray]:
+    arrays = {}
+    for key, held_out in tested.items():
+        arrays[key], arrays[ERRORS + key] = held_out.predictions, held_out.errors
+    return arrays

@@ -1,30 +1,29 @@
 """The classical baselines: SVM and kernel ridge with an RBF kernel on measured Bloch vectors."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from qnm_hw.kernel.fitted import Block
-from qnm_hw.learning.evaluation import Score, Split, Trainer, cross_validate
+from qnm_hw.kernel.fitted import Fitted
+from qnm_hw.learning.evaluation import CrossValidation
+from qnm_hw.learning.scores import HeldOut
 
-GAMMAS = (0.01, 0.1, 1.0)  # in units of one over the training features' total variance
+GAMMAS = (0.01, 0.1, 1.0)  # the smoothest first, in units of one over the training features' total variance
 
 
 def _rbf(gamma: float, squared_distances: np.ndarray) -> np.ndarray:
     return np.exp(-gamma * squared_distances)
 
 
-def rbf_scores(
-    features: np.ndarray, labels: np.ndarray, folds: Sequence[Split], seed: int, lowest: float
-) -> dict[str, Score]:
-    """By "svm" and "krr". They are tuned as the quantum models are, and over the kernel's width too."""
+def rbf_baselines(features: np.ndarray, validation: CrossValidation) -> dict[str, HeldOut]:
+    """Test "svm" and "krr" on the quantum models' splits, with their search over three kernel widths."""
 
-    def distances(train: np.ndarray) -> Block:
+    def distances(train: np.ndarray) -> list[Fitted]:
         scaled = features / np.sqrt(features[train].var(axis=0).sum() or 1.0)
-        return lambda rows, columns: cdist(scaled[rows], scaled[columns], "sqeuclidean")
+        return [Fitted(lambda rows, columns: cdist(scaled[rows], scaled[columns], "sqeuclidean"))]
 
-    trainer = Trainer([partial(_rbf, gamma) for gamma in GAMMAS], seed, lowest)
-    scores = cross_validate(distances, labels, trainer, folds)
-    return {model.removeprefix("q"): score for model, score in scores.items()}
+    trainer = replace(validation.trainer, functions=[partial(_rbf, gamma) for gamma in GAMMAS])
+    found = replace(validation, trainer=trainer).test(distances)
+    return {model.removeprefix("q"): held_out for model, held_out in found.items()}

@@ -1,7 +1,10 @@
-"""scikit-learn estimators on a `QuantumKernel`."""
+"""scikit-learn estimators on a `QuantumKernel`. They are tuned and fitted just as a job's models are."""
 
 from __future__ import annotations
 
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,32 +12,72 @@ from numpy.typing import ArrayLike
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.svm import SVC, SVR
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.kernel.fitted import dense_block
+from qnm_hw.kernel.fitted import Fitted, dense_block
 from qnm_hw.kernel.quantum_kernel import QuantumKernel, plain
-from qnm_hw.learning.evaluation import Trainer, many_small_fits
-from qnm_hw.learning.kernels import candidate_settings, kernel_function
-from qnm_hw.learning.regressors import SVM_STEPS_PER_ROW, SVM_TOLERANCE, Settings, ridge_solutions
+from qnm_hw.learning.examples import Examples
+from qnm_hw.learning.kernels import OverlapFunction
+from qnm_hw.learning.svm import calibrated
+from qnm_hw.learning.training import Model, Trainer, many_small_fits
 from qnm_hw.spec import Learn, validated
+
+MAX_ITER = 1_000_000  # ample, yet a kernel that is not positive semidefinite cannot hang a fit
 
 
 def angle_encoding(features: int) -> QuantumCircuit:
-    """The circuit of an estimator that is given no kernel: one qubit is rotated by each feature."""
+    """Build the circuit of an estimator that is given no kernel: each feature rotates one qubit."""
     circuit = QuantumCircuit(features)
     for qubit, angle in enumerate(ParameterVector("x", features)):
         circuit.ry(angle, qubit)
     return circuit
 
 
-def _check_number(name: str, value: Any, may_be_zero: bool = False) -> None:
-    is_number = isinstance(plain(value), int | float)
-    if value is not None and not (is_number and (0 < value < np.inf or (may_be_zero and value == 0))):
-        raise InputError(f"{name}: {value!r} is not allowed. Give a number above 0{', or 0' * may_be_zero}.")
+def _given(values: Mapping[str, Any]) -> dict[str, float]:
+    """Check the hyperparameters that were set. Only epsilon may be 0."""
+    given = {name: plain(value) for name, value in values.items() if value is not None}
+    for name, value in given.items():
+        if name == "epsilon" and value == 0:
+            continue
+        if not (isinstance(value, int | float) and 0 < value < np.inf):
+            raise InputError(f"{name}: {value!r} is not allowed. Give a number above 0.")
+    return given
+
+
+def _most_steps(max_iter: Any) -> int:
+    if not (isinstance(plain(max_iter), int) and (0 < max_iter < 2**31 or max_iter == -1)):
+        raise InputError(
+            f"max_iter: {max_iter!r} is not allowed. Give a whole number above 0, or -1 for no limit."
+        )
+    return int(max_iter)
+
+
+def _warn_if_cut_short(steps: ArrayLike, most: int) -> None:
+    if np.max(steps) >= most > 0:
+        message = f"The solver stopped at max_iter = {most:,} before it converged. Raise that, or lower C."
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(rows)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
+    if weights.shape != (rows,) or weights.min() < 0 or not weights.any():
+        raise InputError(
+            f"sample_weight: give a weight for each of the {rows:,} rows, none negative and not all zero."
+        )
+    return weights
+
+
+def _by_row(fitted: Fitted, places: np.ndarray) -> Fitted:
+    """Renumber a fit's rows and columns, so that number k stands for `places[k]`."""
+    return replace(fitted, block=lambda rows, columns: fitted.block(places[rows], places[columns]))
 
 
 class _KernelModel(BaseEstimator):
@@ -59,13 +102,36 @@ class _KernelModel(BaseEstimator):
         self.denoise = denoise
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "intercept_")
+        return hasattr(self, "solution_")
 
-    def _training_overlaps(self, X: np.ndarray) -> np.ndarray:
-        """Measures, so everything else is checked before it."""
-        self.__dict__.pop("intercept_", None)  # a fit that fails must not leave half of the last one
+    def _fit(
+        self, name: str, X: np.ndarray, labels: np.ndarray, weights: np.ndarray, **options: Any
+    ) -> tuple[Model, Examples]:
+        """Measure, tune and fit. The caller has checked its own arguments, since measuring costs."""
+        self.__dict__.pop("solution_", None)  # a fit that fails must not leave half of the last one
         keys = ("kernel", "sigma", "rounding", "offset", "degree")
-        self.learn_ = validated(Learn, {key: plain(getattr(self, key)) for key in keys})
+        trainer = Trainer.of(validated(Learn, {key: plain(getattr(self, key)) for key in keys}), **options)
+
+        # Sorted and distinct, so that a weight of 2 is the same as a row that is given twice.
+        used = np.flatnonzero(weights)
+        distinct, first, numbers = np.unique(X[used], axis=0, return_index=True, return_inverse=True)
+        self._first_rows, numbers = used[first], numbers.ravel()
+        columns = getattr(self, "feature_names_in_", None)
+        self.overlaps_ = self._checked_kernel(len(distinct)).trained_on(distinct, columns)
+        self.quantum_kernel_ = self.overlaps_.kernel
+        self.simulated_ = self.quantum_kernel_.simulated
+        overlaps, places, _ = self.overlaps_.overlaps(self.denoise)
+        candidates = [_by_row(fitted, places) for fitted in overlaps.candidates(np.unique(places))]
+
+        examples = Examples.of(numbers, labels[used], places[numbers], weights[used])
+        with many_small_fits():
+            model = trainer.fit(name, candidates, examples)
+        assert isinstance(model.solution.function, OverlapFunction)
+        self.rounding_, self.denoising_ = model.solution.function.rounding, model.solution.denoising
+        self._denoised, self.solution_ = self.denoise, model.solution
+        return model, examples
+
+    def _checked_kernel(self, samples: int) -> QuantumKernel:
         kernel = self.quantum_kernel
         if kernel is None:
             kernel = QuantumKernel(angle_encoding, backend="exact")
@@ -73,51 +139,50 @@ class _KernelModel(BaseEstimator):
             raise InputError(
                 f"quantum_kernel is a {type(kernel).__name__}. Give a qnm_hw.QuantumKernel(circuit)."
             )
-        if len(X) > limits.FULL_MATRIX_SAMPLES:
+        if samples > limits.FULL_MATRIX_SAMPLES:
             raise InputError(
                 f"{type(self).__name__} trains on at most {limits.FULL_MATRIX_SAMPLES:,} samples, not "
-                f'{len(X):,}. For more, use a job file with design = "landmarks".'
+                f'{samples:,}. For more, use a job file with design = "landmarks".'
             )
-        self.overlaps_ = kernel.trained_on(X, getattr(self, "feature_names_in_", None), self.denoise)
-        self.quantum_kernel_ = self.overlaps_.kernel
-        self.simulated_ = self.quantum_kernel_.simulated
-        return self.overlaps_(X)
+        return kernel
 
     def _kernel_with_training(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
-        return kernel_function(self.learn_)(
-            self.overlaps_(validate_data(self, X, reset=False, dtype=np.float64))
-        )
+        trained = self.overlaps_
+        rows = trained.kernel.as_rows(validate_data(self, X, reset=False, dtype=np.float64), trained.columns)
+        overlaps = trained.block(rows, self._denoised, self.denoising_)
+        return self.solution_.kernel(np.arange(len(rows)), dense_block(overlaps))
 
 
 class _Regressor(RegressorMixin, _KernelModel):
-    dual_coef_: np.ndarray  # one for each training row
-    intercept_: float
-
     def predict(self, X: ArrayLike) -> np.ndarray:
-        return self._kernel_with_training(X) @ self.dual_coef_ + self.intercept_
+        """Measure the new rows against the training rows, and give a value for each."""
+        kernel = self._kernel_with_training(X)
+        return self.solution_.machine.predict(kernel)
 
-    def _checked(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    def _fit_regression(
+        self, name: str, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, **options: Any
+    ) -> None:
         rows, labels = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        return rows, labels.astype(float)
-
-    def _tuned(self, model: str, overlaps: np.ndarray, labels: np.ndarray) -> Settings:
-        """The job runs' grid search, on the training rows. It settles `rounding="auto"` too."""
-        candidates, rows = candidate_settings(self.learn_), np.arange(len(labels))
-        with many_small_fits():
-            trials = [
-                Trainer([kernel_function(each)]).trial(model, dense_block(overlaps), rows, labels, rows[:1])
-                for each in candidates
-            ]
-        best = int(np.argmin([trial.inner_mse for trial in trials]))
-        self.learn_ = candidates[best]
-        return trials[best].settings
+        self._fit(name, rows, labels.astype(float), _weights(sample_weight, len(rows)), **options)
+        machine = self.solution_.machine
+        # One for each training row. Equal rows share one, which stands at the first of them.
+        self.dual_coef_ = np.bincount(self._first_rows[self.solution_.rows], machine.coefficients, len(rows))
+        self.intercept_ = machine.intercept
 
 
 class QKRR(_Regressor):
-    """Kernel ridge regression with an intercept. Without `alpha`, cross-validation chooses it.
+    """Kernel ridge regression with an intercept.
 
-    `kernel`, `sigma`, `rounding`, `offset` and `degree` are those of a job's `[learn]` table.
+    Args:
+        quantum_kernel: By default each feature rotates one qubit, on the `exact` backend.
+        alpha: The penalty. By default, validation on the training rows chooses it.
+        kernel, sigma, rounding, offset, degree: The function of the overlap, as in a job's `[learn]` table.
+        denoise: Whether to denoise the overlaps, by as much as validation finds best.
+
+    Attributes:
+        alpha_, rounding_, denoising_: What was used.
+        quantum_kernel_, simulated_: The kernel with the backend that it was trained on.
     """
 
     def __init__(
@@ -135,22 +200,26 @@ class QKRR(_Regressor):
         super().__init__(quantum_kernel, kernel, sigma, rounding, offset, degree, denoise)
         self.alpha = alpha
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        _check_number("alpha", self.alpha)
-        rows, labels = self._checked(X, y)
-        overlaps = self._training_overlaps(rows)
-        self.alpha_ = self.alpha or self._tuned("qkrr", overlaps, labels)["alpha"]
-        coefficients, intercepts = ridge_solutions(
-            kernel_function(self.learn_)(overlaps), labels, [self.alpha_]
-        )
-        self.dual_coef_, self.intercept_ = coefficients[:, 0], float(intercepts[0])
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Measure the rows' overlaps and fit them. A row of weight 0 is not measured.
+
+        Raises:
+            InputError: An argument is not allowed. Nothing was measured.
+        """
+        self._fit_regression("qkrr", X, y, sample_weight, given=_given({"alpha": self.alpha}))
+        self.alpha_ = self.solution_.hyperparameters["alpha"]
         return self
 
 
 class QSVR(_Regressor):
-    """Support vector regression. Cross-validation chooses `C` and `epsilon` where they are not given.
+    """Support vector regression. The arguments that are not listed are those of `QKRR`.
 
-    `kernel`, `sigma`, `rounding`, `offset` and `degree` are those of a job's `[learn]` table.
+    Args:
+        C, epsilon: As in scikit-learn's `SVR`. By default, validation on the training rows chooses them.
+        max_iter: The most steps of the solver, or -1 for no limit.
+
+    Attributes:
+        C_, epsilon_, rounding_, denoising_: What was used.
     """
 
     def __init__(
@@ -159,6 +228,7 @@ class QSVR(_Regressor):
         *,
         C: float | None = None,
         epsilon: float | None = None,
+        max_iter: int = MAX_ITER,
         kernel: str = "exponential",
         sigma: float = 3.0,
         rounding: float | str = "auto",
@@ -169,42 +239,39 @@ class QSVR(_Regressor):
         super().__init__(quantum_kernel, kernel, sigma, rounding, offset, degree, denoise)
         self.C = C
         self.epsilon = epsilon
+        self.max_iter = max_iter
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        _check_number("C", self.C)
-        _check_number("epsilon", self.epsilon, may_be_zero=True)
-        rows, labels = self._checked(X, y)
-        overlaps = self._training_overlaps(rows)
-        # The solver and the grid work in units of the labels' spread.
-        spread = labels.std() or 1.0
-        given = {
-            name: value / spread for name in ("C", "epsilon") if (value := getattr(self, name)) is not None
-        }
-        settings = given if len(given) == 2 else self._tuned("qsvm", overlaps, labels) | given
-        svm = SVR(kernel="precomputed", tol=SVM_TOLERANCE, max_iter=_most_steps(len(rows)), **settings)
-        svm.fit(kernel_function(self.learn_)(overlaps), labels / spread)
-        self.C_, self.epsilon_, self.support_ = spread * svm.C, spread * svm.epsilon, svm.support_
-        self.dual_coef_ = np.zeros(len(rows))
-        self.dual_coef_[svm.support_] = spread * svm.dual_coef_[0]
-        self.intercept_ = float(spread * svm.intercept_[0])
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Measure the rows' overlaps and fit them, as `QKRR.fit` does."""
+        given = _given({"C": self.C, "epsilon": self.epsilon})
+        self._fit_regression("qsvm", X, y, sample_weight, given=given, max_iter=_most_steps(self.max_iter))
+        chosen = self.solution_.hyperparameters
+        self.C_, self.epsilon_ = chosen["C"], chosen["epsilon"]
+        self.support_, self.n_iter_ = np.flatnonzero(self.dual_coef_), self.solution_.machine.steps
+        _warn_if_cut_short(self.n_iter_, self.max_iter)
         return self
 
 
 class QSVC(ClassifierMixin, _KernelModel):
-    """Support vector classification, for any number of classes.
+    """Support vector classification, for any number of classes. Other arguments are those of `QKRR`.
 
-    `kernel`, `sigma`, `rounding`, `offset` and `degree` are those of a job's `[learn]` table.
+    Args:
+        C, class_weight: As in scikit-learn's `SVC`. With `C=None`, validation chooses it.
+        probability: Whether to calibrate `predict_proba` on held-out training rows. It measures nothing more.
+        max_iter: As in `QSVR`.
     """
 
     def __init__(
         self,
         quantum_kernel: QuantumKernel | None = None,
         *,
-        C: float = 1.0,
+        C: float | None = 1.0,
         class_weight: dict[Any, float] | str | None = None,
+        probability: bool = False,
+        max_iter: int = MAX_ITER,
         kernel: str = "exponential",
         sigma: float = 3.0,
-        rounding: float = 0.0,
+        rounding: float | str = 0.0,
         offset: float = 0.1,
         degree: int = 3,
         denoise: bool = True,
@@ -212,30 +279,55 @@ class QSVC(ClassifierMixin, _KernelModel):
         super().__init__(quantum_kernel, kernel, sigma, rounding, offset, degree, denoise)
         self.C = C
         self.class_weight = class_weight
+        self.probability = probability
+        self.max_iter = max_iter
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Measure the rows' overlaps and fit them, as `QKRR.fit` does."""
         rows, labels = validate_data(self, X, y, dtype=np.float64)
         check_classification_targets(labels)
-        svm = SVC(
-            kernel="precomputed", C=self.C, class_weight=self.class_weight, max_iter=_most_steps(len(rows))
-        )
-        # One row of each class lets the solver refuse bad settings before any QPU time is spent.
-        classes = np.unique(labels)
-        svm.fit(np.eye(len(classes)), classes)
-        overlaps = self._training_overlaps(rows)
-        self.svm_ = svm.fit(kernel_function(self.learn_)(overlaps), labels)
-        self.classes_, self.support_, self.intercept_ = svm.classes_, svm.support_, svm.intercept_
+        weights = _weights(sample_weight, len(rows)) * compute_sample_weight(self.class_weight, labels)
+        classes = np.unique(labels[weights > 0])
+        numbers = np.searchsorted(classes, labels).astype(float)
+        self._check_classes(rows[weights > 0], numbers[weights > 0])
+        options = {"given": _given({"C": self.C}), "max_iter": _most_steps(self.max_iter)}
+        model, examples = self._fit("qsvc", rows, numbers, weights, classes=True, **options)
+
+        self.svm_, self.classes_, self.C_ = model.solution.machine, classes, model.solution.machine.C
+        self.support_ = self._first_rows[model.solution.rows[self.svm_.support_]]
+        self.intercept_, self.n_iter_ = self.svm_.intercept_, self.svm_.n_iter_
+        _warn_if_cut_short(self.n_iter_, self.max_iter)
+        if self.probability:
+            with many_small_fits():
+                kernel = model.solution.kernel(examples.rows, model.overlaps)
+                self.calibration_ = calibrated(self.svm_, kernel, examples)
         return self
 
+    def _check_classes(self, rows: np.ndarray, numbers: np.ndarray) -> None:
+        distinct = np.unique(np.column_stack([numbers, rows]), axis=0)
+        sizes = np.unique(distinct[:, 0], return_counts=True)[1]
+        if len(sizes) < 2:
+            raise InputError("The rows that have a weight are all of one class. Give at least two classes.")
+        if self.probability and sizes.min() < 2:
+            raise InputError("probability=True needs at least two different rows of each class. Add rows.")
+
     def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Give each row's score, shaped as scikit-learn's `SVC` gives it."""
         kernel = self._kernel_with_training(X)
         return self.svm_.decision_function(kernel)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Measure the new rows against the training rows, and give a class for each."""
         kernel = self._kernel_with_training(X)
-        return self.svm_.predict(kernel)
+        return self.classes_[self.svm_.predict(kernel).astype(int)]
 
+    def _has_probabilities(self) -> bool:
+        if not self.probability:
+            raise AttributeError("predict_proba needs QSVC(probability=True).")
+        return True
 
-def _most_steps(rows: int) -> int:
-    """Far more than a grid search allows itself, yet a kernel that is not semidefinite cannot hang a fit."""
-    return 50 * SVM_STEPS_PER_ROW * rows
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """Give each row's probability for each of `classes_`."""
+        check_is_fitted(self, "calibration_")
+        return self.calibration_.predict_proba(self._kernel_with_training(X))

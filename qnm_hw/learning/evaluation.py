@@ -1,169 +1,126 @@
-"""Repeated five-fold testing, with a five-fold grid search inside each split."""
+"""Repeated five-fold testing. Each split has its own denoising and its own search."""
 
-import warnings
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from statistics import mode
 
 import numpy as np
 from joblib import Parallel, delayed
-from sklearn import config_context
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import KFold, RepeatedKFold
-from threadpoolctl import threadpool_limits
+from sklearn.model_selection import RepeatedKFold
 
-from qnm_hw.errors import InputError
-from qnm_hw.kernel.fitted import Block, dense_block
-from qnm_hw.learning.kernels import KernelFunction, kernel_candidates
-from qnm_hw.learning.regressors import REGRESSORS, Settings, models_for
+from qnm_hw.kernel.fitted import Fitted
+from qnm_hw.learning.examples import Examples
+from qnm_hw.learning.scores import FOLDS, HeldOut
+from qnm_hw.learning.training import Search, Trainer, many_small_fits
 from qnm_hw.spec import Learn
 
-FOLDS = 5
-TUNING_ROWS = 400  # the grid search uses a random subset of a larger training set
-Split = tuple[np.ndarray, np.ndarray]
+Split = tuple[np.ndarray, np.ndarray]  # the samples to train on, and those to test on
+Candidates = Callable[[np.ndarray], Sequence[Fitted]]  # from training rows to the fits to choose among
 
 
-def splits(samples: int, learn: Learn, states: np.ndarray | None = None) -> list[Split]:
-    """Samples with equal `states` share their counts, noise included, so they are held out together."""
-    everything = np.arange(samples)
-    groups = everything
-    if states is not None:
-        _, first, inverse = np.unique(states, return_index=True, return_inverse=True)
-        groups = first[inverse]
-    distinct = np.unique(groups)
-    if len(distinct) < FOLDS:
-        raise InputError(
-            f"Testing needs at least {FOLDS} different states, not {len(distinct)}. Add samples."
-        )
-    folds = RepeatedKFold(n_splits=FOLDS, n_repeats=learn.repeats, random_state=learn.seed)
-    held_out = (np.isin(groups, distinct[test]) for _, test in folds.split(distinct))
-    return [(everything[~held], everything[held]) for held in held_out]
+def splits(labels: np.ndarray, states: np.ndarray, learn: Learn, classes: bool = False) -> list[Split]:
+    """Split the labelled samples into folds, once for each repeat.
+
+    Samples with equal `states` share their counts, noise included, so they are held out together.
+    With `classes`, every fold gets its share of each class.
+    """
+    labelled = np.flatnonzero(np.isfinite(labels))
+    _, first, inverse = np.unique(states[labelled], return_index=True, return_inverse=True)
+    leaders = np.sort(first)  # the first sample of each state
+    tests = []
+    if classes:
+        # scikit-learn's stratified folds refuse classes that all have fewer members than there are folds.
+        rng = np.random.default_rng(learn.seed)
+        for _ in range(learn.repeats):
+            order = np.lexsort([rng.random(len(leaders)), labels[labelled[leaders]]])
+            tests += [order[fold::FOLDS] for fold in range(FOLDS)]
+    else:
+        folds = RepeatedKFold(n_splits=FOLDS, n_repeats=learn.repeats, random_state=learn.seed)
+        tests = [test for _, test in folds.split(leaders)]
+    held_out = (np.isin(first[inverse], leaders[test]) for test in tests)
+    return [(labelled[~held], labelled[held]) for held in held_out]
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One model, tuned and trained on some rows, and its predictions for others."""
+class _Tested:
+    """What is kept of one model in one split."""
 
     predictions: np.ndarray
-    inner_mse: float
-    settings: Settings
-
-
-def _across(learnt: Block, seen: Block, train: np.ndarray) -> Block:
-    """Training rows come from one matrix, and held-out rows from another."""
-    if seen is learnt:
-        return learnt
-    return lambda rows, columns: (learnt if np.isin(rows, train).all() else seen)(rows, columns)
-
-
-@dataclass(frozen=True)
-class Trainer:
-    functions: Sequence[KernelFunction]  # with several, the grid search chooses among them
-    seed: int = 0
-    lowest: float = -np.inf  # no prediction is below it
-
-    @classmethod
-    def of(cls, learn: Learn, never_negative: bool) -> "Trainer":
-        return cls(kernel_candidates(learn), learn.seed, 0.0 if never_negative else -np.inf)
-
-    def trial(
-        self,
-        model: str,
-        overlaps: Block,
-        train: np.ndarray,
-        labels: np.ndarray,
-        test: np.ndarray,
-        seen: Block | None = None,
-    ) -> Trial:
-        """`labels` are those of the training rows; the test rows' never come here.
-
-        `seen` is another run's overlaps. It gives every held-out row, in the grid search too.
-        """
-        regressor = REGRESSORS[model]
-        tuning = np.sort(np.random.default_rng(self.seed).permutation(len(train))[:TUNING_ROWS])
-        known, truth = overlaps(train[tuning], train[tuning]), labels[tuning]
-        inner = list(KFold(min(FOLDS, len(tuning)), shuffle=True, random_state=self.seed).split(tuning))
-        # Folds' RMS errors are averaged: their squares would let one extrapolating fold decide.
-        scores = np.zeros((len(self.functions), len(regressor.grid)))
-        for score, function in zip(scores, self.functions, strict=True):
-            kernel = dense_block(function(known))
-            other = dense_block(function(seen(train[tuning], train[tuning]))) if seen else kernel
-            for fit, held in inner:
-                both = _across(kernel, other, fit)
-                predicted = regressor.predict(both, fit, truth[fit], held, regressor.grid).clip(self.lowest)
-                score += np.sqrt(np.square(predicted - truth[held, None]).mean(axis=0)) / len(inner)
-        choice, point = np.unravel_index(np.nan_to_num(scores, nan=np.inf).argmin(), scores.shape)
-        function, settings = self.functions[int(choice)], regressor.grid[point]
-        both = _across(overlaps, seen or overlaps, train)
-        predicted = regressor.predict(lambda a, b: function(both(a, b)), train, labels, test, [settings])
-        return Trial(predicted[:, 0].clip(self.lowest), float(scores[choice, point] ** 2), settings)
+    validated: np.ndarray
+    inner_errors: np.ndarray
+    denoising: str
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
-    predictions: np.ndarray  # (repeats, samples), each made while the sample was held out
-    fold_mse: np.ndarray
-    fold_r2: np.ndarray  # NaN where a fold's labels are all equal
-    inner_mse: float
+class CrossValidation:
+    """The labels, splits and trainer that all models of a run are tested with."""
 
-    @classmethod
-    def of(cls, trials: Sequence[Trial], folds: Sequence[Split], labels: np.ndarray) -> "Score":
-        predictions = np.empty((len(folds) // FOLDS, len(labels)))
-        for number, (trial, (_, test)) in enumerate(zip(trials, folds, strict=True)):
-            predictions[number // FOLDS, test] = trial.predictions
-        mse = np.array(
-            [np.mean((t.predictions - labels[test]) ** 2) for t, (_, test) in zip(trials, folds, strict=True)]
+    trainer: Trainer
+    labels: np.ndarray  # NaN where a sample has none
+    states: np.ndarray
+    folds: Sequence[Split]
+
+    def examples(self, train: np.ndarray) -> Examples:
+        """Give these samples as examples to learn from."""
+        return Examples.of(train, self.labels[train], self.states[train])
+
+    def test(
+        self,
+        candidates: Candidates,
+        advance: Callable[[], None] = lambda: None,
+        learnt: Callable[[np.ndarray, str], Fitted] | None = None,
+    ) -> dict[str, HeldOut]:
+        """Train each model in each split, and predict the split's test samples.
+
+        Args:
+            candidates: Fits the overlaps on a split's training rows.
+            advance: Called after each split.
+            learnt: For transfer: fits another run's overlaps as the candidate of a given name. The models
+                learn from those, and still predict from `candidates`.
+
+        Returns:
+            The held-out predictions of each model, by its name.
+        """
+
+        def one_split(train: np.ndarray, test: np.ndarray) -> dict[str, _Tested]:
+            fits, examples = candidates(train), self.examples(train)
+            search = Search(self.trainer, fits, examples)
+            if learnt:
+                search = Search(self.trainer, [learnt(train, fit.name) for fit in fits], examples, seen=fits)
+            tested = {}
+            for name in self.trainer.models:
+                model = search.fit(name)
+                denoising = model.solution.denoising
+                tested[name] = _Tested(model.predict(test), model.validated, model.inner_errors, denoising)
+            advance()
+            return tested
+
+        with many_small_fits():
+            by_split = Parallel(-1, require="sharedmem")(delayed(one_split)(*fold) for fold in self.folds)
+        return {name: self._held_out([split[name] for split in by_split]) for name in self.trainer.models}
+
+    def _held_out(self, tested: Sequence[_Tested]) -> HeldOut:
+        predictions = np.full((len(self.folds) // FOLDS, len(self.labels)), np.nan)
+        inner_sums, inner_counts = np.zeros((2, len(self.labels)))
+        fold_errors = []
+        for number, (split, (_, test)) in enumerate(zip(tested, self.folds, strict=True)):
+            predictions[number // FOLDS, test] = split.predictions
+            fold_errors.append(self.trainer.errors(split.predictions, self.labels[test]).mean())
+            inner_sums[split.validated] += split.inner_errors
+            inner_counts[split.validated] += 1
+        labelled, validated = np.isfinite(self.labels), inner_counts > 0
+        errors = self.trainer.errors(predictions[:, labelled], self.labels[labelled]).mean(axis=0)
+        return HeldOut(
+            predictions,
+            errors=_by_state(errors, self.states[labelled]),
+            inner_errors=_by_state(inner_sums[validated] / inner_counts[validated], self.states[validated]),
+            fold_errors=np.array(fold_errors),
+            variance=None if self.trainer.classes else float(self.labels[labelled].var()),
+            denoising=mode(split.denoising for split in tested),
         )
-        spread = np.array([labels[test].var() or np.nan for _, test in folds])
-        return cls(
-            predictions, mse, 1 - mse / spread, float(np.median([trial.inner_mse for trial in trials]))
-        )
-
-    def as_json(self) -> dict[str, Any]:
-        r2 = self.fold_r2[np.isfinite(self.fold_r2)]
-        low, median, high = np.quantile(self.fold_mse, [0.25, 0.5, 0.75]).tolist()
-        return {
-            "mse": median,
-            "r2": float(np.median(r2)) if len(r2) else None,
-            "mse_quartiles": [low, high],
-            "mse_mean": float(self.fold_mse.mean()),
-            "inner_mse": self.inner_mse,
-        }
 
 
-@contextmanager
-def many_small_fits() -> Iterator[None]:
-    """Folds run in threads, so the linear algebra takes one core."""
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.simplefilter(
-            "ignore", ConvergenceWarning
-        )  # a fit that was cut short scores badly, and loses
-        yield
-
-
-def cross_validate(
-    fit: Callable[[np.ndarray], Block],
-    labels: np.ndarray,
-    trainer: Trainer,
-    folds: Sequence[Split],
-    advance: Callable[[], None] = lambda: None,
-    fit_seen: Callable[[np.ndarray], Block] | None = None,
-) -> dict[str, Score]:
-    """Score each model. `fit` gives the overlaps, fitted on one fold's training rows.
-
-    `fit_seen` does so for another run, from which the models then predict.
-    """
-    models = models_for(max(len(train) for train, _ in folds))
-
-    def trials(train: np.ndarray, test: np.ndarray) -> list[Trial]:
-        overlaps, seen = fit(train), fit_seen(train) if fit_seen else None
-        # Validation would take longer than the fits. The setting belongs to this thread.
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            found = [trainer.trial(model, overlaps, train, labels[train], test, seen) for model in models]
-        advance()
-        return found
-
-    with many_small_fits():
-        by_fold = Parallel(n_jobs=-1, require="sharedmem")(delayed(trials)(*fold) for fold in folds)
-    return {model: Score.of([fold[k] for fold in by_fold], folds, labels) for k, model in enumerate(models)}
+def _by_state(errors: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Pool the errors of equal states, which are not independent. Their mean stays the same."""
+    sums = np.bincount(np.unique(states, return_inverse=True)[1], errors)
+    return sums * len(sums) / len(errors)

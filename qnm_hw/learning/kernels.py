@@ -1,36 +1,49 @@
-"""Kernel functions of the overlap."""
+"""Kernel functions, which turn an overlap into the similarity that a model uses."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
 from qnm_hw.spec import Learn
 
 KernelFunction = Callable[[np.ndarray], np.ndarray]
-# The exponential kernel's cusp at an overlap of 1 lets a model follow each sample's shot noise.
-# A rounded cusp averages over neighbours instead. The grid search tries both.
-ROUNDINGS = (0.0, 0.5)
+
+# What `rounding = "auto"` tries, the smoothest first. The paper's function, 0, has a cusp at an overlap
+# of 1: it can follow each sample's shot noise, and falls off past the last sample. At 25 the function is
+# nearly a polynomial of low degree, which carries a trend on. Values from 16 to 64 did equally well.
+AUTO_ROUNDINGS = (25.0, 0.5, 0.0)
+LARGEST_EXPONENT = 80.0  # libsvm holds kernels in single precision, which ends near exp(88)
 
 
-def kernel_function(learn: Learn) -> KernelFunction:
-    """The paper's functions. The exponential one keeps its cusp unless `rounding` is a number."""
-    if learn.kernel == "linear":
-        return lambda overlaps: overlaps + learn.offset
-    if learn.kernel == "polynomial":
-        return lambda overlaps: (overlaps + learn.offset) ** learn.degree
-    rounding = 0.0 if learn.rounding == "auto" else learn.rounding
-    # Mitigated overlaps can exceed 1, where the root has no value.
-    return lambda overlaps: np.exp(
-        learn.sigma * (np.sqrt(rounding) - np.sqrt(np.maximum(1 - overlaps, 0) + rounding))
-    )
+@dataclass(frozen=True)
+class OverlapFunction:
+    """The paper's linear, polynomial or exponential function, as a `[learn]` table sets it."""
+
+    learn: Learn
+
+    @property
+    def rounding(self) -> float:
+        """Where no search has settled "auto", the exponential function is the paper's."""
+        return 0.0 if self.learn.rounding == "auto" else self.learn.rounding
+
+    def __call__(self, overlaps: np.ndarray) -> np.ndarray:
+        if self.learn.kernel == "linear":
+            return overlaps + self.learn.offset
+        if self.learn.kernel == "polynomial":
+            return (overlaps + self.learn.offset) ** self.learn.degree
+        # Mitigated overlaps can exceed 1, where the root may have no value.
+        distance = np.sqrt(np.maximum(1 + self.rounding - overlaps, 0)) - np.sqrt(self.rounding)
+        return np.exp(np.minimum(-self.learn.sigma * distance, LARGEST_EXPONENT))
 
 
-def candidate_settings(learn: Learn) -> list[Learn]:
-    """The settings that a grid search chooses among."""
+def kernel_function(learn: Learn) -> OverlapFunction:
+    """Give the function that `learn` names, for use without a search."""
+    return OverlapFunction(learn)
+
+
+def kernel_candidates(learn: Learn) -> list[OverlapFunction]:
+    """Give the functions that a search chooses among, the smoothest first."""
     if learn.kernel == "exponential" and learn.rounding == "auto":
-        return [learn.changed(rounding=rounding) for rounding in ROUNDINGS]
-    return [learn]
-
-
-def kernel_candidates(learn: Learn) -> list[KernelFunction]:
-    return [kernel_function(settings) for settings in candidate_settings(learn)]
+        return [OverlapFunction(learn.changed(rounding=rounding)) for rounding in AUTO_ROUNDINGS]
+    return [OverlapFunction(learn)]

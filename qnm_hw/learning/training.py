@@ -1,49 +1,240 @@
-"""The one way to tune and fit a model, for runs, predictions and the estimators."""
+"""The one way to tune and fit a model, for runs, predictions and the estimators.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+Ridge regression can be validated on every state in closed form. So it chooses the denoising and the
+kernel function for all models, and the support vector machines only search their own penalties.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
+from threadpoolctl import threadpool_limits
 
-from qnm_hw.kernel.fitted import Block
-from qnm_hw.learning import evaluation
-from qnm_hw.learning.evaluation import FOLDS, many_small_fits
+from qnm_hw import limits
+from qnm_hw.kernel.fitted import Block, Fitted
+from qnm_hw.learning import ridge, svm
+from qnm_hw.learning.examples import Examples
+from qnm_hw.learning.kernels import KernelFunction, kernel_candidates
+from qnm_hw.learning.svm import Hyperparameters
+from qnm_hw.learning.uncertainty import clearly_lower
 from qnm_hw.spec import Learn
 
-__all__ = ["FOLDS", "Model", "Trainer", "many_small_fits"]
+REGRESSORS = ("qsvm", "qkrr")
+CLASSIFIERS = ("qsvc",)
+TUNING_ROWS = 300  # the search's time grows as their cube, and more hardly change its choice
+SVM_FOLDS = 3
+# libsvm may never converge on a kernel that is not positive semidefinite. A fit that is cut short
+# validates badly, and loses.
+SVM_STEPS_PER_ROW = 40
+# The standard errors by which validation must favour less denoising, or a rougher kernel function. A rough
+# function fails past the ends of the training range, which validation inside that range hardly shows.
+DENOISING_EVIDENCE, ROUGHNESS_EVIDENCE = 1.0, 3.0
+
+
+@contextmanager
+def many_small_fits() -> Iterator[None]:
+    """Keep the linear algebra on one core, and silence solvers that are cut short on purpose."""
+    with threadpool_limits(1), warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        yield
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """What a model has learnt. It holds no overlaps, and can be pickled."""
+
+    denoising: str  # the name of the chosen `Fitted`
+    function: KernelFunction
+    hyperparameters: Hyperparameters
+    rows: np.ndarray  # the training rows that a prediction needs the overlaps with
+    machine: Any  # its `predict` takes the kernel's values with `rows`
+    lowest: float  # no prediction is below it
+
+    def kernel(self, rows: np.ndarray, overlaps: Block) -> np.ndarray:
+        """Give the kernel's values between these rows and the solution's own."""
+        return self.function(overlaps(rows, self.rows))
+
+    def predict(self, rows: np.ndarray, overlaps: Block) -> np.ndarray:
+        """Predict for these rows of `overlaps`."""
+        parts = [self.machine.predict(self.kernel(chunk, overlaps)) for chunk in ridge.in_chunks(rows)]
+        return np.concatenate(parts).clip(self.lowest)
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A model of some training rows, which predicts for any other row of their overlaps."""
+    """A solution, with the overlaps that it was trained on and its errors in validation."""
 
-    search: evaluation.Trainer
-    name: str
+    solution: Solution
     overlaps: Block
     train: np.ndarray
-    labels: np.ndarray
+    validated: np.ndarray  # the training rows that the search used
+    inner_errors: np.ndarray  # for each of them: the squared error, or 1 for a wrong class
 
     @property
     def lowest(self) -> float:
-        return self.search.lowest
+        return self.solution.lowest
 
     def predict(self, rows: np.ndarray, overlaps: Block | None = None) -> np.ndarray:
         """Predict for these rows of its own overlaps, or of other `overlaps` with the training rows."""
-
-        def block(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            return (overlaps if overlaps and first is rows else self.overlaps)(first, second)
-
-        with many_small_fits():
-            return self.search.trial(self.name, block, self.train, self.labels, rows).predictions
+        return self.solution.predict(rows, overlaps or self.overlaps)
 
 
 @dataclass(frozen=True)
 class Trainer:
-    search: evaluation.Trainer
+    """What may be tried in a search, and the limits of a fit."""
+
+    functions: Sequence[KernelFunction]  # the smoothest first
+    lowest: float = -np.inf  # no prediction is below it
+    classes: bool = False  # whether the labels number classes
+    centres: int = limits.FULL_MATRIX_SAMPLES  # the most training rows that a solution is built on
+    given: Mapping[str, float] = field(default_factory=dict)  # hyperparameters that are not searched
+    max_iter: int | None = None  # of the last support vector fit; by default as in the search
 
     @classmethod
-    def of(cls, learn: Learn, never_negative: bool) -> "Trainer":
-        return cls(evaluation.Trainer.of(learn, never_negative))
+    def of(cls, learn: Learn, never_negative: bool = False, **options: Any) -> "Trainer":
+        """Make the trainer of a `[learn]` table. `options` set the other fields."""
+        return cls(kernel_candidates(learn), 0.0 if never_negative else -np.inf, **options)
 
-    def fit(self, name: str, candidates: Sequence[Block], train: np.ndarray, labels: np.ndarray) -> Model:
-        return Model(self.search, name, candidates[0], train, labels)
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The names of the models that suit the labels."""
+        return CLASSIFIERS if self.classes else REGRESSORS
+
+    def fit(self, name: str, candidates: Sequence[Fitted], examples: Examples) -> Model:
+        """Tune and fit the model of this name. See `Search` for the arguments."""
+        return Search(self, candidates, examples).fit(name)
+
+    def errors(self, predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """Give each prediction's squared error or, for classes, 1 where it is wrong."""
+        if self.classes:
+            return (predictions != labels).astype(float)
+        return np.square(predictions.clip(self.lowest) - labels)
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """Ridge regression's validation of one denoising and one kernel function, at its best alpha."""
+
+    candidate: int
+    function: KernelFunction
+    kernel: np.ndarray  # among the tuning examples
+    seen: np.ndarray | None
+    alpha: float
+    errors: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The tuning and fitting of models on one set of examples. No other label ever comes here."""
+
+    trainer: Trainer
+    candidates: Sequence[Fitted]  # fits of the overlaps, from the most denoised to the least
+    examples: Examples
+    # For each candidate, another run's overlaps. They give every row that is predicted, in validation too.
+    seen: Sequence[Fitted] | None = None
+
+    def fit(self, name: str) -> Model:
+        """Tune and fit one of `Trainer.models`."""
+        if name == "qkrr":
+            return self._fit_ridge()
+        if self.trainer.classes:
+            return self._fit_svm(svm.fit_classifier, svm.classification_grid(self.examples))
+        return self._fit_svm(svm.fit_regression, svm.regression_grid(self.examples))
+
+    @cached_property
+    def _tuning(self) -> Examples:
+        return self.examples.thinned(TUNING_ROWS)
+
+    @cached_property
+    def _trials(self) -> list[_Trial]:
+        return self._try_functions(ridge.ALPHAS)
+
+    def _try_functions(self, alphas: np.ndarray) -> list[_Trial]:
+        """Choose the denoising under the smoothest function, then try every function on it."""
+        smoothest, *rougher = self.trainer.functions
+        trials = [self._try(number, smoothest, alphas) for number in range(len(self.candidates))]
+        best = self._preferred(trials, DENOISING_EVIDENCE)
+        return [best, *(self._try(best.candidate, function, alphas) for function in rougher)]
+
+    def _try(self, candidate: int, function: KernelFunction, alphas: np.ndarray) -> _Trial:
+        tuning = self._tuning
+        kernel = function(self.candidates[candidate].block(tuning.rows, tuning.rows))
+        seen = function(self.seen[candidate].block(tuning.rows, tuning.rows)) if self.seen else None
+        targets = tuning.labels[:, None]
+        if self.trainer.classes:
+            targets = (targets == np.unique(targets)).astype(float)
+        predictions = ridge.left_out_predictions(kernel, tuning, targets, alphas, seen)
+        errors = np.square(predictions.clip(self.trainer.lowest) - targets).sum(axis=2)
+        errors[np.isnan(errors)] = np.inf
+        best = np.argmin(errors @ tuning.weights)
+        return _Trial(candidate, function, kernel, seen, float(alphas[best]), errors[best])
+
+    def _preferred(self, trials: Sequence[_Trial], evidence: float) -> _Trial:
+        """A later trial has to be clearly better than the best one before it."""
+        best, weights = trials[0], self._tuning.weights
+        for trial in trials[1:]:
+            if clearly_lower(weights * trial.errors, weights * best.errors, evidence):
+                best = trial
+        return best
+
+    def _fit_ridge(self) -> Model:
+        trial = self._preferred(self._trials, ROUGHNESS_EVIDENCE)
+        # The free search comes first, so that giving the alpha that it found gives the same model.
+        alpha = self.trainer.given.get("alpha", trial.alpha)
+        if alpha != trial.alpha:
+            trial = self._preferred(self._try_functions(np.array([alpha])), ROUGHNESS_EVIDENCE)
+        kernel, rows = self._kernel(trial), self.examples.rows
+        if len(rows) <= self.trainer.centres:
+            machine = ridge.exact_ridge(kernel(rows, rows), self.examples, alpha)
+        else:
+            centres = self.examples.covering(self.trainer.centres).rows
+            rows, machine = ridge.nystrom_ridge(kernel, self.examples, centres, alpha)
+        return self._model(trial, {"alpha": alpha}, rows, machine, trial.errors)
+
+    def _fit_svm(self, solve: Callable[..., Any], grid: list[Hyperparameters]) -> Model:
+        # The smoothest of several functions is so flat that libsvm would need millions of steps.
+        trial = self._preferred(self._trials[1:] or self._trials, ROUGHNESS_EVIDENCE)
+        points: list[Hyperparameters] = []
+        for point in grid:
+            point.update(self.trainer.given)
+            if point not in points:
+                points.append(point)
+        errors = np.array([self._validate_svm(trial, solve, point) for point in points])
+        best = int(np.argmin(errors @ self._tuning.weights))
+        examples = self.examples.covering(self.trainer.centres)
+        steps = self.trainer.max_iter or SVM_STEPS_PER_ROW * len(examples)
+        machine = solve(self._kernel(trial)(examples.rows, examples.rows), examples, points[best], steps)
+        return self._model(trial, points[best], examples.rows, machine, errors[best])
+
+    def _validate_svm(self, trial: _Trial, solve: Callable[..., Any], point: Hyperparameters) -> np.ndarray:
+        tuning = self._tuning
+        seen = trial.kernel if trial.seen is None else trial.seen
+        errors = np.full(len(tuning), np.inf)
+        # Checking the arguments would take longer than the fits.
+        with config_context(assume_finite=True, skip_parameter_validation=True):
+            for fit, held in tuning.folds(SVM_FOLDS):
+                if len(fit):
+                    machine = solve(
+                        trial.kernel[np.ix_(fit, fit)], tuning[fit], point, SVM_STEPS_PER_ROW * len(fit)
+                    )
+                    errors[held] = self.trainer.errors(
+                        machine.predict(seen[np.ix_(held, fit)]), tuning.labels[held]
+                    )
+        return errors
+
+    def _kernel(self, trial: _Trial) -> Block:
+        overlaps = self.candidates[trial.candidate].block
+        return lambda rows, columns: trial.function(overlaps(rows, columns))
+
+    def _model(
+        self, trial: _Trial, point: Hyperparameters, rows: np.ndarray, machine: Any, errors: np.ndarray
+    ) -> Model:
+        fitted = (self.seen or self.candidates)[trial.candidate]
+        solution = Solution(fitted.name, trial.function, point, rows, machine, self.trainer.lowest)
+        return Model(solution, fitted.block, np.sort(self.examples.rows), self._tuning.rows, errors)

@@ -14,6 +14,7 @@ class Learn(Table):
     place = "under [learn]"
 
     extrapolation: Literal["linear", "richardson"] = "linear"
+    flips: Literal["auto", "on", "off"] | Annotated[int, Field(strict=True, ge=0, le=1000)] = "auto"
     kernel: Literal["exponential", "linear", "polynomial"] = "exponential"
     sigma: Annotated[Positive, Field(le=1e3)] = 3.0
     rounding: Annotated[Number, Field(ge=0, le=1e3)] | Literal["auto"] = "auto"

@@ -1,6 +1,6 @@
-"""A sweep's plot. Seeds are pooled: a point is their median, and its bar their range."""
+"""A sweep's plot. A point is the mean over all seeds, and its bar the standard error."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -8,15 +8,27 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from qnm_hw.experiment.result import Row
 from qnm_hw.experiment.sweeps.result import value_text
-from qnm_hw.report.plotting import BLUE, GREEN, MARKERS, PALETTE, VERMILION, Plot, panels, plain
+from qnm_hw.learning.uncertainty import standard_error
+from qnm_hw.report.plotting import (
+    BLUE,
+    GREEN,
+    MARKERS,
+    PALETTE,
+    VERMILION,
+    Plot,
+    letter_panels,
+    panels,
+    plain,
+)
 from qnm_hw.text import origin
 
 # Keys that make a logarithmic axis, in order of preference.
 AMOUNTS = {"qpu_seconds": "QPU time budget (s)", "shots": "Shots per circuit", "samples": "Samples"}
-MOST_CURVES = 14
-SCORES = {
+MOST_CURVES = 14  # each of the palette's colours, solid and dashed
+Row = Mapping[str, Any]  # of `SweepResult.rows`
+Looks = Mapping[str, tuple[str, str]]  # from a score's key to its title and colour
+SCORES: Looks = {
     "raw_mse": ("Raw overlaps", VERMILION),
     "mse": ("Recommended model", BLUE),
     "baseline_mse": ("Classical baseline", GREEN),
@@ -24,16 +36,17 @@ SCORES = {
 
 
 def sweep_figure(swept: Sequence[str], rows: Sequence[Row]) -> Plot:
-    """Curves against the budget where one was swept, and otherwise a line for each setting."""
+    """Draw curves against the budget where one was swept, and otherwise a line for each setting."""
     varied = [key for key in swept if len({value_text(row[key]) for row in rows}) > 1]
     scores = {key: look for key, look in SCORES.items() if any(row.get(key) for row in rows)}
     quantity = "Test MSE"
     if not scores:
         scores, quantity = {"raw_gram_rmse": SCORES["raw_mse"]}, "Gram RMSE"
     source = ", ".join(dict.fromkeys(origin(row["backend"], row["simulated"]) for row in rows))
+    source += ". Mean and standard error"
     if "seed" in varied:
         varied.remove("seed")
-        source += ". Median and range over seeds"
+        source += ", seeds pooled"
     amount = next((key for key in AMOUNTS if key in varied), None)
     curves = _grouped(rows, [key for key in varied if key != amount])
     if amount and len(curves) <= MOST_CURVES:
@@ -52,15 +65,18 @@ def _grouped(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, list[Row]]:
     return groups
 
 
-def _spread(groups: Sequence[Sequence[Row]], score: str) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's median, and how far its least and greatest scores lie from that."""
-    low, median, high = np.transpose(
-        [
-            np.quantile([row[score] for row in rows if row.get(score)] or [np.nan], [0, 0.5, 1])
-            for rows in groups
-        ]
-    )
-    return median, np.array([median - low, high - median])
+def _pooled(groups: Sequence[Sequence[Row]], score: str) -> tuple[np.ndarray, np.ndarray]:
+    """Give each group's mean score and its standard error.
+
+    That is the larger of what the cells' own errors give and what their scatter shows.
+    """
+    means, errors = np.full((2, len(groups)), np.nan)
+    for number, group in enumerate(groups):
+        if rows := [row for row in group if row.get(score)]:
+            values = np.array([row[score] for row in rows])
+            own = np.linalg.norm([row.get(f"{score}_stderr", 0.0) for row in rows]) / len(rows)
+            means[number], errors[number] = values.mean(), max(float(own), standard_error(values))
+    return means, errors
 
 
 def _logarithmic(axes: Axes, axis: str) -> None:
@@ -69,8 +85,8 @@ def _logarithmic(axes: Axes, axis: str) -> None:
     axes.grid(color="#e8e8e8")
 
 
-def _curves(curves: dict[str, list[Row]], amount: str, scores: Any, quantity: str, source: str) -> Plot:
-    legend_rows = (len(curves) + 1) // 2 * (len(curves) > 1)
+def _curves(curves: dict[str, list[Row]], amount: str, scores: Looks, quantity: str, source: str) -> Plot:
+    legend_rows = (len(curves) + 1) // 2 if len(curves) > 1 else 0
     with panels(1, len(scores), 3.8 + 0.2 * legend_rows, source, sharey=True) as (figure, (row,)):
         for axes, (score, (title, _)) in zip(row, scores.items(), strict=True):
             looks = zip(curves.items(), cycle(PALETTE), cycle(MARKERS), strict=False)
@@ -79,26 +95,25 @@ def _curves(curves: dict[str, list[Row]], amount: str, scores: Any, quantity: st
                 groups = [[cell for cell in cells if cell[amount] == value] for value in amounts]
                 line = "-" if number < len(PALETTE) else "--"
                 axes.errorbar(
-                    amounts, *_spread(groups, score), fmt=marker + line, color=colour, label=name, capsize=2
+                    amounts, *_pooled(groups, score), fmt=marker + line, color=colour, label=name, capsize=2
                 )
             axes.set(title=title, xlabel=AMOUNTS[amount], xscale="log")
             axes.set_xticks(amounts, map(value_text, amounts))
             axes.xaxis.set_minor_locator(NullLocator())
             _logarithmic(axes, "y")
         row[0].set_ylabel(quantity)
+        letter_panels(row)
         if legend_rows:
             figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure
 
 
-def _lines(groups: dict[str, list[Row]], scores: Any, quantity: str, source: str) -> Plot:
+def _lines(groups: dict[str, list[Row]], scores: Looks, quantity: str, source: str) -> Plot:
     with panels(1, 1, min(1.5 + 0.3 * len(groups), 60), source) as (figure, ((axes,),)):
         for number, (score, (title, colour)) in enumerate(scores.items()):
-            median, spread = _spread(list(groups.values()), score)
+            mean, stderr = _pooled(list(groups.values()), score)
             place = np.arange(len(groups)) + 0.2 * (number - (len(scores) - 1) / 2)
-            axes.errorbar(
-                median, place, xerr=spread, fmt=MARKERS[number], color=colour, label=title, capsize=2
-            )
+            axes.errorbar(mean, place, xerr=stderr, fmt=MARKERS[number], color=colour, label=title, capsize=2)
         axes.set_yticks(range(len(groups)), [name or "all cells" for name in groups])
         axes.set(xlabel=quantity, ylabel="Setting", ylim=(len(groups) - 0.5, -0.5))
         _logarithmic(axes, "x")

@@ -20,12 +20,16 @@ SweepSource = Mapping[str, Any] | str | Path
 
 @dataclass(frozen=True)
 class Grid:
+    """The cells of a sweep."""
+
     name: str
     points: list[dict[str, Any]]  # the swept keys of each cell
     jobs: list[Job]
+    files: list[Path]  # that were read, and so must not be written over
 
 
 def load_grid(source: SweepSource) -> Grid:
+    """Read a sweep file or dictionary, and check the job of every cell."""
     if isinstance(source, Mapping):
         base, folder = {"name": "sweep", **source}, Path()
     else:
@@ -35,10 +39,14 @@ def load_grid(source: SweepSource) -> Grid:
     jobs = [_job(base, point, folder) for point in points]
     if len(set(jobs)) < len(jobs):
         raise InputError("sweep: a list repeats a value, so two cells are the same job. Remove the repeat.")
-    return Grid(jobs[0].name, [_as_validated(job, axes) for job in jobs], jobs)
+    files = {path for job in jobs for path in job.data.files.values()}
+    if not isinstance(source, Mapping):
+        files.add(Path(source))
+    return Grid(jobs[0].name, [_as_validated(job, axes) for job in jobs], jobs, sorted(files))
 
 
 def point_name(point: Mapping[str, Any]) -> str:
+    """Name a cell by its swept keys."""
     return ", ".join(f"{key} = {value}" for key, value in point.items())
 
 

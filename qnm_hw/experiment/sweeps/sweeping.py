@@ -6,24 +6,29 @@ from pathlib import Path
 
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.analysis import analyse, require_trainable
-from qnm_hw.experiment.batch import Order, measure_batch, score_batch, total_cost
+from qnm_hw.experiment.batch import measure_batch, score_batch, total_cost
+from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.experiment.sweeps.grid import Grid, SweepSource, load_grid, point_name
 from qnm_hw.experiment.sweeps.result import SweepResult
 from qnm_hw.experiment.workers import workers as start_workers
+from qnm_hw.files import check_folder, check_output
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary
-from qnm_hw.report.plotting import check_format, make_folder, save
+from qnm_hw.report.plotting import check_format, save
 from qnm_hw.report.spreadsheet import write_csv
-from qnm_hw.store.database import DEFAULT_PATH, Database, existing_database
+from qnm_hw.store.database import DEFAULT_PATH, Database
 
 
 def plan_sweep(
     grid: SweepSource, db: str | Path = DEFAULT_PATH, *, require_hardware: bool = False
 ) -> PlanSummary:
-    """The most that the rest of the grid would cost. Beside a device, simulated cells count for nothing."""
-    orders = _orders(load_grid(grid), Controls(require_hardware=require_hardware), learn=False)
-    store = existing_database(db)
-    return total_cost([plan for order in orders for plan in order.plans(store)])
+    """Work out the most that the rest of a grid would cost. Nothing is measured or stored.
+
+    Beside a device, simulated cells count for nothing. The arguments and errors are those of `sweep`.
+    """
+    jobs = _prepared(load_grid(grid), Controls(require_hardware=require_hardware), learn=False)
+    store = Database(db)
+    return total_cost([plan for job in jobs for plan in job.plans(store)])
 
 
 def sweep(
@@ -39,32 +44,52 @@ def sweep(
     confirm: Callable[[PlanSummary], bool] | None = None,
     require_hardware: bool = False,
 ) -> SweepResult:
-    """Measure and score every cell that is not stored yet. The table and the plot go into the folder `out`.
+    """Measure and score every cell of a grid that is not stored yet.
 
-    `grid` is a sweep file, or a dictionary with the same keys. A device is used only with `yes`, or
-    after `confirm` has accepted the estimate for the whole grid.
+    Args:
+        grid: A sweep file, or a dictionary with the same keys.
+        db: The database.
+        out: The folder for the table and the plot. By default nothing is written.
+        format: Of the plot: png, pdf or svg.
+        workers: The processes to use. The default is one for each core.
+        scheduler: The address of a Dask cluster to use instead.
+        learn: Whether to train.
+        yes: Spend a device's time without asking.
+        confirm: Is given the plan of the whole grid, and returns whether to spend a device's time.
+        require_hardware: Fail rather than simulate.
+
+    Returns:
+        One row for each cell, and each cell's own result.
+
+    Raises:
+        InputError: A cell or an output file is not allowed. Nothing was measured.
+        QnmError: Spending was not approved, or a measurement failed.
     """
     suffix, cells = check_format(format), load_grid(grid)
-    orders = _orders(cells, Controls(yes=yes, confirm=confirm, require_hardware=require_hardware), learn)
+    jobs = _prepared(cells, Controls(yes=yes, confirm=confirm, require_hardware=require_hardware), learn)
+    outputs = []
+    if out:
+        folder = check_folder(out)
+        outputs = [check_output(folder / f"sweep.{end}", [db, *cells.files]) for end in ("csv", suffix)]
     with start_workers(workers, scheduler) as parallel:
-        folder = make_folder(Path(out)) if out else None
-        runs = measure_batch(Database(db), orders, parallel)
+        runs = measure_batch(Database(db), jobs, parallel)
         score_batch(runs, parallel, learn)
     result = SweepResult(cells.name, cells.points, [analyse(run, learn) for run in runs])
-    if not folder:
-        return result
-    write_csv(table := folder / "sweep.csv", result.to_frame())
-    return replace(result, written=[table, save(result.figure(), folder / f"sweep.{suffix}")])
+    if outputs:
+        table, plot = outputs
+        write_csv(table, result.to_frame())
+        save(result.figure(), plot)
+    return replace(result, written=outputs)
 
 
-def _orders(grid: Grid, controls: Controls, learn: bool) -> list[Order]:
+def _prepared(grid: Grid, controls: Controls, learn: bool) -> list[PreparedJob]:
     """Every cell's data is checked before any cell is measured."""
-    orders = [Order(job, controls) for job in grid.jobs]
-    for point, order in zip(grid.points, orders, strict=True):
+    jobs = [PreparedJob(job, controls) for job in grid.jobs]
+    for point, job in zip(grid.points, jobs, strict=True):
         try:
-            labels = order.dataset.labels
+            labels = job.dataset.labels
             if learn:
                 require_trainable(labels)
         except InputError as error:
             raise InputError(f"In the cell {point_name(point)}: {error}") from error
-    return orders
+    return jobs

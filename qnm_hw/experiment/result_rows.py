@@ -1,0 +1,72 @@
+"""The rows of a run's result, and how they are named and chosen among."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NotRequired, TypedDict, TypeVar
+
+import numpy as np
+
+from qnm_hw.learning.scores import Scores, inner_error
+from qnm_hw.learning.uncertainty import clearly_lower
+
+Errors = Mapping[str, np.ndarray]  # by `prediction_key`: one error for each state
+TIE = 1.0  # rows within this many standard errors tie: the usual one-standard-error rule
+
+
+class Treatment(TypedDict):
+    """What was done to the counts."""
+
+    mitigation: str
+    denoised: bool
+
+
+class OverlapRow(Treatment):
+    """One version of a run's overlaps."""
+
+    gram_rmse: float | None  # None where the noiseless overlaps are not known
+    rank: int | None  # None where nothing was truncated
+    executions: int
+
+
+class ModelRow(Treatment, Scores):
+    """One model's scores."""
+
+    model: str
+    recommended: NotRequired[bool]
+
+
+class ResultRow(OverlapRow, ModelRow):
+    """One model's scores on one version of a run's overlaps."""
+
+    denoising: str  # the fit that validation chose in most splits
+
+
+AnyModelRow = TypeVar("AnyModelRow", bound=ModelRow)
+
+
+def overlaps_name(row: Treatment) -> str:
+    """Name a version of the overlaps, as in "zne + denoise"."""
+    return f"{row['mitigation']} + denoise" if row["denoised"] else row["mitigation"]
+
+
+def describe(row: ModelRow) -> str:
+    """Name a row for people, as in "zne, denoised, QKRR"."""
+    overlaps = f"{row['mitigation']}, denoised" if row["denoised"] else row["mitigation"]
+    return f"{overlaps}, {row['model'].upper()}"
+
+
+def prediction_key(row: ModelRow) -> str:
+    """Name a row's arrays, as in "zne_denoised_qkrr"."""
+    overlaps = f"{row['mitigation']}_denoised" if row["denoised"] else row["mitigation"]
+    return f"{overlaps}_{row['model']}"
+
+
+def trained_on(overlaps: Treatment, rows: Iterable[AnyModelRow]) -> list[AnyModelRow]:
+    """Pick the rows of the models on this version of the overlaps."""
+    return [row for row in rows if overlaps_name(row) == overlaps_name(overlaps)]
+
+
+def cheapest_of_the_best(rows: Sequence[ResultRow], inner_errors: Errors) -> ResultRow:
+    """Choose, by validation on the training samples, the cheapest of the rows that tie with the best."""
+    best = inner_errors[prediction_key(min(rows, key=inner_error))]
+    tied = [row for row in rows if not clearly_lower(best, inner_errors[prediction_key(row)], TIE)]
+    return min(tied, key=lambda row: (row["executions"], inner_error(row)))
