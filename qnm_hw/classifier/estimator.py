@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +21,7 @@ from qnm_hw.classifier.results import Accuracies, Prediction
 from qnm_hw.classifier.settings import Reading, TrainingSettings
 from qnm_hw.classifier.training import Training
 from qnm_hw.errors import InputError
+from qnm_hw.measure.controls import Budget, Controls
 from qnm_hw.mitigation.methods import MITIGATIONS, RAW
 from qnm_hw.reading import match_columns
 from qnm_hw.spec import Measure, T, validated
@@ -123,7 +123,8 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.confirm = confirm
         self.require_hardware = require_hardware
         self.verbose = verbose
-        self._budget_id = secrets.token_hex(8)
+        self._budget = Budget()
+        self._folder = Path.cwd()  # joblib's workers may have started in another one
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Train on the rows of `X` and their classes `y`.
@@ -211,7 +212,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | Path) -> None:
         """Write the trained model as JSON, which `load` reads."""
         check_is_fitted(self)
-        self.model_.save(path, [self.db])
+        self.model_.save(path, [self._db_path])
 
     @classmethod
     def load(cls, path: str | Path, **measuring: Any) -> Self:
@@ -225,13 +226,17 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         return loaded
 
     def __sklearn_clone__(self) -> Self:
-        """A grid search must not multiply the cap."""
+        """Give a clone the same cap and database, so that a grid search multiplies neither."""
         copy = super().__sklearn_clone__()
-        copy._budget_id = self._budget_id
+        copy._budget, copy._folder = self._budget, self._folder
         return copy
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
+
+    @property
+    def _db_path(self) -> Path:
+        return self._folder / Path(self.db).expanduser()
 
     def _adopt(self, model: Model, classes: np.ndarray) -> None:
         self.model_, self.classes_ = model, classes
@@ -290,16 +295,15 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
 
     def _measurer(self, model: Model) -> Measurer:
         from qnm_hw.classifier.measuring import Measurer
-        from qnm_hw.measure.controls import Budget, Controls
 
         measure, reading = self._measuring()
         controls = Controls(
             yes=reading.yes,
             confirm=self.confirm,
             require_hardware=self.require_hardware,
-            budget=Budget(self._budget_id),
+            budget=self._budget,
         )
-        return Measurer(model, measure, reading, self.db, controls)
+        return Measurer(model, measure, reading, self._db_path, controls)
 
 
 def _plain(value: Any) -> Any:

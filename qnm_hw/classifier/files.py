@@ -18,7 +18,8 @@ from qnm_hw.errors import InputError
 from qnm_hw.files import check_output, write_file
 from qnm_hw.reading import CsvTable, column_key, read_table
 from qnm_hw.report.spreadsheet import write_csv
-from qnm_hw.store.database import DEFAULT_PATH
+from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.runs import protected_files
 
 if TYPE_CHECKING:
     from qnm_hw.measure.summary import PlanSummary
@@ -61,7 +62,7 @@ def fit_classifier(
             "or give the backend to `predict` and `score` only."
         )
     classifier = CircuitCentricClassifier(**settings)
-    inputs = [data, classifier.db]
+    inputs = [data, *protected_files(Database(classifier.db))]
     check_output(out, inputs)
     if plot:
         from qnm_hw.report.plotting import check_format
@@ -114,7 +115,7 @@ def predict_classes(
     """
     classifier = CircuitCentricClassifier.load(model, **measuring)
     if out:
-        check_output(out, [data, model, classifier.db])
+        check_output(out, [data, model, *protected_files(Database(classifier.db))])
     table = _read_for(classifier, data, classifier.model_.label)
     X = _known_features(table, classifier, classifier.model_.label)
     with _lines_of(table):
@@ -147,7 +148,9 @@ def score_classifier(
 
 def export_classifier(model: str | Path, out: str | Path, db: str | Path = DEFAULT_PATH) -> Path:
     """Write the trained circuit as OpenQASM 3, with the encoding's angles as inputs."""
-    return write_file(out, CircuitCentricClassifier.load(model).to_qasm(), [model, db])
+    return write_file(
+        out, CircuitCentricClassifier.load(model).to_qasm(), [model, *protected_files(Database(db))]
+    )
 
 
 def _read_for(classifier: CircuitCentricClassifier, data: str | Path, label: str) -> CsvTable:

@@ -15,11 +15,11 @@ from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.classifier.results import MarkovianityStudy, StudyRow
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.dataset import load_dataset
-from qnm_hw.experiment.kernel_request import kernel_request
+from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_function
 from qnm_hw.measure.backends import choose_backend
-from qnm_hw.measure.planning import Controls, measure_request
+from qnm_hw.measure.controls import Controls
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Job, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
@@ -88,7 +88,7 @@ def classify_markovianity(
 
 
 def _measured_kernel(store: Database, job: Job) -> KernelRun:
-    info = measure_request(store, kernel_request(store, job, load_dataset(job)), Controls())
+    info = PreparedJob(job, Controls()).measure(store)[0]
     return KernelRun.load(store, info, job.learn)
 
 

@@ -13,12 +13,10 @@ from qnm_hw.cli.common import (
     RequireHardware,
     Yes,
     ask_to_spend,
-    show,
     show_result,
     show_written,
 )
 from qnm_hw.errors import InputError
-from qnm_hw.report.listings import plan_table
 
 app = typer.Typer(no_args_is_help=True, help="Train and run the circuit-centric classifier.")
 
@@ -50,10 +48,6 @@ def _given(context: typer.Context) -> dict[str, Any]:
         except ValueError as error:
             raise InputError(f"--zne-scales: cannot read {given['zne_scales']!r}. Write 1,3,5.") from error
     return given
-
-
-def _show(as_json: bool, plan: bool, result: Any) -> None:
-    show(as_json, as_json and result.as_json(), [plan_table(result)] if plan else result.tables())
 
 
 @app.command()
@@ -96,7 +90,7 @@ def fit(
     """Train on a table, and save the model as JSON."""
     from qnm_hw.classifier.files import fit_classifier
 
-    _show(as_json, plan, fit_classifier(**_given(context), confirm=ask_to_spend, verbose=True))
+    show_result(as_json, fit_classifier(**_given(context), confirm=ask_to_spend, verbose=True))
 
 
 @app.command()
@@ -122,7 +116,7 @@ def predict(
     """Classify the rows of a table. Stored counts are reused."""
     from qnm_hw.classifier.files import predict_classes
 
-    _show(as_json, plan, predict_classes(**_given(context), confirm=ask_to_spend))
+    show_result(as_json, predict_classes(**_given(context), confirm=ask_to_spend))
 
 
 @app.command()
@@ -148,7 +142,7 @@ def score(
     """Compare raw and mitigated accuracy on a labelled table."""
     from qnm_hw.classifier.files import score_classifier
 
-    _show(as_json, plan, score_classifier(**_given(context), confirm=ask_to_spend))
+    show_result(as_json, score_classifier(**_given(context), confirm=ask_to_spend))
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Commands that list and export stored runs."""
+"""Commands that list, describe, export and remove stored runs."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,33 +6,59 @@ from typing import Annotated
 import typer
 
 import qnm_hw
-from qnm_hw.cli.common import (
-    DEFAULT_DB,
-    Db,
-    Json,
-    Run,
-    show,
-    show_written,
-)
-from qnm_hw.report.listings import runs_table
+from qnm_hw.cli.common import DEFAULT_DB, Db, Json, Run, show_result, show_written
 
 app = typer.Typer()
 
 
 @app.command()
 def runs(db: Db = DEFAULT_DB, as_json: Json = False) -> None:
-    """List the stored runs."""
-    found = qnm_hw.runs(db)
-    show(as_json, [run.as_json() for run in found], [runs_table(found)])
+    """List the stored runs, with the settings that tell them apart."""
+    show_result(as_json, qnm_hw.runs(db))
+
+
+@app.command()
+def rename(
+    run: Run, name: Annotated[str, typer.Argument(metavar="NAME")], db: Db = DEFAULT_DB, as_json: Json = False
+) -> None:
+    """Give a run another name."""
+    from qnm_hw.experiment import listing
+
+    show_result(as_json, listing.Runs([listing.rename(run, name, db)], {}))
+
+
+@app.command()
+def note(
+    run: Run,
+    text: Annotated[str, typer.Argument(metavar="TEXT", help="It replaces the last note; '' removes that.")],
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Put a note on a run."""
+    from qnm_hw.experiment import listing
+
+    show_result(as_json, listing.Runs([listing.note(run, text, db)], {}))
+
+
+@app.command()
+def remove(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Their ids or names.")],
+    db: Db = DEFAULT_DB,
+    as_json: Json = False,
+) -> None:
+    """Remove simulated runs. Counts from a device are never removed."""
+    from qnm_hw.experiment import listing
+
+    show_result(as_json, listing.remove(runs, db))
 
 
 @app.command()
 def export(
     run: Run,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .npz or .csv.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .db, .npz or .csv.")],
     extrapolation: Annotated[str | None, typer.Option(help="linear or richardson.")] = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Write a run's overlaps and their errors to a file."""
+    """Write a run to a database of its own, or its overlaps to a file."""
     show_written(as_json, [qnm_hw.export(run, out, db, extrapolation=extrapolation)])

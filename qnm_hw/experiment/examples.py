@@ -3,7 +3,7 @@
 from importlib import resources
 from pathlib import Path
 
-from qnm_hw.errors import QnmError
+from qnm_hw.files import write_file
 from qnm_hw.progress import log
 
 
@@ -17,10 +17,5 @@ def init(folder: str | Path = ".") -> list[Path]:
         if path.exists():
             log.warning("Kept %s, which exists.", path)
             continue
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(example.read_bytes())
-        except OSError as error:
-            raise QnmError(f"Cannot write {path}: {error.strerror}. Use another folder.") from error
-        written.append(path)
+        written.append(write_file(path, example.read_bytes()))
     return written

@@ -1,94 +1,209 @@
-"""A run's overlaps as .npz or .csv."""
+"""A run as a file: a database of its own, arrays in .npz, or a row for each measured value in .csv."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.experiment.baselines import BASELINE, BlochVectors, baseline_run, bloch_vectors
+from qnm_hw.experiment.export_database import write_database
+from qnm_hw.files import check_output, writing
+from qnm_hw.kernel.stored import GRAM_KINDS, KernelRun
+from qnm_hw.mitigation.methods import RAW
 from qnm_hw.progress import log
+from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.store.runs import find_run
+from qnm_hw.store.runs import RunInfo, find_run, protected_files
+
+FORMATS = (".db", ".npz", ".csv")
+Arrays = dict[str, np.ndarray]
 
 
 def export(
     run: str, out: str | Path, db: str | Path = DEFAULT_PATH, *, extrapolation: str | None = None
 ) -> Path:
-    """Write matrices to an .npz file, or one row for each measured pair to a .csv file."""
-    path = Path(out)
-    if path.suffix.lower() not in (".npz", ".csv"):
-        raise InputError(f"--out: cannot tell the format of {path}. End its name in .npz or .csv.")
+    """Write a run to a file.
+
+    Args:
+        run: Its id, a unique prefix of that, its name, or "last".
+        out: A .db file gets the run and all that it rests on, without account, instance or folders.
+            An .npz file gets its matrices, and a .csv file a row for each measured pair.
+            For a run of baselines, these two get its Bloch vectors.
+        db: The database that holds the run.
+        extrapolation: "linear" or "richardson"; by default the job's.
+
+    Returns:
+        The file's path.
+
+    Raises:
+        InputError: There is no such run, or `out` is a database or a file that a run has read.
+        QnmError: The run is unfinished.
+    """
+    if (suffix := Path(out).suffix.lower()) not in FORMATS:
+        raise InputError(f"--out: cannot tell the format of {out}. End its name in .db, .npz or .csv.")
     store = Database(db, create=False)
-    if path.resolve() == store.path:
-        raise InputError(f"--out: {path} is the database itself. Choose another name.")
-    loaded = KernelRun.load(
-        store, find_run(store, run), {"extrapolation": extrapolation} if extrapolation else None
-    )
-    try:
-        (_write_npz if path.suffix.lower() == ".npz" else _write_csv)(loaded, path)
-    except OSError as error:
-        raise InputError(
-            f"--out: cannot write {path}: {error.strerror or error}. Choose another place."
-        ) from error
+    info, path = find_run(store, run), check_output(out, protected_files(store))
+    if suffix == ".db":
+        if extrapolation:
+            raise InputError("A database holds counts, which suit any extrapolation. Remove --extrapolation.")
+        write_database(store, info, path)
+        return path
+
+    loaded = _kernel_run(store, info, extrapolation)
+    if suffix == ".npz":
+        _write_npz(path, info, _arrays(loaded, info))
+    elif info.kind == BASELINE:
+        _write_csv(path, info, _bloch_columns(loaded, bloch_vectors(loaded, info)))
+    else:
+        _write_csv(path, info, _pair_columns(loaded))
     return path
 
 
-def _provenance(run: KernelRun) -> dict[str, object]:
-    return {
-        "run": run.info.id,
-        "name": run.info.name,
-        "backend": run.info.backend,
-        "simulated": "unknown" if run.info.simulated is None else run.info.simulated,
-    }
-
-
-def _write_npz(run: KernelRun, path: Path) -> None:
-    design, gram = run.design, run.gram
-    arrays = {key: np.array(value) for key, value in _provenance(run).items()}
-    arrays |= {"parameter": run.parameter, "theta": _squeezed(design.values), "label": run.labels}
-    arrays |= {
-        key: run.record.arrays[key] for key in ("sample", "parameter_names") if key in run.record.arrays
-    }
-    everything = np.arange(gram.samples)
-    square = gram.samples <= limits.FULL_MATRIX_SAMPLES
-    if not square:
-        log.warning(
-            "Above %d samples, only the overlaps with the landmarks are written.", limits.FULL_MATRIX_SAMPLES
+def _kernel_run(db: Database, info: RunInfo, extrapolation: str | None) -> KernelRun:
+    """Load the run, or the one whose baselines it measured."""
+    if info.kind == BASELINE and info.parent_id:
+        info = find_run(db, info.parent_id)
+    if info.kind not in GRAM_KINDS:
+        parent = f", or export its parent, {info.parent_id}" if info.parent_id else ""
+        raise InputError(
+            f"Run {info.id} is a {info.kind} run, which has no overlaps. Use a .db file{parent}."
         )
-    for mitigation, found in gram.estimates.by_mitigation.items():
-        if square:
-            arrays[f"gram_{mitigation}"], arrays[f"stderr_{mitigation}"] = gram.measured(mitigation)
-            block = gram.overlaps(mitigation, denoised=True).block(everything)
-            arrays[f"gram_{mitigation}_denoised"] = block(everything, everything)
-        if gram.landmarks:
-            arrays["landmark_theta"] = _squeezed(design.landmarks)
-            for name, array in (("gram", found.value), ("stderr", found.stderr)):
-                grid = array.reshape(design.views, -1)[:, : (gram.samples + gram.landmarks) * gram.landmarks]
-                by_view = grid.reshape(design.views, -1, gram.landmarks)
-                arrays[f"landmark_{name}_{mitigation}"] = by_view[0] if design.views == 1 else by_view
-    with path.open("wb") as file:
-        np.savez(file, allow_pickle=False, **arrays)
+    return KernelRun.load(db, info, {"extrapolation": extrapolation} if extrapolation else None)
 
 
-def _squeezed(values: np.ndarray) -> np.ndarray:
-    return values.squeeze(tuple(axis for axis in (1, 2) if values.shape[axis] == 1))
+def _provenance(info: RunInfo) -> dict[str, object]:
+    simulated = "unknown" if info.simulated is None else info.simulated
+    return {"run": info.id, "name": info.name, "backend": info.backend, "simulated": simulated}
 
 
-def _write_csv(run: KernelRun, path: Path) -> None:
+def _write_npz(path: Path, info: RunInfo, arrays: Arrays) -> None:
+    provenance = {key: np.array(value) for key, value in _provenance(info).items()}
+    with writing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, **provenance, **arrays)
+
+
+def _write_csv(path: Path, info: RunInfo, columns: Mapping[str, object]) -> None:
     import pandas as pd
 
-    from qnm_hw.report.spreadsheet import write_csv
+    write_csv(path, pd.DataFrame({**_provenance(info), **columns}))
 
-    entries = run.entries()
-    described = (
-        {"parameter": run.parameter, "label": run.labels}
-        if run.parameter.ndim == 1
-        else {"label": run.labels}
-    )
-    of_landmarks = np.full(len(run.design.landmarks), np.nan)
-    for name, column in described.items():
-        entries |= {f"{name}_{side}": np.append(column, of_landmarks)[entries[side]] for side in "ij"}
-    if (names := run.record.arrays.get("sample")) is not None:
-        entries |= {f"sample_{side}": names[entries[side]] for side in "ij"}
-    write_csv(path, pd.DataFrame(_provenance(run) | entries))
+
+def _arrays(run: KernelRun, exported: RunInfo) -> Arrays:
+    arrays = {"parameter": run.parameter, "theta": _squeezed(run.design.values, 1, 2), "label": run.labels}
+    stored = run.record.arrays
+    arrays |= {key: stored[key] for key in ("sample", "parameter_names", "classes") if key in stored}
+    if exported.kind == BASELINE:
+        return arrays | _bloch_arrays(bloch_vectors(run, exported))
+    if (baseline := baseline_run(run.db, run.info)) and baseline.complete:
+        arrays |= _bloch_arrays(bloch_vectors(run, baseline))
+    for warning in run.gram.warnings if run.has_every_entry else ():
+        log.warning("%s", warning)
+    return arrays | {"flips_tolerated": np.array(run.gram.flips)} | _matrices(run) | _landmark_blocks(run)
+
+
+def _matrices(run: KernelRun) -> Arrays:
+    gram, arrays = run.gram, {}
+    if gram.samples > limits.FULL_MATRIX_SAMPLES:
+        log.warning("Above %d samples, the square matrices are left out.", limits.FULL_MATRIX_SAMPLES)
+        return {}
+    for mitigation in gram.mitigations:
+        arrays[f"gram_{mitigation}"], arrays[f"stderr_{mitigation}"] = gram.measured(mitigation)
+    if not run.has_every_entry:
+        return arrays
+    if gram.refusal:
+        log.warning("The denoised matrices are left out. %s", gram.refusal)
+        return arrays
+    everything = np.arange(gram.samples)
+    for mitigation in gram.mitigations:
+        block = gram.overlaps(mitigation, denoised=True).block(everything)
+        arrays[f"gram_{mitigation}_denoised"] = block(everything, everything)
+    return arrays
+
+
+def _landmark_blocks(run: KernelRun) -> Arrays:
+    if not run.gram.landmarks:
+        return {}
+    arrays = {"landmark_theta": _squeezed(run.design.landmarks, 1, 2)}
+    for mitigation in run.gram.mitigations:
+        values, errors = run.gram.with_landmarks(mitigation)
+        arrays[f"landmark_gram_{mitigation}"] = _squeezed(values, 0)
+        arrays[f"landmark_stderr_{mitigation}"] = _squeezed(errors, 0)
+    return arrays
+
+
+def _bloch_arrays(vectors: BlochVectors) -> Arrays:
+    return {
+        "bloch": _squeezed(vectors.value, 1, 3),
+        "bloch_stderr": _squeezed(vectors.stderr, 1, 3),
+        "bloch_mitigation": np.array(vectors.mitigation),
+    }
+
+
+def _squeezed(values: np.ndarray, *axes: int) -> np.ndarray:
+    """Drop those of the axes that have one entry."""
+    return values.squeeze(tuple(axis for axis in axes if values.shape[axis] == 1))
+
+
+def _state_columns(run: KernelRun) -> Arrays:
+    """Describe each state. The landmarks follow the samples, and have no parameter or label."""
+    arrays, blank = run.record.arrays, np.full(len(run.design.landmarks), np.nan)
+    columns = {}
+    if run.parameter.ndim == 1:
+        columns["parameter"] = np.append(run.parameter, blank)
+    labels = np.append(run.labels, blank)
+    if "classes" in arrays:
+        names = np.append(arrays["classes"], "")
+        labels = names[np.nan_to_num(labels, nan=-1).astype(int)].astype(object)
+    columns["label"] = labels
+    if "sample" in arrays:
+        unnamed = range(len(labels) - len(arrays["sample"]))
+        columns["sample"] = np.array([*arrays["sample"], *(f"landmark {k}" for k in unnamed)], dtype=object)
+    return columns
+
+
+def _pair_columns(run: KernelRun) -> dict[str, object]:
+    """A row for each measured pair, with the counts that `qnm import` needs to read it again."""
+    entries, test, estimates = run.entries(), run.job.measure.test, run.gram.estimates
+    measured = np.isfinite(entries[RAW.name])
+    entries = {name: column[measured] for name, column in entries.items()}
+    readings = len(estimates.screening.kept_tiles(run.setup)) * estimates.screening.rounds
+    executions = entries["shots"]
+    shots = executions * readings
+    successes = np.rint((entries[RAW.name] - test.failure) / test.span * shots).astype(int)
+    states = {
+        f"{name}_{side}": column[entries[side]]
+        for name, column in _state_columns(run).items()
+        for side in "ij"
+    }
+    return {
+        **entries,
+        "shots": shots,
+        **states,
+        "successes": successes,
+        "executions": executions,
+        "overlap": run.job.measure.overlap,
+        "qubits": _measured_qubits(run),
+        "flips_tolerated": run.gram.flips,
+    }
+
+
+def _measured_qubits(run: KernelRun) -> int | None:
+    if run.family:
+        return run.job.measure.test.circuit(run.family).num_clbits
+    if run.imported:
+        return int(run.record.arrays.get("qubits", 0)) or None
+    return run.setup.templates[0].bits
+
+
+def _bloch_columns(run: KernelRun, vectors: BlochVectors) -> dict[str, object]:
+    """A row for each sample, view and system qubit."""
+    samples, views, _, qubits = vectors.value.shape
+    i, view, qubit = np.indices((samples, views, qubits)).reshape(3, -1)
+    columns: dict[str, object] = {"i": i, "view": view, "qubit": qubit}
+    columns |= {name: column[i] for name, column in _state_columns(run).items()}
+    for axis, name in enumerate("xyz"):
+        columns[name] = vectors.value[i, view, axis, qubit]
+        columns[f"{name}_stderr"] = vectors.stderr[i, view, axis, qubit]
+    return columns | {"mitigation": vectors.mitigation}

@@ -1,6 +1,7 @@
 """The report's figures, each with the words to read it by. A run gets those that apply to it."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,7 +9,9 @@ from qnm_hw import limits
 from qnm_hw.experiment.analysis import spread_samples
 from qnm_hw.experiment.result import RunResult, describe, prediction_key
 from qnm_hw.experiment.run_figures import (
+    HeldOut,
     ZneCurve,
+    confusion_figure,
     gram_figure,
     prediction_figure,
     spectrum_figure,
@@ -16,38 +19,53 @@ from qnm_hw.experiment.run_figures import (
 )
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.learning.intervals import CONFIDENCE, half_widths
+from qnm_hw.mitigation.methods import RAW, ZNE
 from qnm_hw.mitigation.readout import Readout
 from qnm_hw.report.device_figures import chip_figure, readout_figure
 from qnm_hw.report.page import Section
+from qnm_hw.report.roles import qubit_roles
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.store.setups import load_device, load_setup
-from qnm_hw.text import origin, scientific
+from qnm_hw.text import listed, origin, scientific
 
 PLOTTED_SAMPLES = 600
 MAPPED_SAMPLES = 200
+LEAST_EIGENVALUES = 10  # fewer show no floor of noise
 ZNE_QUANTILES = (0.02, 0.35, 0.65, 0.98)
+HELD_OUT = (
+    "Each sample was predicted by a model that had not seen it, in the first repeat of five-fold testing."
+)
 Fits = dict[tuple[str, bool], Fitted]
 
 
-def figure_sections(run: KernelRun, result: RunResult) -> list[Section]:
-    gram = run.gram
-    fits = {
-        (mitigation, denoised): gram.overlaps(mitigation, denoised).fit(np.arange(gram.samples))
-        for mitigation in gram.mitigations
-        for denoised in (False, True)
-    }
-    sections = [
-        _predictions(run, result),
-        _gram_error(run, fits),
-        _spectrum(run, fits),
-        _zne(run),
-    ]
-    estimates = gram.estimates
-    return [
-        *filter(None, sections),
-        *device_sections(run.db, run.info, estimates.readout, estimates.rejected_tiles),
-    ]
+def figure_sections(run: KernelRun, result: RunResult | None) -> list[Section]:
+    """Draw a run. Without a `result`, its pairs make no matrix that may be used."""
+    gram, sections = run.gram, []
+    if result:
+        fits = {
+            (mitigation, denoised): gram.overlaps(mitigation, denoised).fit(np.arange(gram.samples))
+            for mitigation in gram.mitigations
+            for denoised in (False, True)
+        }
+        sections = [_predictions(run, result), _gram_error(run, fits), _spectrum(run, fits)]
+    sections.append(_zne(run))
+    if not run.is_exact:
+        readout, rejected = gram.estimates.readout, gram.estimates.rejected_tiles
+        sections += device_sections(run.db, run.info, readout, rejected, _measured_roles(run))
+    return [section for section in sections if section]
+
+
+def _measured_roles(run: KernelRun) -> list[str]:
+    """Name the qubit behind each bit of the overlap test."""
+    if run.family is None:
+        return []
+    circuit, width = run.job.measure.test.circuit(run.family), run.family.circuit.num_qubits
+    # The inversion test compares a channel's environment too, but only its first qubit is the system.
+    roles = qubit_roles(circuit.num_qubits, width, [0] if run.channel else run.family.system_qubits)
+    read = {step.clbits[0]: step.qubits[0] for step in circuit.data if step.name == "measure"}
+    return [roles[circuit.find_bit(read[bit]).index] for bit in circuit.clbits]
 
 
 def _source(info: RunInfo) -> str:
@@ -55,45 +73,59 @@ def _source(info: RunInfo) -> str:
 
 
 def _subset_note(run: KernelRun, shown: np.ndarray) -> str:
-    samples = len(run.labels)
-    return f" Shown are {len(shown)} of the {samples:,} samples, evenly spread." * (len(shown) < samples)
+    if len(shown) == len(run.labels):
+        return ""
+    return f" Shown are {len(shown)} of the {len(run.labels):,} samples, evenly spread."
 
 
 def _predictions(run: KernelRun, result: RunResult) -> Section | None:
-    if not result.recommended:
+    if not (recommended := result.recommended):
         return None
+    held_out = result.predictions[prediction_key(recommended)]
+    if (classes := run.record.arrays.get("classes")) is not None:
+        return Section(
+            "predictions",
+            "Predicted against true class",
+            f"The recommended model, {describe(recommended)}. {HELD_OUT}",
+            confusion_figure(list(map(str, classes)), run.labels, held_out[0], _source(run.info)),
+        )
+
     shown = spread_samples(run, PLOTTED_SAMPLES)
-    rows = {
-        "raw": result.best_raw if result.best_raw is not result.recommended else None,
-        "classical": result.baselines.best if result.baselines else None,
-        "recommended": result.recommended,
-    }
-    series = {}
-    for role, row in rows.items():
-        if row:
-            name = f"classical {row['model'].upper()}" if role == "classical" else describe(row)
-            caption = f"{name}{' *' * row['recommended']}: MSE {scientific(row['mse'])}"
-            series[role] = caption, result.predictions[prediction_key(row)][0, shown]
+
+    def series(name: str, row: Any, widths: np.ndarray | None = None) -> HeldOut:
+        predicted = result.predictions[prediction_key(row)][0, shown]
+        return HeldOut(f"{name}: MSE {scientific(row['mse'])}", predicted, widths)
+
+    models = {}
+    if (raw := result.best_raw) and raw is not recommended:
+        models["raw"] = series(describe(raw), raw)
+    if result.baselines and (classical := result.baselines.best):
+        models["classical"] = series(f"classical {classical['model'].upper()}", classical)
+    widths = half_widths(held_out, run.labels, held_out[0, shown])
+    models["recommended"] = series(f"{describe(recommended)} *", recommended, widths)
     quantity = "non-Markovianity" if run.channel else "label"
-    parameter = (run.channel.symbol, run.parameter[shown]) if run.channel else None
+    baths = run.job.data.baths if run.channel else None
+    parameter = (baths.varying[0].symbol, run.parameter[shown]) if baths and len(baths.varying) == 1 else None
     return Section(
         "predictions",
         f"Predicted against true {quantity}",
-        "Each sample was predicted by a model that had not seen it. The points are from the first repeat of "
-        f"five-fold testing, and * marks the recommended model.{_subset_note(run, shown)}",
-        prediction_figure(run.labels[shown], series, quantity, parameter, _source(run.info)),
+        f"{HELD_OUT} * marks the recommended model. Its bars are {CONFIDENCE:.0%} prediction intervals, "
+        f"calibrated on these held-out errors.{_subset_note(run, shown)}",
+        prediction_figure(run.labels[shown], models, quantity, parameter, _source(run.info)),
     )
 
 
 def _gram_error(run: KernelRun, fits: Fits) -> Section:
     shown = spread_samples(run, MAPPED_SAMPLES)
-    truth = run.noiseless(shown)
+    truth = None if run.is_exact else run.noiseless(shown)
     matrices = {key: fitted.block(shown, shown) for key, fitted in fits.items()}
-    text = (
-        "The overlaps before the kernel function. There are no noiseless ones to subtract."
-        if truth is None
-        else "Smooth patches are bias, and speckle is shot noise. Colours are logarithmic away from 0."
-    )
+    if run.is_exact:
+        matrices = {(RAW.name, False): matrices[RAW.name, False]}
+        text = "The exact overlaps, before the kernel function."
+    elif truth is None:
+        text = "The overlaps before the kernel function. There are no noiseless ones to subtract."
+    else:
+        text = "Smooth patches are bias, and speckle is shot noise. Colours are logarithmic away from 0."
     if run.gram.landmarks:
         text += " Entries are completed from each sample's overlaps with the landmarks."
     return Section(
@@ -120,15 +152,17 @@ def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
         for (mitigation, denoised), fitted in fits.items()
         if denoised and fitted.spectrum is not None and fitted.floor
     }
-    if not spectra:
+    if run.is_exact or not any(len(spectrum) >= LEAST_EIGENVALUES for spectrum, _ in spectra.values()):
         return None
     states = gram.samples + np.arange(gram.landmarks) if gram.landmarks else np.arange(gram.samples)
     truth = _noiseless(run, states) if len(states) <= MAPPED_SAMPLES else None
     matrix = "the landmarks' own overlap matrix" if gram.landmarks else "the overlap matrix"
+    if run.design.views > 1:
+        matrix += ", at the first time"
     return Section(
         "spectrum",
         "Eigenvalues against the shot-noise floor",
-        f"The leading eigenvalues of {matrix}{', at the first time' * (run.design.views > 1)}. Noise alone "
+        f"The leading eigenvalues of {matrix}. Noise alone "
         "can give those in the grey band, so only the ones above it count as signal. "
         "Negative and tiny ones are drawn at the bottom.",
         spectrum_figure(
@@ -139,10 +173,11 @@ def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
 
 def _zne(run: KernelRun) -> Section | None:
     gram, estimates = run.gram, run.gram.estimates
-    if "zne" not in gram.mitigations:
+    if ZNE.name not in gram.mitigations:
         return None
     first, second = gram.pairs[0]
-    order = np.argsort(estimates["raw"].value[: len(first)])
+    raw = estimates[RAW.name].value[: len(first)]
+    order = np.argsort(raw)[: np.isfinite(raw).sum()]  # pairs that were not measured sort last
     entries = order[np.unique((np.array(ZNE_QUANTILES) * len(order)).astype(int))]
 
     def name(state: int) -> str:
@@ -155,37 +190,44 @@ def _zne(run: KernelRun) -> Section | None:
         curves.append(
             ZneCurve(
                 ",\n".join(map(name, pair)).capitalize(),
-                estimates["raw"].value[entry],
+                estimates[RAW.name].value[entry],
                 np.array([term.value[entry] for term in estimates.by_scale]),
                 np.array([term.stderr[entry] for term in estimates.by_scale]),
-                estimates["zne"].value[entry],
-                estimates["zne"].stderr[entry],
+                estimates[ZNE.name].value[entry],
+                estimates[ZNE.name].stderr[entry],
                 None if truth is None else truth[0, 1],
             )
         )
     degree = 1 if run.learn.extrapolation == "linear" else len(estimates.scales) - 1
+    corrected = "for readout, and by the anchor states" if estimates.screening.anchors else "for readout"
     return Section(
         "zne",
         "Zero-noise extrapolation",
         f"Entries from low to high overlap, with the {run.learn.extrapolation} fit dashed. Bars are one "
-        "standard error. Folding gates raises the noise scale.",
+        f"standard error. Folding gates raises the noise scale. The points are corrected {corrected}.",
         zne_figure(estimates.scales, curves, degree, _source(run.info)),
     )
 
 
 def device_sections(
-    db: Database, info: RunInfo, readout: Readout | None, rejected: Collection[int] = ()
+    db: Database,
+    info: RunInfo,
+    readout: Readout | None,
+    rejected: Collection[int] = (),
+    roles: Sequence[str] = (),
 ) -> Iterator[Section]:
+    """Draw the chip and its readout. `roles` names the qubit behind each of a tile's bits."""
     setup = load_setup(db, info.setup_id)
+    roles = roles or ["measured"] * len(setup.measured[0])
     tiles = setup.qubits
     if device := load_device(db, info.setup_id):
         yield Section(
             "chip",
             "The chip and its tiles",
-            f"The circuit ran on qubits {tiles[0]}."
+            f"The circuit ran on qubits {listed(tiles[0])}."
             if len(tiles) == 1
             else f"Every circuit ran on {len(tiles)} tiles at once, and their counts are pooled.",
-            chip_figure(device, tiles, rejected, _source(info)),
+            chip_figure(device, setup, roles, rejected, _source(info)),
         )
     if readout:
         yield Section(
@@ -193,5 +235,5 @@ def device_sections(
             "Readout",
             f"Measured by the run's own calibration circuits, {int(readout.shots.min()):,} shots for each "
             "prepared state. They are pooled here; each job's counts are corrected with its own calibration.",
-            readout_figure(readout, setup.measured, _source(info)),
+            readout_figure(readout, setup.measured, roles, _source(info)),
         )

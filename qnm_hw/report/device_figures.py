@@ -1,15 +1,18 @@
 """Figures of the chip and of its readout."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from matplotlib.collections import LineCollection
 
 from qnm_hw.device import Device
 from qnm_hw.mitigation.readout import Readout
-from qnm_hw.report.plotting import BLUE, ORANGE, VERMILION, WIDTH, Plot, panels
+from qnm_hw.report.plotting import BLUE, GREY, ORANGE, PALETTE, VERMILION, WIDTH, Plot, letter_panels, panels
+from qnm_hw.work import Setup
 
 SHOWN_MATRICES = 4
+Mark = tuple[Sequence[int], str, str]  # qubits, their colour and their marker
+ROLE_COLOURS = [colour for colour in PALETTE if colour not in (VERMILION, GREY)]
 
 
 def _positions(device: Device, couplers: list[tuple[int, int]]) -> np.ndarray:
@@ -25,51 +28,76 @@ def _positions(device: Device, couplers: list[tuple[int, int]]) -> np.ndarray:
     return np.array([layout[qubit] for qubit in range(size)]) * np.sqrt(size)
 
 
-def chip_figure(
-    device: Device, tiles: Sequence[Sequence[int]], rejected: Collection[int], source: str
+def chip_map(
+    device: Device, marks: Mapping[str, Mark], source: str, joined: Collection[Sequence[int]] = ()
 ) -> Plot:
+    """Draw the chip with some of its qubits marked.
+
+    Args:
+        marks: By their words in the legend. The qubits that none has are idle.
+        joined: Groups of qubits, such as tiles, whose couplers are drawn dark.
+    """
     couplers = sorted({(min(pair), max(pair)) for pair in device.configuration.get("coupling_map") or []})
     at = _positions(device, couplers)
     span = np.ptp(at, axis=0) + 1.5
     pitch = min(WIDTH / span[0], 5.5 / span[1], 0.8)  # inches between neighbours
+    marked = {qubit for qubits, _, _ in marks.values() for qubit in qubits}
+    idle = [qubit for qubit in range(len(at)) if qubit not in marked]
+    dark = [pair for pair in couplers if any(pair[0] in group and pair[1] in group for group in joined)]
     with panels(1, 1, pitch * span[1] + 0.7, source) as (figure, ((axes,),)):
-        axes.add_collection(LineCollection([at[list(pair)] for pair in couplers], color="#cccccc", zorder=0))
-        used = {qubit for tile in tiles for qubit in tile}
-        groups: dict[str, tuple[str, str, list[Sequence[int]]]] = {
-            "Idle": ("#e6e6e6", "o", [[qubit] for qubit in range(len(at)) if qubit not in used]),
-            "In a tile": (BLUE, "o", [tile for k, tile in enumerate(tiles) if k not in rejected]),
-            "In a tile that was left out": (VERMILION, "s", [tiles[k] for k in rejected]),
-        }
-        for name, (colour, marker, members) in groups.items():
-            if not members:
-                continue
-            inside = [at[[a, b]] for a, b in couplers if any(a in tile and b in tile for tile in members)]
-            axes.add_collection(LineCollection(inside, color=colour, lw=14 * pitch, zorder=1))
-            axes.scatter(*at[np.concatenate(members)].T, (48 * pitch) ** 2, colour, marker=marker, label=name)
+        for pairs, colour, width in ((couplers, "#cccccc", 1.3), (dark, "#333333", 12 * pitch)):
+            axes.add_collection(
+                LineCollection([at[list(pair)] for pair in pairs], color=colour, lw=width, zorder=0)
+            )
+        for name, (qubits, colour, marker) in {**marks, "idle": (idle, "#e6e6e6", "o")}.items():
+            if len(qubits):
+                axes.scatter(*at[list(qubits)].T, (48 * pitch) ** 2, colour, marker=marker, label=name)
         for qubit, (x, y) in enumerate(at):
-            colour = "white" if qubit in used else "#444444"
+            colour = "white" if qubit in marked else "#444444"
             axes.text(x, y, qubit, ha="center", va="center_baseline", size=min(19 * pitch, 11), color=colour)
         low, high = at.min(axis=0) - 0.75, at.max(axis=0) + 0.75
         axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal")
         axes.set_axis_off()
-        figure.legend(loc="outside upper center", ncols=3, markerscale=0.2 / pitch)
+        figure.legend(loc="outside upper center", ncols=5, markerscale=0.2 / pitch)
     return figure
 
 
-def readout_figure(readout: Readout, measured: Sequence[Sequence[int]], source: str) -> Plot:
-    """Every qubit's confusion matrix; of many qubits, three matrices and everyone's error rates."""
+def chip_figure(
+    device: Device, setup: Setup, roles: Sequence[str], rejected: Collection[int], source: str
+) -> Plot:
+    """Draw the tiles on the chip. `roles` names the qubit behind each of a tile's bits."""
+    if len(set(roles)) > len(ROLE_COLOURS):
+        roles = ["read out"] * len(roles)
+    by_role: dict[str, list[int]] = {role: [] for role in roles}
+    unread, left_out = [], []
+    for tile, (qubits, measured) in enumerate(zip(setup.qubits, setup.measured, strict=True)):
+        if tile in rejected:
+            left_out += qubits
+            continue
+        unread += [qubit for qubit in qubits if qubit not in measured]
+        for qubit, role in zip(measured, roles, strict=True):
+            by_role[role].append(qubit)
+    marks = {role: (by_role[role], colour, "o") for role, colour in zip(by_role, ROLE_COLOURS, strict=False)}
+    marks |= {"in a tile, not read out": (unread, GREY, "o"), "tile left out": (left_out, VERMILION, "s")}
+    return chip_map(device, marks, source, setup.qubits)
+
+
+def readout_figure(
+    readout: Readout, measured: Sequence[Sequence[int]], roles: Sequence[str], source: str
+) -> Plot:
+    """Draw each qubit's confusion matrix or, of many qubits, three matrices and all error rates."""
     qubits, errors = np.ravel(measured), readout.errors.reshape(-1, 2)
     matrices = readout.matrices.reshape(-1, 2, 2)
+    names = [f"{role} (qubit {qubit})" for tile in measured for qubit, role in zip(tile, roles, strict=True)]
     many = len(qubits) > SHOWN_MATRICES
-    shown = {f"Qubit {qubit}": k for k, qubit in enumerate(qubits)}
+    shown = {name: k for k, name in enumerate(names)}
     if many:
         ranked = np.argsort(errors.sum(axis=1))[[0, len(qubits) // 2, -1]]
         shown = {
-            f"{word}: qubit {qubits[k]}": k
-            for word, k in zip(("Best", "Median", "Worst"), ranked, strict=True)
+            f"{word}: {names[k]}": k for word, k in zip(("Best", "Median", "Worst"), ranked, strict=True)
         }
-    width = WIDTH if many else max(2.25 * len(shown), 4.5)
-    with panels(1 + many, len(shown), 4.6 if many else 2.4, source, width) as (figure, grid):
+    width = WIDTH if many else min(max(2.8 * len(shown), 4.5), WIDTH)
+    with panels(2 if many else 1, len(shown), 4.6 if many else 2.4, source, width) as (figure, grid):
         for axes, (title, k) in zip(grid[0], shown.items(), strict=True):
             axes.imshow(matrices[k], cmap="Blues", vmin=0, vmax=1, interpolation="none")
             for (read, prepared), share in np.ndenumerate(matrices[k]):
@@ -85,4 +113,5 @@ def readout_figure(readout: Readout, measured: Sequence[Sequence[int]], source: 
             rates.set(xlabel="Qubit", ylabel="Readout error (%)", ylim=(0, None))
             rates.locator_params("x", integer=True)
             rates.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2)
+        letter_panels(figure.axes)
     return figure

@@ -22,7 +22,6 @@ DPI = 160
 PALETTE = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#666666")
 BLUE, ORANGE, GREEN, VERMILION, *_, GREY = PALETTE
 MARKERS = "os^Dv<>"
-MITIGATION_COLOURS = {"raw": VERMILION, "readout": ORANGE, "zne": BLUE}
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 10,

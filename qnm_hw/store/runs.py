@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,13 @@ from qnm_hw.files import InputFile
 from qnm_hw.store import schema
 from qnm_hw.store.blobs import from_npz, to_npz
 from qnm_hw.store.database import Database
-from qnm_hw.text import origin
+from qnm_hw.text import listed, origin
 
 _PACKAGES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "mitiq", "numpy", "scipy", "scikit-learn")
 # These only serve another run, so `last` passes over them.
 AUXILIARY_KINDS = ("prediction", "baseline", "training")
+ACCOUNT_KEYS = ("account", "instance")
+LAST = "last"  # stands for the newest run
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,7 @@ class RunInfo:
     qpu_seconds: float  # estimated, for all pieces
     billed_seconds: float | None = None  # as far as the service has reported it
     approved: bool = False  # its cost on a device was confirmed, and it has not been cancelled since
+    note: str = ""
 
     @property
     def complete(self) -> bool:
@@ -66,6 +70,7 @@ class RunInfo:
     def as_json(self) -> dict[str, Any]:
         shown = (
             "name",
+            "note",
             "kind",
             "created",
             "backend",
@@ -97,6 +102,7 @@ class RunRecord:
 def add_run(
     connection: Connection, key: str, setup_id: int, record: RunRecord, approved: bool = False
 ) -> str:
+    """Store a run and its samples, and return its new id."""
     from importlib.metadata import version
 
     run_id = secrets.token_hex(4)
@@ -147,20 +153,79 @@ def list_runs(db: Database, limit: int | None = None, **equal: object) -> list[R
     return _infos(db, *(schema.runs.c[column] == value for column, value in equal.items()), limit=limit)
 
 
+def serving_runs(db: Database, run_id: str) -> list[RunInfo]:
+    """List a run's baselines and predictions, the oldest first."""
+    return [run for run in reversed(list_runs(db, parent_id=run_id)) if run.kind in AUXILIARY_KINDS]
+
+
 def find_run(db: Database, reference: str) -> RunInfo:
-    """The run with this id or unique prefix. `last` is the newest run that does not serve another."""
-    runs = schema.runs.c
-    wanted = reference.strip().lower()
-    if wanted == "last":
-        found = _infos(db, runs.kind.not_in(AUXILIARY_KINDS), limit=1)
-    else:
-        found = _infos(db, runs.id.startswith(wanted, autoescape=True), limit=6) if wanted else []
+    """Find a run by its id, its name in any letter case, a unique prefix of its id, or `last`.
+
+    A name and `last` pass over the runs that only serve another.
+
+    Raises:
+        InputError: No run fits, or several do.
+    """
+    runs, wanted = schema.runs.c, reference.strip().casefold()
+    stands_alone = runs.kind.not_in(AUXILIARY_KINDS)
+    found = _infos(db, stands_alone if wanted == LAST else runs.id == wanted, limit=1)
+    if wanted and not found:
+        with db.reading() as connection:
+            known = connection.execute(select(runs.id, runs.name, stands_alone.label("alone"))).all()
+        named = [run.id for run in known if run.alone and run.name.strip().casefold() == wanted]
+        begun = [run.id for run in known if run.id.startswith(wanted)]
+        found = _infos(db, runs.id.in_(named or begun), limit=None)
     if not found:
         raise InputError(f"{db.path.name} has no run {reference!r}. `qnm runs` lists them.")
     if len(found) > 1:
-        ids = ", ".join(run.id for run in found)
-        raise InputError(f"{reference!r} starts several run ids ({ids}). Type more of the id.")
+        choices = listed([f"{run.id} on {run.backend}" for run in found], 6)
+        raise InputError(f"{reference!r} fits several runs: {choices}. Give the whole id of one.")
     return found[0]
+
+
+def describe_run(db: Database, run: RunInfo, **texts: str) -> RunInfo:
+    """Change a run's `name` or `note`. Its baselines and predictions share its name."""
+    runs = schema.runs.c
+    with db.writing() as connection:
+        connection.execute(update(schema.runs).where(runs.id == run.id).values(texts))
+        if "name" in texts:
+            serving = update(schema.runs).where(runs.parent_id == run.id, runs.kind.in_(AUXILIARY_KINDS))
+            connection.execute(serving.values(name=texts["name"]))
+    return find_run(db, run.id)
+
+
+def written_settings(db: Database) -> dict[str, dict[str, Any]]:
+    """Give for each run its seed, its number of samples, and what it set under `[data]` and `[measure]`."""
+    runs = schema.runs.c
+    samples = select(func.count()).where(schema.samples.c.run_id == runs.id).scalar_subquery()
+    with db.reading() as connection:
+        rows = connection.execute(select(runs.id, runs.seed, runs.job, runs.inputs, samples)).all()
+    settings = {}
+    for run_id, seed, job, inputs, count in rows:
+        job = without_private(job, [file["path"] for file in inputs])
+        given = {**job.get("data", {}), "samples": count or None, **job.get("measure", {}), "seed": seed}
+        settings[run_id] = {key: value for key, value in given.items() if value is not None}
+    return settings
+
+
+def protected_files(db: Database) -> list[Path | InputFile]:
+    """List what no output may replace: the database, and every file that one of its runs has read."""
+    with db.reading() as connection:
+        inputs = connection.scalars(select(schema.runs.c.inputs)).all()
+    return [db.path, *(InputFile(**file) for files in inputs for file in files)]
+
+
+def without_private(settings: Any, inputs: Sequence[str]) -> Any:
+    """Take accounts and instances out of a run's settings, and the folders off the names of its `inputs`."""
+    if isinstance(settings, dict):
+        return {
+            key: without_private(value, inputs) for key, value in settings.items() if key not in ACCOUNT_KEYS
+        }
+    if isinstance(settings, str):
+        name = PureWindowsPath(settings).name  # it takes both kinds of slash
+        if os.path.isabs(settings) or any(PureWindowsPath(path).name == name for path in inputs):
+            return name
+    return settings
 
 
 def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) -> list[RunInfo]:
@@ -178,6 +243,7 @@ def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) ->
             func.total(pieces.seconds * share),
             func.sum(billed.scalar_subquery()),
             runs.approved,
+            runs.note,
         )
         .select_from(schema.runs.join(schema.setups))
         .outerjoin(schema.run_pieces, schema.run_pieces.c.run_id == runs.id)

@@ -1,18 +1,14 @@
 import html
 import re
-import tomllib
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from matplotlib.figure import Figure
 
 import qnm_hw
 from qnm_hw.experiment import report_sections
 from qnm_hw.experiment.answer import answer
-from qnm_hw.experiment.reporting import job_file
 from tests.browser import CHROMIUM, visit
 from tests.support import command, small_job
 
@@ -69,13 +65,6 @@ def test_the_pages_job_file_is_the_run(stored, tmp_path):
     assert "crn:mine" not in page.read_text(encoding="utf-8")
 
 
-@settings(max_examples=50, derandomize=True, deadline=None)
-@given(st.text(), st.lists(st.floats(allow_nan=False, allow_infinity=False)), st.booleans())
-def test_job_files_read_back(name, values, flag):
-    job = {"name": name, "data": {"values": values, "allow_ambiguous": flag}, "seed": 3}
-    assert tomllib.loads(job_file(job)) == job
-
-
 def test_figures_are_labelled_and_show_the_runs_numbers(stored):
     db, result, _ = stored
     figures = qnm_hw.figures(db=db)
@@ -117,9 +106,9 @@ def test_an_untrained_run_at_several_times_saves_its_figures(tmp_path, capsys, m
     run = qnm_hw.run(job, learn=False)
     assert command(capsys, "report", "last", "--figures", "out")[0] == 0
     page = tmp_path / f"report-{run.id}.html"
-    assert sections(page) == ["scores", "gram_error", "spectrum", "repeat"]
+    assert sections(page) == ["scores", "gram_error", "repeat"]
     assert "nothing to mitigate" in page.read_text(encoding="utf-8")
-    assert (tmp_path / "out" / "spectrum.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "out" / "gram_error.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize(
@@ -149,7 +138,7 @@ def test_imported_counts_claim_no_origin(tmp_path):
     page = qnm_hw.write_report("last", tmp_path / "page.html", db)
     text = page.read_text(encoding="utf-8")
     assert "Whether a device or a simulator gave them is not known" in text and "qnm run" not in text
-    assert sections(page) == ["scores", "gram_error", "spectrum", "repeat"]
+    assert sections(page) == ["scores", "gram_error", "repeat"]
 
 
 def test_a_users_circuit_gets_baselines_and_large_runs_are_thinned(tmp_path, monkeypatch):
