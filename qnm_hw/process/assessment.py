@@ -140,7 +140,7 @@ def _combined(from_fit: float, fit_error: float, from_kernel: float, kernel_erro
     """
     difference = from_kernel - from_fit
     share = fit_error**4 / (fit_error**4 + (kernel_error**2 + difference**2) ** 2 + 1e-16)
-    return from_fit + share * difference
+    return from_fit + min(share, 0.5) * difference  # its error, taken over its family, runs low
 
 
 def _revivals(band: Band) -> list[Revival]:
