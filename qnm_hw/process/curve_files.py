@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.reading import CsvTable, read_table
 
-CURVES, CURVE_TIMES = 10_000, 2_000
 PREPARATIONS = ("+", "-", "+i", "-i", "0", "1")
 BASES = ("X", "Y", "Z")
 # Noise and readout correction carry a value a little past 1, but not this far.
@@ -94,10 +94,10 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
     distinct_times, time_of_row = np.unique(times, return_inverse=True)
     points, point_of_row = np.unique(members * len(distinct_times) + time_of_row, return_inverse=True)
     edges = np.searchsorted(points, np.arange(len(names) + 1) * len(distinct_times))
-    if (sizes := np.diff(edges)).max() > CURVE_TIMES:
+    if (sizes := np.diff(edges)).max() > limits.CURVE_TIMES:
         raise InputError(
             f"{table.path}: {names[sizes.argmax()]!r} has {sizes.max():,} times; the limit is "
-            f"{CURVE_TIMES:,}. Average neighbouring times, or name each curve in a column 'series'."
+            f"{limits.CURVE_TIMES:,}. Average neighbouring times, or name each curve in a column 'series'."
         )
     values, stderr = _pooled(table, cells, point_of_row, len(points))
 
@@ -146,8 +146,10 @@ def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.nd
     labels = table.text(column)
     _refuse(table, labels == "", f"the {column} is missing. Name it on every row.")
     members, names = pd.factorize(labels)
-    if len(names) > CURVES:
-        raise InputError(f"{table.path} has {len(names):,} series; the limit is {CURVES:,}. Split the file.")
+    if len(names) > limits.CURVES:
+        raise InputError(
+            f"{table.path} has {len(names):,} series; the limit is {limits.CURVES:,}. Split the file."
+        )
     return list(names), members
 
 

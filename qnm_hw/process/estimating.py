@@ -13,6 +13,7 @@ from qnm_hw.files import check_output
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.curves import curve_of
+from qnm_hw.process.verdict import NO_REVIVAL
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import listed
 
@@ -61,34 +62,33 @@ def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
             quadrature; or the plot cannot be written.
     """
     path = Path(path)
-    plot_path = checked_plot(plot, path)
+    if plot is not None:
+        from qnm_hw.report import plotting
+
+        plotting.check_format(Path(plot).suffix, "--plot")
+        plot = check_output(plot, [path])
     every_series = read_series(path)
     try:
         curves = [curve_of(series) for series in every_series]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    result = Estimate(path.name, assess(curves), plot_path)
-    if plot_path:
-        from qnm_hw.report.plotting import save
-
-        save(result.figure(), plot_path, [path])
+    result = Estimate(path.name, assess(curves), plot)
+    if plot is not None:
+        plotting.save(result.figure(), plot, [path])
     return result
 
 
-def checked_plot(plot: str | Path | None, used: str | Path) -> Path | None:
-    """Refuse a plot that cannot be written, before any work is done. `used` is the command's input."""
-    if plot is None:
-        return None
-    from qnm_hw.report.plotting import check_format
+def series_table(
+    title: str, heading: str, series: Sequence[CurveEstimate], more: Sequence[str], brief: bool = False
+) -> TextTable:
+    """A row for each series, with their notes, the tally of verdicts, and `more` below.
 
-    check_format(Path(plot).suffix, "--plot")
-    return check_output(plot, [used])
-
-
-def series_table(title: str, heading: str, series: Sequence[CurveEstimate], more: Sequence[str]) -> TextTable:
-    """A row for each series. Below come their notes, the tally of verdicts, and `more`."""
+    A brief table only counts the series that have no revival.
+    """
     rows, named = [], defaultdict(list)
     for row in series:
+        if brief and row.verdict == NO_REVIVAL:
+            continue
         first = f"{row.revivals[0].start:.3g} {row.curve.unit}".strip() if row.revivals else "-"
         rows.append([row.name, f"{row.non_markovianity:.2f}", row.interval_text, row.verdict, first])
         for note in row.notes:
@@ -98,4 +98,4 @@ def series_table(title: str, heading: str, series: Sequence[CurveEstimate], more
         tally = Counter(row.verdict for row in series).most_common()
         notes.append(", ".join(f"{count} {verdict}" for verdict, count in tally) + ".")
     headers = [heading, "N", "95% interval", "Verdict", "First rise at"]
-    return TextTable(title, headers, rows, [*notes, CAVEAT, *more])
+    return TextTable(title, headers if rows else [], rows, [*notes, CAVEAT, *more])

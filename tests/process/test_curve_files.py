@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+
+from qnm_hw import limits
+from qnm_hw.errors import InputError
+from qnm_hw.process.curve_files import read_series
+from qnm_hw.process.curves import curve_of
+from tests.process.made_up import PHASES, TIMES, beat, counts, write
+
+COUNTS = "time,prepared,basis,shots,ones"
+
+
+def test_a_one_is_the_eigenvalue_minus_one_and_repeats_are_pooled(tmp_path):
+    rows = [(5, "+", "x", 100, 20), (0, "+", "X", 100, 0), (5, "+", "X", 300, 80), (5, "−i", "Z", 10, 10)]
+    (series,) = read_series(write(tmp_path, rows, "Time (ns),prepared,basis,shots,ones"))
+    assert (series.name, series.unit, series.times.tolist()) == ("curves", "ns", [0, 5])
+    values, stderr = series.bloch["+"]
+    assert values[:, 0].tolist() == [1, 0.5] and np.isnan(values[:, 1:]).all()
+    assert stderr[1, 0] == pytest.approx(np.sqrt(0.75 / 400), rel=0.01) and stderr[0, 0] > 0
+    assert series.bloch["-i"].values[1, 2] == -1
+
+
+def test_series_keep_their_names_their_order_and_their_own_times(tmp_path):
+    rows = [("02", 3, 0.5), ("1", 1, 0.9), ("02", 0, 1.0)]
+    first, second = read_series(write(tmp_path, rows, "series,time,distance"))
+    assert (first.name, first.times.tolist(), first.distance.values.tolist()) == ("02", [0, 3], [1, 0.5])
+    assert (second.name, second.times.tolist()) == ("1", [1])
+
+
+def test_states_without_times_are_read_only_on_request(tmp_path):
+    path = write(tmp_path, [(0.5, 0.1), (0.2, 0.3)], "x,y")
+    assert [series.name for series in read_series(path, time_optional=True)] == ["line 2", "line 3"]
+    with pytest.raises(InputError, match="time"):
+        read_series(path)
+
+
+@pytest.mark.parametrize("prepared", [["+"], ["-"], ["+i"], ["-i"], list(PHASES)])
+def test_every_preparation_on_the_equator_gives_the_same_coherence(tmp_path, prepared):
+    coherence = beat(TIMES) * np.exp(0.2j * TIMES)
+    (series,) = read_series(write(tmp_path, counts(coherence, prepared=prepared, shots=10**8)))
+    assert np.allclose(curve_of(series).values @ [1, 1j], coherence, atol=1e-3)
+
+
+def test_opposite_preparations_cancel_the_readouts_bias(tmp_path):
+    rows = counts(beat(TIMES), prepared=["+", "-"], shots=10**8, errors=(0.0, 0.2))
+    curve = curve_of(read_series(write(tmp_path, rows))[0])
+    assert np.allclose(curve.values @ [1, 1j], 0.8 * beat(TIMES), atol=1e-3) and not curve.bias.any()
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "bad", "words"),
+    [
+        (COUNTS, "0,+,X,100,5", "1,+,X,100,101", "between 0 and shots"),
+        (COUNTS, "0,+,X,100,5", "1,+,X,0,0", "at least 1"),
+        (COUNTS, "0,+,X,100,5", "1,+,W,100,5", "basis is 'W'"),
+        (COUNTS, "0,+,X,100,5", "1,up,X,100,5", "prepared is 'up'"),
+        (COUNTS, "0,+,X,100,5", "-1,+,X,100,5", "negative"),
+        (COUNTS, "0,+,X,100,5", "1,+,X,100,2.5", "whole number"),
+        (COUNTS, "0,+,X,100000,5", "0,+,X,100,90", "very different"),
+        ("time,x,y", "0,1,0", "1,7,0", "x is 7"),
+        ("time,x,y", "0,1,0", "1,0.5,", "missing"),
+        ("time,distance,stderr", "0,1,0.1", "1,0.5,-0.1", "negative"),
+        ("series,time,distance", "a,0,1", ",1,0.5", "series is missing"),
+    ],
+)
+def test_a_bad_row_is_named_by_its_line(tmp_path, header, good, bad, words):
+    with pytest.raises(InputError, match=f"line 3.*{words}"):
+        read_series(write(tmp_path, [[good], [bad]], header))
+
+
+def test_too_many_times_are_refused(tmp_path):
+    rows = [(k, 0.5) for k in range(limits.CURVE_TIMES + 1)]
+    with pytest.raises(InputError, match="the limit is"):
+        read_series(write(tmp_path, rows, "time,distance"))

@@ -1,0 +1,169 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import qnm_hw
+from qnm_hw.errors import InputError
+from qnm_hw.process.estimating import estimate
+from tests.process.made_up import PHASES, TIMES, beat, counts, decay, summed_rises, write
+
+NOISE = np.random.default_rng(5).normal(size=(2, len(TIMES)))
+
+
+def only(folder, rows, *header):
+    (row,) = estimate(write(folder, rows, *header)).series
+    return row
+
+
+def assert_finds(row, true, within=0.08):
+    assert row.verdict == "non-Markovian"
+    assert abs(row.non_markovianity - true) < within
+    assert row.interval[0] - 0.02 < true < row.interval[1] + 0.02 < true + 4 * within
+
+
+def test_the_papers_telegraph_noise_gets_its_closed_form(tmp_path):
+    strength = 1.5  # ατ; the window is long enough to hold every revival
+    mu, nu = np.sqrt(16 * strength**2 - 1), np.linspace(0, 6, 80)
+    values = np.exp(-nu) * (np.cos(mu * nu) + np.sin(mu * nu) / mu)
+    assert_finds(only(tmp_path, counts(values, nu, shots=8192)), 1 / np.expm1(np.pi / mu), 0.05)
+
+
+@pytest.mark.parametrize(
+    ("detuning", "options"),
+    [
+        (0.0, {}),
+        (0.7, {"errors": (0.02, 0.2)}),
+        (-0.3, {"prepared": list(PHASES), "shots": 256, "errors": (0.01, 0.05)}),
+    ],
+)
+def test_a_beat_is_found_under_detuning_and_readout_error(tmp_path, detuning, options):
+    row = only(tmp_path, counts(beat(TIMES) * np.exp(1j * detuning * TIMES), **options))
+    assert_finds(row, summed_rises(beat))
+    assert [revival.start for revival in row.revivals] == pytest.approx([17.5, 52.4, 87.3], abs=1.5)
+
+
+def test_uneven_times_and_a_drifting_phase_do_no_harm(tmp_path):
+    times = np.r_[0, np.sort(np.random.default_rng(2).uniform(0, 100, 48)), 100]
+    assert_finds(only(tmp_path, counts(beat(times) * np.exp(0.3j * times), times)), summed_rises(beat))
+    drifting = only(tmp_path, counts(beat(TIMES) * np.exp(1j * NOISE[0]), shots=4096))
+    assert_finds(drifting, summed_rises(beat))
+    assert not drifting.curve.phased
+
+
+def test_vectors_and_distances_need_no_error_bars(tmp_path):
+    x, y = beat(TIMES) + 0.02 * NOISE[0], 0.02 * NOISE[1]
+    assert_finds(only(tmp_path, zip(TIMES, x, y, strict=True), "time,x,y"), summed_rises(beat))
+    sizes = zip(TIMES, 0.5 * np.hypot(x, y), strict=True)  # a density matrix's element starts at one half
+    assert_finds(only(tmp_path, sizes, "time,distance"), summed_rises(beat))
+
+
+def test_a_shape_that_no_form_holds_is_followed(tmp_path):
+    def echo(t):
+        return np.exp(-((t / 18) ** 2)) + 0.4 * np.exp(-(((t - 62) / 9) ** 2))
+
+    assert_finds(only(tmp_path, counts(echo(TIMES), shots=4096)), summed_rises(echo), 0.12)
+
+
+def test_detuned_decays_under_biased_readout_do_not_revive(tmp_path):
+    rng, rows = np.random.default_rng(3), []
+    for k in range(12):
+        values = np.exp(
+            -((TIMES / rng.uniform(20, 200)) ** rng.uniform(0.5, 2.5)) + 1j * rng.normal() * TIMES
+        )
+        rows += counts(values, name=f"q{k}", shots=512, errors=(0.01, rng.uniform(0, 0.2)), seed=k)
+    found = estimate(write(tmp_path, rows)).series
+    assert {row.verdict for row in found} == {"no revival"}
+    assert max(row.non_markovianity for row in found) < 0.1 and not any(row.interval[0] for row in found)
+
+
+def test_one_glitch_is_no_revival(tmp_path):
+    values = decay(TIMES)
+    values[9] *= 0.3
+    assert only(tmp_path, counts(values)).verdict != "non-Markovian"
+
+
+def test_a_curve_gets_the_same_answer_alone_and_among_others(tmp_path):
+    rows = counts(beat(TIMES), shots=128)
+    alone = only(tmp_path, rows)
+    others = counts(decay(TIMES[:40]), TIMES[:40], name="b")
+    among = estimate(write(tmp_path, others + rows[::-1])).series[1]
+    assert among.interval == pytest.approx(alone.interval, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("values", "times"),
+    [
+        (beat(TIMES, 0.65), TIMES),  # a revival every 2.4 times
+        (beat(TIMES, 1.25), TIMES),  # faster still, and so like a slow one
+        (np.exp(-TIMES), TIMES),  # over before the second time
+        (beat(TIMES[::12]), TIMES[::12]),
+    ],
+)
+def test_a_curve_that_is_sampled_too_coarsely_is_undecided(tmp_path, values, times):
+    row = only(tmp_path, counts(values, times))
+    assert row.verdict == "undecided" and "coarsely" in row.notes[0] and "or more" in row.interval_text
+
+
+def test_without_signal_or_with_few_shots_nothing_is_decided(tmp_path):
+    assert only(tmp_path, counts(0 * TIMES)).verdict == "undecided"
+    assert only(tmp_path, counts(decay(TIMES), shots=4)).verdict == "undecided"
+
+
+def test_one_quadrature_is_refused_in_every_form(tmp_path):
+    fringes = decay(TIMES) * np.cos(0.3 * TIMES)
+    with pytest.raises(InputError, match="'a' has one quadrature"):
+        only(tmp_path, [row for row in counts(fringes, prepared=["+", "-"]) if row[3] == "X"])
+    for header in ("time,x", "time,distance"):
+        with pytest.raises(InputError, match="ne quadrature"):
+            only(tmp_path, zip(TIMES, fringes, strict=True), header)
+
+
+def test_a_rotation_out_of_the_equator_is_no_revival(tmp_path):
+    x, z = decay(TIMES / 3) * [np.cos(0.1 * TIMES), np.sin(0.1 * TIMES)] + 0.01 * NOISE
+    rows = [(t, "+", a, 0, b, 0.01) for t, a, b in zip(TIMES, x, z, strict=True)]
+    header = "time,prepared,x,y,z,stderr"
+    assert only(tmp_path, rows, header).verdict == "undecided"
+    opposite = [(t, "-", -a, 0, -b, error) for t, _, a, _, b, error in rows]
+    assert only(tmp_path, rows + opposite, header).verdict == "no revival"
+
+
+def test_amplitude_damping_revives_only_if_its_coherence_does(tmp_path):
+    for curve, verdict in ((decay, "no revival"), (beat, "non-Markovian")):
+        c = curve(TIMES)
+        vectors = zip(TIMES, c + 0.01 * NOISE[0], 0.01 * NOISE[1], 1 - c**2, strict=True)
+        assert only(tmp_path, vectors, "time,x,y,z").verdict == verdict
+        ones = np.random.default_rng(0).binomial(2000, 0.02 + 0.95 * c**2)
+        populations = [("a", t, 1, "Z", 2000, k) for t, k in zip(TIMES, ones, strict=True)]
+        row = only(tmp_path, populations)
+        assert row.verdict == verdict
+        assert row.non_markovianity == pytest.approx(summed_rises(lambda t, f=curve: f(t) ** 2), abs=0.08)
+
+
+def test_the_plot_never_replaces_the_curves_and_shows_names_as_text(tmp_path):
+    path = write(tmp_path, counts(beat(TIMES), name="$a_$"))
+    with pytest.raises(InputError, match="--plot"):
+        estimate(path, plot=path)
+    result = estimate(path, plot=tmp_path / "out.svg")
+    assert b"<svg" in result.plot.read_bytes()
+    with pytest.raises(InputError, match="no series 'b'"):
+        result.figure(["b"])
+
+
+def test_the_example_runs_without_qiskit_or_scikit_learn(tmp_path):
+    qnm_hw.init(tmp_path)
+    command = [sys.executable, "-X", "importtime", "-m", "qnm_hw", "estimate", "example_curves.csv", "--json"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    beating, plain = json.loads(done.stdout)["series"]
+    assert (beating["name"], beating["verdict"], plain["verdict"]) == (
+        "beating",
+        "non-Markovian",
+        "no revival",
+    )
+    assert (
+        beating["interval"][0] < 0.98 < beating["interval"][1]
+    )  # of the curve that the counts were drawn from
+    assert (tmp_path / "example_curves_estimate.png").stat().st_size > 10_000
+    assert "qiskit" not in done.stderr and "sklearn" not in done.stderr
