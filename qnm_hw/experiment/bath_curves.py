@@ -15,6 +15,7 @@ from qnm_hw.text import listed
 
 IMAGINARY = ("imag", "imaginary", "im")
 COLUMNS = ("sample", "time", "real", *IMAGINARY)
+NOTABLE_DEPTH = 0.01  # a few times a model's usual error
 LEAST_COVER = (
     0.8  # of the table's span. Uneven times end near each other, and a file that was cut short does not
 )
@@ -72,7 +73,16 @@ class BathCurves:
                     f"{grid.times[0]:g} to {grid.times[-1]:g}, and the table from {first:g} to {last:g}. "
                     "A label sums the revivals over the table's span, so give every sample across all of it."
                 )
-        return self._by_sample([non_markovianity(grid.coherence) for grid in self.grids])
+        labels = self._by_sample([non_markovianity(grid.coherence) for grid in self.grids])
+        missed = max(_missed_depth(grid.coherence).max() for grid in self.grids)
+        if missed > NOTABLE_DEPTH:
+            log.warning(
+                "%s: c passes near 0 between two rows, which a label does not see. Labels may lie up to %.2g "
+                "below those of the smooth curves. Give more times.",
+                self.path.name,
+                missed,
+            )
+        return labels
 
     def classes(self) -> np.ndarray:
         """Tell which curves regain more of |c| than rounding explains."""
@@ -121,6 +131,12 @@ def read_bath_curves(path: Path) -> BathCurves:
 def _refuse(table: CsvTable, bad: np.ndarray, problem: str) -> None:
     if bad.any():
         raise InputError(f"{table.where(int(bad.argmax()))}: {problem}")
+
+
+def _missed_depth(coherence: np.ndarray) -> np.ndarray:
+    """Sum, over the steps in which c changes sign or turns by over 90°, how far both ends are from 0."""
+    before, after = coherence[:, :-1], coherence[:, 1:]
+    return (np.minimum(np.abs(before), np.abs(after)) * ((before * after.conj()).real < 0)).sum(axis=1)
 
 
 def _jitter(coherence: np.ndarray) -> float:

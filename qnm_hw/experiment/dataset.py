@@ -9,7 +9,8 @@ from qnm_hw.errors import InputError
 from qnm_hw.experiment.bath_curves import read_bath_curves
 from qnm_hw.experiment.bath_times import Survey
 from qnm_hw.experiment.dataset_files import read_circuit, read_samples
-from qnm_hw.kernel.pairs import sample_landmarks
+from qnm_hw.kernel.completion import foresee
+from qnm_hw.kernel.pairs import Design, sample_landmarks
 from qnm_hw.physics.baths import BATHS
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channel_states import channel_family, nearby_landmarks, spanning_landmarks
@@ -49,9 +50,12 @@ class Dataset:
         """Choose reference states, shaped like `values`, without the labels. None means the usual count."""
         if self.channel is None:
             return sample_landmarks(self.values, count)
-        # The paper's baths stay on a short arc. Any other may lead anywhere.
+        # The paper's baths stay on a short arc, unless the range is wide. Any other may lead anywhere.
         if test.whole_register and self.baths and self.baths.bath is BATHS[self.channel.default_bath]:
-            return nearby_landmarks(self.values, count)
+            nearby = nearby_landmarks(self.values, count)
+            check = foresee(self.family, Design(self.values, nearby, np.empty((0, 2), dtype=int), seed=0))
+            if check and check.passed:
+                return nearby
         return spanning_landmarks(self.channel, test, self.values, count)
 
 

@@ -13,7 +13,7 @@ from qnm_hw.experiment.prediction_evidence import Evidence
 from qnm_hw.experiment.prediction_result import DriftCheck, Predictions
 from qnm_hw.experiment.prediction_rows import TrackRecord
 from qnm_hw.experiment.prediction_states import evidence_of_states, read_states
-from qnm_hw.experiment.prediction_values import new_states
+from qnm_hw.experiment.prediction_values import family_of, new_states, parameter_names
 from qnm_hw.experiment.queries import Queries
 from qnm_hw.experiment.result import describe, prediction_key
 from qnm_hw.hashing import RowIndex
@@ -68,6 +68,7 @@ def predict(
         run: A run's id, a unique prefix of it, or "last".
         values: For each state, the bath's or the circuit's parameters: a number, a list in the order of the
             result's `names`, or a dictionary by name. A data frame gives a state for each row.
+            Without it, the run's own unlabelled samples are predicted, and nothing is measured.
         db: The database.
         curves: In place of `values`, a table of c(t) that covers the run's times.
         bath: The Python function, if the run was trained on one.
@@ -84,7 +85,9 @@ def predict(
         InputError: The run has no model or no circuit, or the values do not fit it. Nothing is measured.
         QnmError: Spending was not confirmed, or would pass the cap.
     """
-    stored = _run_with_circuit(run, db, require_hardware)
+    stored = _load(run, db, require_hardware)
+    if values is None and curves is None and (unlabelled := predict_unlabelled(stored)):
+        return unlabelled
     states = new_states(stored, values, curves, bath)
     trained = _Trained.of(stored)
     distinct, places = _distinct(states.values)
@@ -119,7 +122,18 @@ def predict(
         for info, drift in zip(queries.batches, drifts, strict=True)
         if not drift.pairs and info.id != stored.info.id
     ]
-    return Predictions(stored.info, trained.title, found, states.names, queries.batches, checks, remarks)
+    later = [piece for piece in queries.pieces if piece.run_id != stored.info.id]
+    return Predictions(
+        stored.info,
+        trained.title,
+        found,
+        states.names,
+        measured_in=queries.batches,
+        drift=checks,
+        remarks=remarks,
+        executions=sum(piece.executed or 0 for piece in later),
+        qpu_seconds=sum(piece.seconds for piece in later),
+    )
 
 
 def plan_prediction(
@@ -140,7 +154,7 @@ def plan_prediction(
     Raises:
         InputError: As for `predict`.
     """
-    stored = _run_with_circuit(run, db, require_hardware)
+    stored = _load(run, db, require_hardware)
     states = new_states(stored, values, curves, bath)
     _Trained.of(stored)  # a run without a model has nothing to plan
     controls = Controls(new=new, require_hardware=not stored.info.simulated)
@@ -161,9 +175,8 @@ def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) 
     Raises:
         InputError: The run cannot serve such states, or the file is bad.
     """
-    stored = _run_with_circuit(run, db, require_hardware=False)
-    assert stored.family
-    if (qubits := len(stored.family.system_qubits)) > 1:
+    stored = _load(run, db, require_hardware=False)
+    if (qubits := len(family_of(stored).system_qubits)) > 1:
         raise InputError(
             f"The {stored.job.measure.test.title.lower()} test of run {stored.info.id} compares {qubits} "
             'qubits, and a Bloch vector describes the system alone. Train with overlap = "bell".'
@@ -190,21 +203,16 @@ def predict_unlabelled(run: KernelRun) -> Predictions | None:
         predictions, run.gram, trained.mitigation, trained.model.train, unlabelled
     )
     arrays = run.record.arrays
-    names = () if "sample" in arrays else tuple(arrays["parameter_names"].tolist())
+    names = () if "sample" in arrays else tuple(parameter_names(run))
     rows = trained.record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), [evidence])
     if classes := getattr(result, "classes", None):
         rows = [row | {"prediction": classes[int(row["prediction"])], "interval": None} for row in rows]
     return Predictions(run.info, trained.title, rows, names)
 
 
-def _run_with_circuit(run: str, db: str | Path, require_hardware: bool) -> KernelRun:
+def _load(run: str, db: str | Path, require_hardware: bool) -> KernelRun:
     store = Database(db, create=False)
     stored = KernelRun.load(store, find_run(store, run))
-    if stored.family is None:
-        raise InputError(
-            f"Run {stored.info.id} was imported, so it has no circuit for new states. "
-            "Import their counts with the others, and leave their labels empty."
-        )
     if require_hardware and stored.info.simulated:
         raise InputError(
             f"Run {stored.info.id} is simulated, and so are its predictions. Train on a device first."

@@ -50,6 +50,8 @@ class Predictions(Tabular):
     measured_in: list[RunInfo] = field(default_factory=list)
     drift: list[DriftCheck] = field(default_factory=list)  # for each run in `measured_in`
     remarks: list[str] = field(default_factory=list)
+    executions: int = 0  # of the jobs that hold the new states, apart from the training run's
+    qpu_seconds: float = 0.0  # estimated, for the same jobs
     states_file: str | None = None  # where the states came from, if they were measured elsewhere
 
     @property
@@ -74,11 +76,6 @@ class Predictions(Tabular):
         ]
         return [*self.remarks, *drifts, *reasons]
 
-    @property
-    def _later_runs(self) -> list[RunInfo]:
-        """A state that was a training sample costs nothing more."""
-        return [run for run in self.measured_in if run.id != self.trained_on.id]
-
     def as_json(self) -> dict[str, Any]:
         info = self.trained_on
         return {
@@ -87,8 +84,8 @@ class Predictions(Tabular):
             "simulated": info.simulated,
             "measured_in": [run.id for run in self.measured_in],
             "states_file": self.states_file,
-            "executions": sum(run.executions for run in self._later_runs),
-            "qpu_seconds": sum(run.qpu_seconds for run in self._later_runs),
+            "executions": self.executions,
+            "qpu_seconds": self.qpu_seconds,
             "model": self.model,
             "names": list(self.names),
             "predictions": jsonable(self.rows),
@@ -100,8 +97,8 @@ class Predictions(Tabular):
     def tables(self) -> list[TextTable]:
         info = self.trained_on
         summary = f"Model: {self.model}."
-        if seconds := sum(run.qpu_seconds for run in self._later_runs):
-            summary += f" QPU time, estimated: {duration(seconds)}."
+        if self.qpu_seconds:
+            summary += f" QPU time, estimated: {duration(self.qpu_seconds)}."
         title = f"Predictions from run {info.id} on {origin(info.backend, info.simulated)}"
         headers = [*(self.names or ["Sample"]), "Prediction", "95% interval", "Verdict"]
         return [TextTable(title, headers, [_cells(row) for row in self.rows], [summary, *self.notes])]

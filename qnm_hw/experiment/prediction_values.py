@@ -14,6 +14,7 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.physics.baths.base import Formula
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channels import circuit_angles
+from qnm_hw.physics.states import StateFamily
 from qnm_hw.reading import match_columns
 
 SAME_COHERENCE = 1e-6
@@ -29,8 +30,19 @@ class NewStates:
     outside: np.ndarray | None = None  # of the training ranges, for a bath's parameters
 
 
+def family_of(run: KernelRun) -> StateFamily:
+    """Give the circuit that a run's states come from, or raise an InputError."""
+    if run.family is None:
+        raise InputError(
+            f"Run {run.info.id} was imported, so it has no circuit for new states. "
+            "Import their counts with the others, and leave their labels empty."
+        )
+    return run.family
+
+
 def new_states(run: KernelRun, values: Any, curves: str | Path | None, bath: Formula | None) -> NewStates:
     """Work out the states for `predict`'s arguments, or raise an InputError."""
+    family_of(run)
     if (values is None) == (curves is None):
         raise InputError("Name the new states in one way: by their values, with --curves, or with --states.")
     states = _from_values(run, values, bath) if curves is None else _from_curves(run, Path(curves))
@@ -44,6 +56,12 @@ def new_states(run: KernelRun, values: Any, curves: str | Path | None, bath: For
     return states
 
 
+def parameter_names(run: KernelRun) -> list[str]:
+    """Name the columns of a circuit's values. A `QuantumKernel` numbers them."""
+    numbered = np.char.add("x", np.arange(run.design.values.shape[2]).astype(str))
+    return list(map(str, run.record.arrays.get("parameter_names", numbered)))
+
+
 def _from_values(run: KernelRun, values: Any, function: Formula | None) -> NewStates:
     if run.job.data.curves:
         raise InputError(
@@ -51,7 +69,7 @@ def _from_values(run: KernelRun, values: Any, function: Formula | None) -> NewSt
             "Give new curves with --curves FILE, or measured states with --states FILE."
         )
     baths = run.job.data.baths if function is None else _with_function(run, function)
-    names = [p.name for p in baths.varying] if baths else run.record.arrays["parameter_names"].tolist()
+    names = [p.name for p in baths.varying] if baths else parameter_names(run)
     points = _points(values, names)
     given = (points[:, 0] if len(names) == 1 else points).tolist()
     if baths is None:

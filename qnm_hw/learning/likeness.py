@@ -12,8 +12,8 @@ USUAL_SHARE = 0.9  # of the training states, each left out in turn, lie within t
 # The reach continues the step from the median distance to the usual one. For random samples in one dimension,
 # whose distances have the longest tail, 1.5 such steps leave out 1% of new states.
 TAIL_STEPS = 2.0
-LEAST_REACH = 1.4  # times the usual distance: on a square grid, the diagonal
-LEAST_USUAL = 0.45  # of the spacing, so that the middle of a step is within reach
+DIAGONAL = 1.4  # times the usual distance is always within reach, for the cells of an even grid
+LEAST_REACH = 0.75  # of the spacing, so that the middle of a step is within reach
 SEPARATION_REACH = 2.2  # times the usual direct distance, whose noise all neighbours share
 STEEPENING = 4.0  # past the edge of the samples, a label may change this much faster than just inside
 MOST_DIRECTIONS = 32
@@ -107,8 +107,8 @@ class Likeness:
         # Not the largest, so that neither the edge of a gap nor a lone state passes for wide spacing.
         spacing = np.quantile(_longest_step(old, around)[around[:, :NEIGHBOURS]], 0.7, axis=1).clip(ROUNDING)
         left_out = (apart / spacing[around])[:, :NEIGHBOURS].min(axis=1)
-        median, usual = np.quantile(left_out, [0.5, USUAL_SHARE]).clip([0, LEAST_USUAL])
-        reach = max(usual + TAIL_STEPS * (usual - median), LEAST_REACH * usual)
+        median, usual = np.quantile(left_out, [0.5, USUAL_SHARE])
+        reach = max(usual + TAIL_STEPS * (usual - median), DIAGONAL * usual, LEAST_REACH)
 
         away, nearby = search.kneighbors(fresh)
         excused = 2 * np.linalg.norm(new.shared / chart.unit, axis=1)

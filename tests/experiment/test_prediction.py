@@ -2,11 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib import resources
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import qnm_hw
+from qnm_hw.experiment.prediction import plan_prediction
 from qnm_hw.experiment.queries import Queries
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
@@ -87,6 +90,48 @@ def test_nothing_is_promised_outside_the_training_range(db):
     assert (row["interval"], row["verdict"]) == (None, "undecided")
 
 
+def test_a_plan_costs_what_is_then_measured_and_stores_nothing(db, capsys):
+    plan = json.loads(command(capsys, "predict", "last", "0.4", "--plan", "--json", "--db", db)[1])
+    assert len(qnm_hw.runs(db)) == 1
+    assert qnm_hw.predict("last", 0.4, db).executions == plan["executions"] > 0
+    assert plan_prediction("last", 0.4, db).executions == 0
+
+
+def test_no_verdict_at_the_boundary_is_wrong_and_no_row_contradicts_itself(db):
+    values = np.linspace(1.2, 2.9, 120)
+    rows = qnm_hw.predict("last", values, db).rows
+    for value, row in zip(values, rows, strict=True):
+        assert row["verdict"] != ("Markovian" if value < 2 else "non-Markovian")
+        low, high = row["interval"] or (0, np.inf)
+        assert low <= row["prediction"] <= high
+        assert row["prediction"] > 0 if row["verdict"] == "non-Markovian" else low == 0
+    assert sum(row["interval"] is None for row in rows) <= 3
+
+
+def test_states_in_a_gap_between_the_samples_get_no_interval(tmp_path):
+    values = [*np.linspace(0.1, 0.15, 20), *np.linspace(2.2, 3, 20)]
+    qnm_hw.run(
+        small_job(data={"values": values}, design="landmarks", backend="aer", shots=100_000), tmp_path / "db"
+    )
+    result = qnm_hw.predict("last", [0.3, 0.5, 0.8, 1, 1.4, 0.12, 2.6], tmp_path / "db")
+    assert column(result, "verdict") == [None] * 5 + ["non-Markovian", "Markovian"]
+    assert column(result, "interval")[:5] == [None] * 5 and "Unlike the training states" in str(result)
+
+
+def test_a_circuits_values_are_named_and_a_far_state_gets_no_interval(tmp_path, capsys):
+    db = tmp_path / "db"
+    job = qnm_hw.load_job(str(resources.files("qnm_hw.jobs") / "thermal_damping.toml"))
+    qnm_hw.run(job.measuring(backend="aer").changed(learn={"repeats": 1}), db)
+    status, out, _ = command(
+        capsys, "predict", "last", "Warmth=0.4,theta=1.7", "1.7,0.4", "0.3,0.4", "--db", db
+    )
+    header, _, named, plain, far = (line.split() for line in out.splitlines()[2:7])
+    assert status == 0 and header[:2] == ["theta", "warmth"] and named == plain and "to" in named
+    assert "unlike" in far
+    frame = pd.DataFrame({"note": ["a"], "warmth": [0.4], "theta": [1.7]})
+    assert column(qnm_hw.predict("last", frame, db), "value") == [[1.7, 0.4]]
+
+
 def test_a_full_matrix_predicts_from_its_training_states(tmp_path):
     qnm_hw.run(small_job("phase_damping", 50, overlap="bell", shots=8192), tmp_path / "db")
     result = qnm_hw.predict("last", [0.15, 0.6], tmp_path / "db")
@@ -95,7 +140,20 @@ def test_a_full_matrix_predicts_from_its_training_states(tmp_path):
     )
 
 
-@pytest.mark.parametrize("values", [["-1"], ["nan"], ["0,5"], ["x"], ["1", "--require-hardware"]])
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["-1"],
+        ["nan"],
+        ["0,5"],
+        ["x"],
+        [],
+        ["depth=1"],
+        ["width=1,a=2"],
+        ["width=1,2"],
+        ["1", "--require-hardware"],
+    ],
+)
 def test_bad_values_measure_nothing(db, capsys, values):
     assert command(capsys, "predict", "last", *values, "--db", db)[0] == 2
     assert len(qnm_hw.runs(db)) == 1
