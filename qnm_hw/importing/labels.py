@@ -1,66 +1,113 @@
 """The labels of imported samples, from a file of their own or from the table of counts."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.importing.pairs import Pairs, as_text, identifiers, text_names
-from qnm_hw.reading import Table, read_table
+from qnm_hw.importing.names import read_names
+from qnm_hw.importing.pairs import Pairs
+from qnm_hw.reading import CsvTable, read_table
 
 SAMPLE_COLUMNS = ("sample", "i", "id", "name", "index")
+LABEL_COLUMNS = ("label", "labels", "y", "class")
+INLINE_COLUMNS = ("label_i", "label_j")
+# Whole numbers are classes when there are at most as many as digits, and they come up again and again.
+MOST_NUMBERED_CLASSES = 10
+SAMPLES_FOR_EACH_CLASS = 3
 
 
-def read_labels(pairs: Pairs, path: str | Path | None, landmarks: np.ndarray) -> np.ndarray:
-    """One for each state, NaN where there is none."""
-    if path is None:
-        return _inline(pairs)
-    table = read_table(path)
-    values = table.numbers(table.require("label", "labels", "y"), allow_empty=True)
-    states = _named_states(table, pairs) if table.find(*SAMPLE_COLUMNS) else _states_in_order(table, pairs)
-    unlisted = np.setdiff1d(np.arange(len(pairs.names)), [*states, *landmarks])
-    if len(unlisted):
-        raise InputError(
-            f"{path} has no row for {len(unlisted):,} of the samples, such as "
-            f"{as_text(pairs.names[unlisted[:1]])[0]!r}. Add one for each."
-        )
-    return _collected(table, pairs, np.arange(len(table)), states, values)
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """A label for each state, NaN where there is none."""
+
+    values: np.ndarray  # for classes, the place in `classes`
+    classes: list[str] | None = None
 
 
-def _inline(pairs: Pairs) -> np.ndarray:
+@dataclass(frozen=True, eq=False)
+class _Cells:
+    """Where a table gives labels: some of its columns, and for each of their cells the state."""
+
+    table: CsvTable
+    columns: list[str]
+    states: np.ndarray  # (rows, columns)
+
+
+def read_labels(pairs: Pairs, path: str | Path | None, classes: bool | None) -> Labels:
+    """Read the labels of the table's states.
+
+    Args:
+        pairs: The table of counts, which may hold the labels itself.
+        path: A table of labels.
+        classes: Whether the labels are classes. By default text is, and so are a few whole numbers.
+
+    Raises:
+        InputError: If a label is no sample's, or a sample has two.
+    """
+    cells = _inline(pairs) if path is None else _in_file(pairs, path)
+    if not cells.columns:
+        return Labels(np.full(len(pairs.names), np.nan))
+    table = cells.table
+    text = np.column_stack([table.text(column) for column in cells.columns])
+    numbers = np.column_stack([table.floats(column) for column in cells.columns])
+    given, is_number = text != "", np.isfinite(numbers)
+    # A few words among numbers are mistakes, unless the user says that these are classes.
+    if (given & ~is_number).any() and (classes or (classes is None and not is_number.any())):
+        names = np.unique(text[given].astype(str))
+        places = np.where(given, np.searchsorted(names, text.astype(str)), np.nan)
+        return Labels(_for_each_state(pairs, cells, places, text), names.tolist())
+
+    numbers = np.column_stack([table.numbers(column, allow_empty=True) for column in cells.columns])
+    values = _for_each_state(pairs, cells, numbers, text)
+    known = values[np.isfinite(values)]
+    distinct = np.unique(known)
+    if classes is None:
+        is_few = 2 <= len(distinct) <= min(MOST_NUMBERED_CLASSES, len(known) / SAMPLES_FOR_EACH_CLASS)
+        classes = is_few and bool((distinct == np.rint(distinct)).all())
+    if not classes or not len(known):
+        return Labels(values)
+    places = np.where(np.isfinite(values), np.searchsorted(distinct, values), np.nan)
+    return Labels(places, [f"{value:.15g}" for value in distinct])
+
+
+def _inline(pairs: Pairs) -> _Cells:
     table = pairs.table
     if "label" in table:
         raise InputError(
             f"{table.path} has a column 'label', but each row has two samples. "
             "Name it label_i or label_j, or give a file of labels with --labels."
         )
-    values = [
-        table.numbers(name, allow_empty=True) if name in table else np.full(len(table), np.nan)
-        for name in ("label_i", "label_j")
-    ]
-    rows = np.repeat(np.arange(len(table)), 2)
-    return _collected(table, pairs, rows, pairs.written.ravel(), np.column_stack(values).ravel())
+    sides = [side for side, column in enumerate(INLINE_COLUMNS) if column in table]
+    return _Cells(table, [INLINE_COLUMNS[side] for side in sides], pairs.written[:, sides])
 
 
-def _named_states(table: Table, pairs: Pairs) -> np.ndarray:
-    places = {name: state for state, name in enumerate(as_text(pairs.names))}
-    column = table.require(*SAMPLE_COLUMNS)
-    names = as_text(
-        text_names(table, column) if pairs.names.dtype == object else identifiers(table, column)[:, 0]
-    )
-    for row, name in enumerate(names):
-        if name not in places:
-            first, last = as_text(pairs.names[[0, -1]])
-            raise InputError(
-                f"{table.where(row)}: {pairs.table.path.name} has no sample {name!r}; its samples run from "
-                f"{first!r} to {last!r}. Name or number the samples alike in both files."
-            )
-    return np.array([places[name] for name in names])
+def _in_file(pairs: Pairs, path: str | Path) -> _Cells:
+    table = read_table(path, [*SAMPLE_COLUMNS, *LABEL_COLUMNS])
+    column = table.require(*LABEL_COLUMNS)
+    states = _named_states(table, pairs) if table.find(*SAMPLE_COLUMNS) else _states_in_order(table, pairs)
+    return _Cells(table, [column], states[:, None])
 
 
-def _states_in_order(table: Table, pairs: Pairs) -> np.ndarray:
-    states = np.arange(len(pairs.names))
-    if len(table) != len(states) or not any(np.array_equal(pairs.names, states + start) for start in (0, 1)):
+def _named_states(table: CsvTable, pairs: Pairs) -> np.ndarray:
+    names, places = read_names(table, table.require(*SAMPLE_COLUMNS))
+    states = pairs.names.find(names)[places[:, 0]]
+    if (states < 0).any():
+        row, (first, last) = int(states.argmin()), pairs.names.text[[0, -1]]
+        raise InputError(
+            f"{table.where(row)}: {pairs.table.path.name} has no sample {names.text[places[row, 0]]!r}; its "
+            f"samples run from {first!r} to {last!r}. Name or number the samples alike in both files."
+        )
+    return states
+
+
+def _states_in_order(table: CsvTable, pairs: Pairs) -> np.ndarray:
+    states, numbers = np.arange(len(pairs.names)), pairs.names.numbers
+    are_counted = numbers is not None and any(np.array_equal(numbers, states + start) for start in (0, 1))
+    if len(table) != len(states) or not are_counted:
         raise InputError(
             f"{table.path} has {len(table):,} labels and does not say whose they are. Add a column 'sample' "
             f"with the names that {pairs.table.path.name} uses for its {len(states):,} samples."
@@ -68,18 +115,17 @@ def _states_in_order(table: Table, pairs: Pairs) -> np.ndarray:
     return states
 
 
-def _collected(
-    table: Table, pairs: Pairs, rows: np.ndarray, states: np.ndarray, values: np.ndarray
-) -> np.ndarray:
+def _for_each_state(pairs: Pairs, cells: _Cells, values: np.ndarray, text: np.ndarray) -> np.ndarray:
+    """Give each state the value of its cells, which must all agree."""
     given = np.isfinite(values)
-    rows, states, values = rows[given], states[given], values[given]
-    labelled, first = np.unique(states, return_index=True)
+    rows, states, values, text = np.nonzero(given)[0], cells.states[given], values[given], text[given]
+    labelled, first, inverse = np.unique(states, return_index=True, return_inverse=True)
+    if (differs := values != values[first][inverse]).any():
+        cell = int(differs.argmax())
+        raise InputError(
+            f"{cells.table.where(rows[cell])}: sample {pairs.names.text[states[cell]]!r} has the label "
+            f"{text[cell]!r} here and {text[first[inverse[cell]]]!r} above. Give it one label."
+        )
     labels = np.full(len(pairs.names), np.nan)
     labels[labelled] = values[first]
-    if (differs := values != labels[states]).any():
-        k = int(differs.argmax())
-        raise InputError(
-            f"{table.where(rows[k])}: sample {as_text(pairs.names[states[[k]]])[0]!r} has the label "
-            f"{values[k]:g} here and {labels[states[k]]:g} above. Give it one label."
-        )
     return labels

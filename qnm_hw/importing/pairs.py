@@ -1,15 +1,18 @@
 """Which samples a table of counts names, and whether its pairs make a full matrix or landmarks."""
 
-import unicodedata
+from __future__ import annotations
+
+from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.importing.names import EXACT_INTEGERS, Names, read_names
+from qnm_hw.physics.overlap_tests.base import OverlapTest
 from qnm_hw.progress import log
-from qnm_hw.reading import Table
+from qnm_hw.reading import CsvTable
 
 PAIR_COLUMNS = (
     ("i", "j"),
@@ -20,84 +23,70 @@ PAIR_COLUMNS = (
     ("row", "col"),
     ("a", "b"),
 )
-# Counts that differ in one of these are not repeats of one measurement.
-CONDITIONS = ("scale", "noise_scale", "scale_factor", "time", "view", "overlap", "mitigation")
 # Two orders of one pair that differ by more than this, and by more than shot noise, are two pairs.
 ORDER_GAP, ORDER_SIGMAS = 0.2, 6.0
 
 
-def identifiers(table: Table, *columns: str) -> np.ndarray:
-    """Numbers if all cells are numbers, so that 1 and 1.0 are one sample; otherwise text."""
-    try:
-        return table.matrix(columns)
-    except InputError:
-        cells = np.column_stack([text_names(table, column) for column in columns])
-    if (empty := (cells == "").any(axis=1)).any():
-        raise InputError(f"{table.where(int(empty.argmax()))}: a sample is not named. Fill it in.")
-    return cells
-
-
-def text_names(table: Table, column: str) -> np.ndarray:
-    """An accent may be saved as one character or as two."""
-    return np.frompyfunc(partial(unicodedata.normalize, "NFC"), 1, 1)(table.text(column))
-
-
-def as_text(names: np.ndarray) -> list[str]:
-    return [name if isinstance(name, str) else f"{name:.15g}" for name in names.tolist()]
-
-
 @dataclass(frozen=True, eq=False)
 class Pairs:
-    table: Table
+    """The two states that each row of a table compares."""
+
+    table: CsvTable
     columns: tuple[str, str]
-    names: np.ndarray  # of the states: rising numbers, or text in the order of its first use
+    names: Names
     written: np.ndarray  # (rows, 2): each row's states, in its own order
     distinct: np.ndarray  # (pairs, 2), with i <= j
     inverse: np.ndarray  # each row's place in `distinct`
 
     @classmethod
-    def of(cls, table: Table) -> "Pairs":
-        import pandas as pd
-
-        columns = next((pair for pair in PAIR_COLUMNS if all(name in table for name in pair)), None)
+    def of(cls, table: CsvTable, columns: tuple[str, str] | None = None) -> Pairs:
+        """Read the pairs from these columns, or from the first of `PAIR_COLUMNS` that the table has."""
+        columns = columns or next(
+            (pair for pair in PAIR_COLUMNS if all(name in table for name in pair)), None
+        )
         if columns is None:
             raise InputError(
                 f"{table.path} does not say which two samples a row compares; its columns are "
                 f"{', '.join(table.headers[:12])}. Name them in the columns i and j."
             )
-        cells = identifiers(table, *columns)
-        codes, names = pd.factorize(cells.ravel(), sort=cells.dtype != object)
+        names, written = read_names(table, *columns)
         if not 2 <= len(names) <= limits.SAMPLES:
             raise InputError(f"{table.path} names {len(names):,} samples. Give from 2 to {limits.SAMPLES:,}.")
-        written = codes.reshape(-1, 2)
         keys, inverse = np.unique(written.min(axis=1) * len(names) + written.max(axis=1), return_inverse=True)
-        pairs = cls(table, columns, names, written, np.column_stack(np.divmod(keys, len(names))), inverse)
-        pairs._refuse_mixed_conditions()
-        return pairs
+        return cls(table, columns, names, written, np.column_stack(np.divmod(keys, len(names))), inverse)
 
-    def _refuse_mixed_conditions(self) -> None:
-        for column in (name for name in CONDITIONS if name in self.table):
-            cells = self.table.text(column)
-            first = np.unique(self.inverse, return_index=True)[1][self.inverse]
-            if (differs := cells != cells[first]).any():
+    def require_one_condition(self, understood: Collection[str]) -> None:
+        """Refuse to add up a pair's rows if they differ in any other column than these.
+
+        Such a column may be a noise scale or a device. Those that end in _i or _j describe a sample.
+        """
+        table = self.table
+        first = np.unique(self.inverse, return_index=True)[1][self.inverse]
+        for column, header in zip(table.columns, table.headers, strict=True):
+            if column in understood or column in self.columns or column.endswith(("_i", "_j")):
+                continue
+            cells, numbers = table.text(column), table.floats(column)
+            are_one_number = (numbers == numbers[first]) & (np.abs(numbers) < EXACT_INTEGERS)
+            if (differs := (cells != cells[first]) & ~are_one_number).any():
                 row = int(differs.argmax())
                 raise InputError(
-                    f"{self.table.where(row)}: the pair {self.listed(self.written[[row]])} has {column} "
-                    f"{cells[row]!r} here and {cells[first[row]]!r} above. Import one file for each "
-                    f"{column}, or remove the column to add their counts."
+                    f"{table.where(row)}: the pair {self.listed(self.written[[row]])} has {header} "
+                    f"{cells[row][:60]!r} here and {cells[first[row]][:60]!r} above. Import one file for "
+                    f"each {header}. If they repeat one measurement, add them with --ignore {header!r}."
                 )
 
     def listed(self, pairs: np.ndarray) -> str:
-        return ", ".join(f"({', '.join(as_text(self.names[pair]))})" for pair in pairs)
+        """Name pairs of states in a message."""
+        return ", ".join(f"({', '.join(self.names.text[pair])})" for pair in pairs)
 
     def summed(self, counts: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """The counts of each distinct pair, from these rows."""
-        total = np.zeros((len(self.distinct), 2), dtype=np.int64)
+        """Add up the counts of each distinct pair, from these rows."""
+        total = np.zeros((len(self.distinct), 2), dtype=counts.dtype)
         np.add.at(total, self.inverse[rows], counts[rows])
         return total
 
     def landmarks(self) -> np.ndarray:
-        """The states that every other one was measured against; none if that is all of them."""
+        """Find the states that every other one was measured against; none if that is all of them."""
         size = len(self.names)
         partners = np.bincount(self._off_diagonal.ravel(), minlength=size)
         complete = np.flatnonzero(partners == size - 1)
@@ -127,24 +116,22 @@ class Pairs:
     def _off_diagonal(self) -> np.ndarray:
         return self.distinct[self.distinct[:, 0] != self.distinct[:, 1]]
 
-    def unmeasured_diagonal(self, landmarks: np.ndarray, test: str) -> np.ndarray:
-        """The states whose overlap with themselves has to be taken as 1."""
+    def unmeasured_diagonal(self, landmarks: np.ndarray, test: OverlapTest) -> np.ndarray:
+        """Find the states whose overlap with themselves has to be taken as 1."""
         needed = landmarks if len(landmarks) else np.arange(len(self.names))
         absent = np.setdiff1d(needed, self.distinct[self.distinct[:, 0] == self.distinct[:, 1], 0])
-        if len(absent) and (test != "inversion" or len(absent) < len(needed)):
-            why = (
-                "Give all of them or none."
-                if test == "inversion"
-                else f"In the {test} test that is the state's purity, which need not be 1. Measure it too."
-            )
-            raise InputError(
-                f"{self.table.path} does not pair {len(absent):,} of its samples with themselves, such as "
-                f"{self.listed(np.column_stack([absent, absent])[:3])}. {why}"
-            )
-        return absent
+        if not len(absent) or (test.whole_register and len(absent) == len(needed)):
+            return absent
+        remedy = "Give all of them or none."
+        if not test.whole_register:
+            remedy = "In this overlap test that is the state's purity, which need not be 1. Measure it too."
+        raise InputError(
+            f"{self.table.path} does not pair {len(absent):,} of its samples with themselves, such as "
+            f"{self.listed(np.column_stack([absent, absent])[:3])}. {remedy}"
+        )
 
     def check_both_orders(self, counts: np.ndarray, has_landmarks: bool) -> None:
-        """Look at the pairs that the table gives both as (i, j) and as (j, i)."""
+        """Look for mistakes in the pairs that the table gives both as (i, j) and as (j, i)."""
         i, j = self.written.T
         forward, backward = self.summed(counts, i < j), self.summed(counts, i > j)
         both = forward.any(axis=1) & backward.any(axis=1)

@@ -13,6 +13,7 @@ from qnm_hw.mitigation.estimates import Estimate
 
 # More tolerance than lets this share of a state's shots with itself succeed only blurs the kernel.
 OWN_SUCCESSES = 0.99
+COMPARED_PAIRS = 2_000  # of different states are plenty to tell whether there is a signal
 
 
 def tolerated_flips(counts: np.ndarray, own: np.ndarray, setting: str | int) -> int:

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +10,10 @@ from hypothesis import strategies as st
 import qnm_hw
 from qnm_hw import InputError
 from qnm_hw.importing.outcomes import read_outcomes
+from qnm_hw.importing.pairs import Pairs
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
-from qnm_hw.reading import Table
-from tests.support import command, query
+from qnm_hw.reading import read_table
+from tests.support import command, query, small_job
 
 CLEAN = "i,j,shots,successes\n0,0,1000,980\n0,1,1000,700\n1,1,1000,960\n"
 CLEAN_GRAM = [[0.98, 0.7], [0.7, 0.96]]
@@ -69,11 +72,12 @@ def test_every_form_gives_the_same_overlaps_and_errors(load, text):
     st.sampled_from([("inversion", 3), ("swap", 1), ("ancilla", 1), ("bell", 2), ("bell", 4)]),
     st.integers(0, 999),
 )
-def test_bit_strings_are_read_as_a_run_reads_its_own(case, seed):
+def test_bit_strings_are_read_as_a_run_reads_its_own(tmp_path_factory, case, seed):
     test, bits = case
     counts = np.random.default_rng(seed).integers(1, 100, 2**bits)
     text = "i,j,bitstring,count\n" + "".join(f"0,1,{k:0{bits}b},{n}\n" for k, n in enumerate(counts))
-    read = read_outcomes(Table("counts.csv", text), np.zeros(len(counts), dtype=int), test, None)
+    (path := tmp_path_factory.mktemp("bits") / "counts.csv").write_text(text)
+    read = read_outcomes(Pairs.of(read_table(path)), OVERLAP_TESTS[test], None, "off")
     assert read.counts.sum(axis=0) @ OVERLAP_TESTS[test].worth == counts @ OVERLAP_TESTS[test].observable(
         bits
     )
@@ -155,6 +159,128 @@ def test_a_mirrored_matrix_is_pointed_out(load, caplog):
     assert "is a copy" in caplog.text
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["1.1", "1.2", "1.10"],
+        ["20270102114000000", "20270102114000001", "20270102114000002"],
+        ["1", "01", "001"],
+    ],
+)
+def test_names_that_are_one_number_stay_apart(load, names):
+    _, exported = load(
+        table_of(zip(*np.triu_indices(3), strict=True), names.__getitem__),
+        labels_of([2, 0, 1], names.__getitem__),
+    )
+    assert exported["sample"].tolist() == names and exported["label"] == pytest.approx(np.sin(ANGLES[:3]))
+
+
+def test_a_whole_number_is_one_sample_however_it_was_saved(load):
+    text = "i,j,shots,successes\n0,0.0,1000,980\n0,1.0,1000,700\n1,1.0,1000,960\n"
+    assert load(text)[0].id == load(CLEAN)[0].id
+
+
+def test_rows_that_differ_in_another_column_are_added_only_on_request(load):
+    text = "i,j,job,x_i,shots,successes\n0,1,a,0.1,500,340\n1,0,b,0.2,500,360\n"
+    with pytest.raises(InputError, match="--ignore 'job'"):
+        load(text)
+    assert load(text, ignore=["Job"])[1]["gram_raw"][0, 1] == pytest.approx(0.7)
+
+
+def test_counts_that_the_first_release_imported_are_recognised(load, tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "databases" / "format_0001.db", tmp_path / "k.db")
+    (stored,) = query(tmp_path / "k.db", "SELECT id FROM runs WHERE name = 'imported'")
+    assert (load("i,j,shots,successes\n0,0,100,97\n0,1,100,60\n1,1,100,98\n")[0].id,) == stored
+
+
+def test_unlabelled_samples_get_predictions(load):
+    labelled = [k for k in range(30) if k not in (7, 20)]
+    result, _ = load(table_of(zip(*np.triu_indices(30), strict=True)), labels_of(labelled), qubits=1)
+    rows = result.unlabelled.rows
+    assert [row["value"] for row in rows] == ["7", "20"]
+    assert [row["prediction"] for row in rows] == pytest.approx(np.sin(ANGLES[[7, 20]]), abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "expected"),
+    [
+        ([7, -1] * 3, None, ["-1", "7"]),
+        (["cat", "ant"] * 3, None, ["ant", "cat"]),
+        ([7, -1] * 3, False, None),
+        ([0.5, 1.5] * 3, None, None),
+        ([0.5, 1.5] * 3, True, ["0.5", "1.5"]),
+        (range(6), None, None),
+    ],
+)
+def test_classes_are_told_from_amounts(load, labels, classes, expected):
+    text = table_of(zip(*np.triu_indices(6), strict=True))
+    _, exported = load(text, "\n".join(["label", *map(str, labels)]), classes=classes)
+    if expected:
+        assert exported["classes"].tolist() == expected
+        assert exported["classes"][exported["label"].astype(int)].tolist() == list(map(str, labels))
+    else:
+        assert "classes" not in exported and exported["label"].tolist() == list(labels)
+
+
+def wide_shots(samples, shots):
+    """Bits of 80 noisy qubits. Samples of two classes differ in a third of them."""
+    rng = np.random.default_rng(0)
+    for i, j in zip(*np.triu_indices(samples), strict=True):
+        yield i, j, rng.random((shots, 80)) < 0.12 + 0.02 * (i != j) + 0.25 * (i % 2 != j % 2)
+
+
+def test_wide_counts_without_a_plain_signal_train_a_classifier(load):
+    rows = (
+        f"{i},{j},{flips},{count}\n"
+        for i, j, bits in wide_shots(26, 100)
+        for flips, count in enumerate(np.bincount(bits.sum(axis=1)))
+    )
+    text, labels = "i,j,flips,count\n" + "".join(rows), "label\n" + "0\n1\n" * 13
+    result, exported = load(text, labels)
+    assert result.recommended["accuracy"] == 1 and "no longer their overlaps" in str(result)
+    assert exported["gram_raw"].diagonal().mean() == pytest.approx(0.99, abs=0.01)
+    plain, exported = load(text, labels, flips="off")
+    assert "no signal" in str(plain) and not plain.results and exported["gram_raw_denoised"].max() < 0.05
+
+
+def test_bit_strings_get_the_tolerance_that_is_asked_for(load):
+    pairs = list(wide_shots(2, 50))
+    rows = (f"{i},{j},{''.join(map(str, shot.astype(int)))},1\n" for i, j, bits in pairs for shot in bits)
+    _, exported = load("i,j,bitstring,count\n" + "".join(rows), flips=10)
+    expected = [np.mean(bits.sum(axis=1) <= 10) for _, _, bits in pairs]
+    assert exported["gram_raw"][np.triu_indices(2)] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        small_job(overlap="bell", backend="exact"),
+        small_job(backend="aer", design="landmarks", data={"samples": 8, "time": [1.0, 2.0]}),
+    ],
+)
+def test_an_export_imports_again_as_the_simulation_that_it_is(load, tmp_path, job):
+    db = tmp_path / "first.db"
+    run = qnm_hw.run(job, db, learn=False)
+    before = np.load(qnm_hw.export(run.id, tmp_path / "first.npz", db))
+    text = qnm_hw.export(run.id, tmp_path / "first.csv", db).read_text()
+    result, after = load(text)
+    assert (result.info.backend, result.info.simulated) == (f"imported from {run.info.backend}", True)
+    assert after["label"] == pytest.approx(before["label"])
+    assert after["gram_raw"] == pytest.approx(before["gram_raw"], nan_ok=True)
+    assert after["gram_raw_denoised"] == pytest.approx(before["gram_raw_denoised"], abs=0.03)
+    with pytest.raises(InputError, match="states its own test and origin"):
+        load(text, device="ibm_fez")
+
+
+@pytest.mark.parametrize(
+    "pairs", [[(0, 1), (0, 2), (1, 2)], [(i, j) for i in (0, 9) for j in range(i // 9, 12)]]
+)
+def test_an_imports_export_holds_the_same_counts(load, tmp_path, pairs):
+    first, _ = load(table_of(pairs), qubits=1)
+    again, _ = load(qnm_hw.export(first.id, tmp_path / "again.csv", tmp_path / "k.db").read_text())
+    assert again.id == first.id
+
+
 FULL = list(zip(*np.triu_indices(8), strict=True))
 MISNUMBERED = "i,j,shots,successes\n" + "".join(
     f"{i},{j},1000,{900 - 600 * j}\n" for i, j in np.ndindex(6, 2)
@@ -185,8 +311,13 @@ MISNUMBERED = "i,j,shots,successes\n" + "".join(
         ("i,j,00,11\n0,1,4,4\n", {"overlap": "swap"}, "measures one qubit"),
         ("i,j,counts\n0,1,40\n", {}, "line 2: '40' is not a dictionary"),
         (CLEAN, {"labels": "sample,label\n1,4\n2,5\n"}, "line 3: counts.csv has no sample '2'"),
-        (CLEAN, {"labels": "sample,label\n1,4\n"}, "no row for 1 of the samples"),
-        (CLEAN, {"labels": "sample,label\n0,4\n1,5\n0,6\n"}, "line 4: sample '0' has the label 6 here"),
+        (CLEAN, {"labels": "sample,label\n0,0.4\n1,n/a\n"}, "line 3, column 'label': 'n/a' is not a finite"),
+        (CLEAN, {"flips": "on"}, "--flips needs"),
+        (CLEAN, {"flips": "some"}, "flips"),
+        ("i,j,flips,count\n0,1,0,4\n0,1,5,4\n", {"qubits": 4}, "line 3: 5 flips are more than the 4 qubits"),
+        ("i,j,flips,count\n0,1,0,4\n0,1,1,4\n", {"overlap": "swap"}, "only an inversion test"),
+        ("i,j,Backend,bits,count\n0,1,a,00,4\n0,1,b,01,4\n", {}, "Backend 'b' here and 'a' above"),
+        (CLEAN, {"labels": "sample,label\n0,4\n1,5\n0,6\n"}, "line 4: sample '0' has the label '6' here"),
         (CLEAN, {"labels": "label\n4\n5\n6\n"}, "does not say whose"),
         (CLEAN, {"overlap": "hadamard"}, "overlap: 'hadamard'"),
     ],

@@ -1,0 +1,67 @@
+"""The names of imported samples. They are text, even where they look like numbers."""
+
+from __future__ import annotations
+
+import unicodedata
+from dataclasses import dataclass
+
+import numpy as np
+
+from qnm_hw.errors import InputError
+from qnm_hw.reading import CsvTable
+
+EXACT_INTEGERS = 2**53  # a float holds every whole number below it
+
+
+@dataclass(frozen=True, eq=False)
+class Names:
+    """Distinct names: in rising order if they are different numbers, or else in the order of first use."""
+
+    text: np.ndarray
+    numbers: np.ndarray | None  # None unless each name is a number of its own: 1.1 and 1.10 are not
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    def find(self, others: Names) -> np.ndarray:
+        """Give each of the other names' place among these, or -1. Numbers may be written differently."""
+        import pandas as pd
+
+        places = pd.Index(self.text).get_indexer(others.text)
+        if self.numbers is None or others.numbers is None or np.abs(self.numbers).max() >= EXACT_INTEGERS:
+            return places
+        return np.where(places >= 0, places, pd.Index(self.numbers).get_indexer(others.numbers))
+
+
+def read_names(table: CsvTable, *columns: str) -> tuple[Names, np.ndarray]:
+    """Read the names in these columns, and each cell's place among them, shaped (rows, columns).
+
+    Raises:
+        InputError: If a cell is empty.
+    """
+    import pandas as pd
+
+    cells = np.column_stack([table.text(column) for column in columns])
+    if (empty := (cells == "").any(axis=1)).any():
+        raise InputError(f"{table.where(int(empty.argmax()))}: a sample is not named. Fill it in.")
+    typed_places, typed = pd.factorize(cells.ravel())
+    values = np.empty(len(typed))
+    values[typed_places] = np.column_stack([table.floats(column) for column in columns]).ravel()
+    spelt = np.array(
+        [_spelling(name, value) for name, value in zip(typed, values, strict=True)], dtype=object
+    )
+    places, text = pd.factorize(spelt)
+    numbers = np.empty(len(text))
+    numbers[places] = values
+    places = places[typed_places].reshape(cells.shape)
+    if not np.isfinite(numbers).all() or len(np.unique(numbers)) < len(numbers):
+        return Names(text, None), places
+    order = np.argsort(numbers)
+    return Names(text[order], numbers[order]), np.argsort(order)[places]
+
+
+def _spelling(name: str, value: float) -> str:
+    """Programs save a whole number as 1 or as 1.0, and an accent as one character or as two."""
+    if value.is_integer() and abs(value) < EXACT_INTEGERS and ("." in name or "," in name):
+        return str(int(value))
+    return unicodedata.normalize("NFC", name)
