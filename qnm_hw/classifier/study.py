@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import GridSearchCV, StratifiedShuffleSplit
-from sklearn.svm import SVC
+from sklearn.model_selection import StratifiedShuffleSplit
 
 from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.classifier.results import MarkovianityStudy, StudyRow
@@ -17,7 +16,8 @@ from qnm_hw.errors import InputError
 from qnm_hw.experiment.dataset import load_dataset
 from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.kernels import kernel_function
+from qnm_hw.learning.examples import Examples
+from qnm_hw.learning.training import Trainer, many_small_fits
 from qnm_hw.measure.backends import choose_backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.progress import progress_bar
@@ -102,10 +102,10 @@ def _circuit_scores(
 
 
 def _svm_scores(run: KernelRun, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> Iterator[_SplitScore]:
-    function = kernel_function(run.learn)
-    for mitigation in run.gram.estimates.by_mitigation:
-        overlaps = run.gram.overlaps(mitigation, denoised=True).block(train)
-        search = GridSearchCV(SVC(kernel="precomputed"), {"C": [1, 10, 100, 1000]})
-        search.fit(function(overlaps(train, train)), y[train])
-        accuracy = search.score(function(overlaps(test, train)), y[test])
-        yield "kernel SVM", mitigation, float(accuracy), run.info.qpu_seconds
+    trainer, examples = Trainer.of(run.learn, classes=True), Examples.of(train, y[train].astype(float))
+    for mitigation in run.gram.mitigations:
+        with many_small_fits():
+            model = trainer.fit(
+                "qsvc", run.gram.overlaps(mitigation, denoised=True).candidates(train), examples
+            )
+        yield "kernel SVM", mitigation, float(np.mean(model.predict(test) == y[test])), run.info.qpu_seconds

@@ -10,8 +10,9 @@ from qnm_hw.errors import InputError
 from qnm_hw.experiment.baselines import BASELINE, BlochVectors, baseline_run, bloch_vectors
 from qnm_hw.experiment.export_database import write_database
 from qnm_hw.files import check_output, writing
-from qnm_hw.kernel.stored import GRAM_KINDS, KernelRun
+from qnm_hw.kernel.stored import GRAM_KINDS, KernelRun, require_complete
 from qnm_hw.mitigation.methods import RAW
+from qnm_hw.process.probe_result import PROBE, ProbeResult
 from qnm_hw.progress import log
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.store.database import DEFAULT_PATH, Database
@@ -30,7 +31,7 @@ def export(
         run: Its id, a unique prefix of that, its name, or "last".
         out: A .db file gets the run and all that it rests on, without account, instance or folders.
             An .npz file gets its matrices, and a .csv file a row for each measured pair.
-            For a run of baselines, these two get its Bloch vectors.
+            For a run of baselines, these two get its Bloch vectors. A probe's .csv file gets its counts.
         db: The database that holds the run.
         extrapolation: "linear" or "richardson"; by default the job's.
 
@@ -49,6 +50,12 @@ def export(
         if extrapolation:
             raise InputError("A database holds counts, which suit any extrapolation. Remove --extrapolation.")
         write_database(store, info, path)
+        return path
+    if suffix == ".csv" and info.kind == PROBE:
+        require_complete(info)
+        counts = ProbeResult.load(store, info).counts
+        assert counts is not None
+        _write_csv(path, info, dict(counts.items()))
         return path
 
     loaded = _kernel_run(store, info, extrapolation)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from qnm_hw import limits
-from qnm_hw.experiment.analysis import spread_samples
-from qnm_hw.experiment.result import RunResult, describe, prediction_key
+from qnm_hw.experiment.result import RunResult
+from qnm_hw.experiment.result_rows import describe, prediction_key
 from qnm_hw.experiment.run_figures import (
     HeldOut,
     ZneCurve,
@@ -20,6 +20,7 @@ from qnm_hw.experiment.run_figures import (
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE, half_widths
+from qnm_hw.learning.scores import score_text
 from qnm_hw.mitigation.methods import RAW, ZNE
 from qnm_hw.mitigation.readout import Readout
 from qnm_hw.report.device_figures import chip_figure, readout_figure
@@ -28,7 +29,7 @@ from qnm_hw.report.roles import qubit_roles
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.store.setups import load_device, load_setup
-from qnm_hw.text import listed, origin, scientific
+from qnm_hw.text import listed, origin
 
 PLOTTED_SAMPLES = 600
 MAPPED_SAMPLES = 200
@@ -72,6 +73,10 @@ def _source(info: RunInfo) -> str:
     return f"Run {info.id}, {origin(info.backend, info.simulated)}"
 
 
+def _spread(count: int, most: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
 def _subset_note(run: KernelRun, shown: np.ndarray) -> str:
     if len(shown) == len(run.labels):
         return ""
@@ -81,27 +86,28 @@ def _subset_note(run: KernelRun, shown: np.ndarray) -> str:
 def _predictions(run: KernelRun, result: RunResult) -> Section | None:
     if not (recommended := result.recommended):
         return None
-    held_out = result.predictions[prediction_key(recommended)]
-    if (classes := run.record.arrays.get("classes")) is not None:
+    labelled = np.isfinite(run.labels)
+    labels, held_out = run.labels[labelled], result.predictions[prediction_key(recommended)][:, labelled]
+    if result.classes:
         return Section(
             "predictions",
             "Predicted against true class",
-            f"The recommended model, {describe(recommended)}. {HELD_OUT}",
-            confusion_figure(list(map(str, classes)), run.labels, held_out[0], _source(run.info)),
+            f"The recommended model, {describe(recommended)}: {score_text(recommended)}. {HELD_OUT}",
+            confusion_figure(list(map(str, result.classes)), labels, held_out[0], _source(run.info)),
         )
 
-    shown = spread_samples(run, PLOTTED_SAMPLES)
+    shown = np.flatnonzero(labelled)[_spread(len(labels), PLOTTED_SAMPLES)]
 
     def series(name: str, row: Any, widths: np.ndarray | None = None) -> HeldOut:
         predicted = result.predictions[prediction_key(row)][0, shown]
-        return HeldOut(f"{name}: MSE {scientific(row['mse'])}", predicted, widths)
+        return HeldOut(f"{name}: {score_text(row)}", predicted, widths)
 
     models = {}
     if (raw := result.best_raw) and raw is not recommended:
         models["raw"] = series(describe(raw), raw)
     if result.baselines and (classical := result.baselines.best):
         models["classical"] = series(f"classical {classical['model'].upper()}", classical)
-    widths = half_widths(held_out, run.labels, held_out[0, shown])
+    widths = half_widths(held_out, labels, result.predictions[prediction_key(recommended)][0, shown])
     models["recommended"] = series(f"{describe(recommended)} *", recommended, widths)
     quantity = "non-Markovianity" if run.channel else "label"
     baths = run.job.data.baths if run.channel else None
@@ -116,7 +122,7 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
 
 
 def _gram_error(run: KernelRun, fits: Fits) -> Section:
-    shown = spread_samples(run, MAPPED_SAMPLES)
+    shown = _spread(len(run.labels), MAPPED_SAMPLES)
     truth = None if run.is_exact else run.noiseless(shown)
     matrices = {key: fitted.block(shown, shown) for key, fitted in fits.items()}
     if run.is_exact:

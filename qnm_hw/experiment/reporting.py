@@ -8,12 +8,13 @@ import tomli_w
 from matplotlib.figure import Figure
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse, why_untrainable
+from qnm_hw.experiment.analysis import analyse
 from qnm_hw.experiment.answer import Answer, answer, cost_text
 from qnm_hw.experiment.report_sections import device_sections, figure_sections
 from qnm_hw.files import check_folder, check_output, write_file
 from qnm_hw.kernel.stored import GRAM_KINDS, KERNEL, KernelRun, require_complete
 from qnm_hw.mitigation.readout import Readout
+from qnm_hw.process.probe_result import PROBE, ProbeResult
 from qnm_hw.report.page import Page, Section
 from qnm_hw.report.plotting import check_format, save
 from qnm_hw.report.table import TextTable
@@ -81,6 +82,10 @@ def _page(db: Database, info: RunInfo, learn: Mapping[str, object]) -> Page:
     require_complete(info)
     if info.kind in GRAM_KINDS:
         return _kernel_page(KernelRun.load(db, info, learn))
+    if info.kind == PROBE:
+        probe = ProbeResult.load(db, info)
+        sections = [*probe.sections(), _repeating(db, info, {})]
+        return _titled(info, [PROBE], _without_scores(info, probe.summary), sections)
     return _plain_page(db, info)
 
 
@@ -105,8 +110,9 @@ def _kernel_page(run: KernelRun) -> Page:
         found, sections = _without_scores(run.info, run.gram.refusal), figure_sections(run, None)
     else:
         result = analyse(run)
-        found = answer(result, why_untrainable(run.labels))
-        sections = [Section("scores", "Scores", tables=result.tables()), *figure_sections(run, result)]
+        found = answer(result)
+        scores = Section("scores", "Scores", tables=result.with_all_rows().tables())
+        sections = [scores, *figure_sections(run, result)]
     return _titled(
         run.info, _about(run), found, [*sections, _repeating(run.db, run.info, _instructions(run))]
     )

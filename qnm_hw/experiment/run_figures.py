@@ -70,7 +70,7 @@ def prediction_figure(
         sizes = np.abs([model.predicted - labels for model in predictions.values()])
         if sizes.max() > 10 * (usual := np.quantile(sizes, 0.9)) > 0:
             errors.set_yscale("symlog", linthresh=10 ** np.round(np.log10(usual)))
-        figure.legend(loc="outside upper center", ncols=3, markerscale=1.7, handletextpad=0.1)
+        figure.legend(loc="outside upper center", ncols=2, markerscale=1.7, handletextpad=0.1)
         letter_panels([against, errors])
     return figure
 

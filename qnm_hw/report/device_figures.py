@@ -88,7 +88,7 @@ def readout_figure(
     """Draw each qubit's confusion matrix or, of many qubits, three matrices and all error rates."""
     qubits, errors = np.ravel(measured), readout.errors.reshape(-1, 2)
     matrices = readout.matrices.reshape(-1, 2, 2)
-    names = [f"{role} (qubit {qubit})" for tile in measured for qubit, role in zip(tile, roles, strict=True)]
+    names = [f"qubit {qubit}\n{role}" for tile in measured for qubit, role in zip(tile, roles, strict=True)]
     many = len(qubits) > SHOWN_MATRICES
     shown = {name: k for k, name in enumerate(names)}
     if many:
@@ -97,7 +97,7 @@ def readout_figure(
             f"{word}: {names[k]}": k for word, k in zip(("Best", "Median", "Worst"), ranked, strict=True)
         }
     width = WIDTH if many else min(max(2.8 * len(shown), 4.5), WIDTH)
-    with panels(2 if many else 1, len(shown), 4.6 if many else 2.4, source, width) as (figure, grid):
+    with panels(2 if many else 1, len(shown), 4.8 if many else 2.6, source, width) as (figure, grid):
         for axes, (title, k) in zip(grid[0], shown.items(), strict=True):
             axes.imshow(matrices[k], cmap="Blues", vmin=0, vmax=1, interpolation="none")
             for (read, prepared), share in np.ndenumerate(matrices[k]):

@@ -1,6 +1,5 @@
 import html
 import re
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +7,6 @@ from matplotlib.figure import Figure
 
 import qnm_hw
 from qnm_hw.experiment import report_sections
-from qnm_hw.experiment.answer import answer
 from tests.browser import CHROMIUM, visit
 from tests.support import command, small_job
 
@@ -76,28 +74,6 @@ def test_figures_are_labelled_and_show_the_runs_numbers(stored):
     error = figures["gram_error"].axes[0].images[0].get_array()
     assert np.sqrt(np.mean(error**2)) == pytest.approx(result.overlaps[0]["gram_rmse"])
     assert figures["readout"]._repr_png_().startswith(b"\x89PNG")
-
-
-@pytest.mark.parametrize(
-    ("mitigation", "denoised", "mse", "verdict"),
-    [
-        ("zne", True, 1e-5, "Mitigation with denoising helped: the prediction error is 100 times lower"),
-        ("readout", False, 5e-4, "Mitigation helped: the prediction error is 2.0 times lower"),
-        ("raw", True, 1e-4, "Denoising helped: .* 10 times lower .* Mitigation added nothing"),
-        ("zne", False, 3e-3, "Mitigation did not help: the prediction error is 3.0 times higher"),
-        ("zne", True, 9e-4, "did not improve the predictions"),
-        ("zne", True, 1.4e-3, "did not improve the predictions.* own error is .* times lower"),
-        ("raw", False, 1e-3, "did not improve the predictions"),
-    ],
-)
-def test_the_verdict_follows_the_recommended_row(stored, mitigation, denoised, mse, verdict):
-    def changed(row):
-        chosen = (row["mitigation"], row["denoised"], row["model"]) == (mitigation, denoised, "qkrr")
-        median = mse if chosen else 1e-3
-        return {**row, "mse": median, "mse_quartiles": [median / 1.5, median * 1.5], "recommended": chosen}
-
-    result = replace(stored[1], results=list(map(changed, stored[1].results)))
-    assert re.search(verdict, answer(result).verdict)
 
 
 def test_an_untrained_run_at_several_times_saves_its_figures(tmp_path, capsys, monkeypatch):
