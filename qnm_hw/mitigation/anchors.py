@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.mitigation.rounds import Decay
+from qnm_hw.mitigation.shifts import Shifts
 
 # Before any anchor is measured, the line is expected to move a value by about this share of its range:
 # twice a preparation error of 1%. Anchors with few shots then change little.
@@ -35,7 +35,7 @@ class MeasuredAnchors:
         variance = (self.shares @ weights**2 - (self.shares @ weights) ** 2).clip(0)
         return np.sqrt(scale_weights**2 @ ((variance + np.ptp(weights) ** 2 / self.shots) / self.shots))
 
-    def line(self, weights: np.ndarray, scale_weights: np.ndarray, decay: Decay | None) -> Line:
+    def line(self, weights: np.ndarray, scale_weights: np.ndarray, decay: Shifts | None) -> Line:
         """Fit the line that takes one observable's extrapolated anchors to their known values."""
         known = self.known @ weights
         middle, span = known.mean(), np.ptp(weights)
@@ -43,17 +43,19 @@ class MeasuredAnchors:
             return Line(0.0, 1.0, 0.0)
         by_scale = self.shares @ weights
         if decay:
-            by_scale, _ = decay.undone(by_scale, weights)
+            by_scale -= decay.at(by_scale, weights)[0]
         extrapolated, noise = scale_weights @ by_scale, self._noise(weights, scale_weights)
         # The known values are the abscissae, since noise in them would flatten the line.
         design = np.column_stack([np.ones(len(known)), (known - middle) / span * 2])
         miss = extrapolated - known
         plain_fit = design @ np.linalg.lstsq(design, miss)[0]
+        scatter = np.square(miss - plain_fit).sum() / (len(known) - 2)
         # Errors that no line describes count as noise, so that an odd anchor cannot tilt it.
-        variance = max(np.mean(noise**2), np.square(miss - plain_fit).sum() / (len(known) - 2), 1e-18)
+        variance = max(np.mean(noise**2), scatter, 1e-18)
         covariance = np.linalg.inv(design.T @ design / variance + np.eye(2) / (USUAL_SHIFT * span) ** 2)
         shift, tilt = covariance @ design.T @ miss / variance
         slope = 1 / max(1 + 2 * tilt / span, 0.5)  # a circuit that lost more is past mending
-        error = np.sqrt(np.mean(np.einsum("ai,ij,aj->a", design, covariance, design)))
-        shot_noise_share = np.sqrt(np.mean(noise**2) / variance)
-        return Line(float(middle - (middle + shift) * slope), float(slope), float(error * shot_noise_share))
+        line_variance = np.mean(np.einsum("ai,ij,aj->a", design, covariance, design))
+        # The entries have such errors too. Shot noise alone passes twice its variance once in 20 runs.
+        unexplained = max(scatter - 2 * np.mean(noise**2), 0.0)
+        return Line(middle - (middle + shift) * slope, slope, np.sqrt(line_variance + unexplained))

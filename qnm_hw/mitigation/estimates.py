@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from qnm_hw.hashing import RowIndex
 from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.mitigation.readout import LEAST_CONTRAST, Readout
-from qnm_hw.mitigation.rounds import Decay
 from qnm_hw.mitigation.screening import Screening, screen
+from qnm_hw.mitigation.shifts import Shifts
 from qnm_hw.mitigation.sums import Estimate, add_up
 from qnm_hw.work import Measured, Setup
 
@@ -21,7 +22,7 @@ class Estimates:
     by_mitigation: dict[str, Estimate]  # those of `MITIGATIONS` that apply, in its order
     executions: dict[str, int]  # what each mitigation used, calibration included
     scales: list[float]
-    by_scale: list[Estimate]  # what is extrapolated: corrected for readout, and by the anchors
+    by_scale: list[Estimate]  # what is extrapolated: corrected for readout, and for what folding misses
     zne_weights: np.ndarray  # of `by_scale`
     readout: Readout | None  # pooled over all jobs, for every tile
     screening: Screening
@@ -74,9 +75,8 @@ def estimate(
             "time, which no correction can undo. Measure again on another device."
         )
         corrected = []
-    if corrected and screening.decay and totals.readout:
-        weights = totals.readout.of_tiles(tiles).corrected(columns).mean(axis=0)
-        corrected = [_without_decay(scale, screening.decay, weights) for scale in corrected]
+    corrections = _Corrections(screening, columns, totals.readout, tiles)
+    corrected = [corrections.without_decay(scale) for scale in corrected]
 
     scales = [template.scale or 1.0 for template in setup.templates][: len(corrected) or 1]
     wanted = (index.inverse, 0) if observables.ndim == 1 else index.inverse
@@ -88,7 +88,7 @@ def estimate(
         weights = mitigation.weights(scales, extrapolation)
         terms = corrected[: len(weights)] if mitigation.corrects_readout else [totals.raw]
         if mitigation.extrapolates:
-            terms = _anchored(terms, weights, screening, columns)
+            terms = corrections.for_extrapolation(terms, scales, weights)
             by_scale, zne_weights = terms, weights
         summed = _weighted_sum(terms, weights)
         found[name], executions[name] = summed[wanted], int(summed.shots.sum())
@@ -98,23 +98,50 @@ def estimate(
     return Estimates(found, executions, scales, by_scale, zne_weights, totals.readout, screening, notes)
 
 
-def _without_decay(scale: Estimate, decay: Decay, weights: np.ndarray) -> Estimate:
-    undone = [decay.undone(*observable) for observable in zip(scale.value.T, weights.T, strict=True)]
-    values, errors = zip(*undone, strict=True)
-    shared = np.broadcast_to(np.hypot(scale.shared, errors), scale.value.shape)
-    return replace(scale, value=np.column_stack(values), shared=shared)
+@dataclass(frozen=True, eq=False)
+class _Corrections:
+    """Applies a screening's fitted corrections to estimates shaped (rows, observables)."""
 
+    screening: Screening
+    observables: np.ndarray
+    readout: Readout | None
+    tiles: np.ndarray
 
-def _anchored(
-    terms: list[Estimate], scale_weights: np.ndarray, screening: Screening, observables: np.ndarray
-) -> list[Estimate]:
-    """Map every scale by the anchors' line. The weights add up to 1, so their sum is mapped too."""
-    if screening.anchors is None:
+    @cached_property
+    def _weights(self) -> np.ndarray:
+        """The screening's samples are raw, so the mean tile's readout correction goes into the weights."""
+        assert self.readout
+        return self.readout.of_tiles(self.tiles).corrected(self.observables).mean(axis=0)
+
+    def _bias(self, shifts: Shifts, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        found = [shifts.at(*observable) for observable in zip(values.T, self._weights.T, strict=True)]
+        return np.column_stack([bias for bias, _ in found]), np.array([error for _, error in found])
+
+    def without_decay(self, scale: Estimate) -> Estimate:
+        if self.screening.decay is None:
+            return scale
+        bias, error = self._bias(self.screening.decay, scale.value)
+        return _moved(scale, scale.value - bias, error)
+
+    def for_extrapolation(
+        self, terms: list[Estimate], scales: list[float], weights: np.ndarray
+    ) -> list[Estimate]:
+        """Move every scale alike. The weights add up to 1, so their sum moves the same way."""
+        anchors, curvature = self.screening.anchors, self.screening.curvature
+        if anchors:
+            lines = [anchors.line(one, weights, self.screening.decay) for one in self.observables.T]
+            offset, slope, error = np.transpose(lines)
+            stretched = [replace(term, noise=slope * term.noise) for term in terms]
+            return [_moved(term, offset + slope * term.value, error) for term in stretched]
+        if curvature:
+            missed = weights @ np.square(scales)  # 0 for an extrapolation that follows a parabola
+            bend, error = self._bias(curvature, np.mean([term.value for term in terms], axis=0))
+            return [_moved(term, term.value - missed * bend, missed * error) for term in terms]
         return terms
-    lines = [screening.anchors.line(weights, scale_weights, screening.decay) for weights in observables.T]
-    offsets, slopes, errors = np.transpose(lines)
-    shared = np.broadcast_to(np.hypot(terms[0].shared, errors), terms[0].value.shape)
-    return [Estimate(offsets + slopes * t.value, slopes * t.noise, shared, t.shots) for t in terms]
+
+
+def _moved(term: Estimate, value: np.ndarray, error: np.ndarray) -> Estimate:
+    return replace(term, value=value, fitted=np.broadcast_to(np.hypot(term.fitted, error), value.shape))
 
 
 def _weighted_sum(terms: list[Estimate], weights: np.ndarray) -> Estimate:
@@ -126,4 +153,5 @@ def _weighted_sum(terms: list[Estimate], weights: np.ndarray) -> Estimate:
         np.sqrt(sum((weight * term.noise) ** 2 for weight, term in weighted)),
         terms[0].shared,  # all scales share one calibration, and the weights add up to 1
         np.asarray(sum(term.shots for term in terms)),
+        terms[0].fitted,
     )

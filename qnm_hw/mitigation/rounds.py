@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.polynomial import polynomial
 
 from qnm_hw.mitigation.readout import Readout
+from qnm_hw.mitigation.shifts import LEAST_ROWS, Shifts, sample_size
 from qnm_hw.work import Measured, Setup, Template
 
 # Up to this loss a straight line describes the decay to a few per cent of itself.
@@ -18,15 +18,12 @@ MOST_DECAY = 0.1
 # A round with less than half the first one's contrast lowers the information in their mean.
 MOST_RESET_LOSS = 0.5
 SIGMAS = 3.0  # by which a loss must pass its limit
-# The fit's error is then a twentieth of an entry's, and the sample takes 130 MB at most.
-SAMPLE_ROWS, SAMPLE_CELLS = 4096, 2**24
-DEGREE = 2  # leaks shift the entries that are neither all 0 nor all 1 the most
 LEAST_ROUNDS = 4  # to fit a line to the rounds after the first, whose preparation differs
 
 
 @dataclass(frozen=True, eq=False)
 class RoundSample:
-    """Each round's outcomes for the first rows of a run, which are a fair draw as rows are shuffled."""
+    """Each round's outcomes for a sample of a run's rows."""
 
     template: Template
     shares: np.ndarray  # shaped (rounds, rows, cells), over all kept tiles
@@ -36,7 +33,7 @@ class RoundSample:
     @classmethod
     def of(cls, setup: Setup, pieces: Iterable[Measured], tiles: np.ndarray) -> "RoundSample":
         template = setup.templates[0]
-        most = max(min(SAMPLE_ROWS, SAMPLE_CELLS // (template.rounds * template.cells)), 1)
+        most = sample_size(template.rounds * template.cells)
         histograms: list[np.ndarray] = []
         readouts: list[Readout] = []
         for piece in pieces:
@@ -88,35 +85,10 @@ class RoundSample:
         scatter = np.linalg.norm(self.shots * (later - kept * earlier)) / np.sqrt(1 - 1 / len(earlier))
         return float(1 - kept), float(scatter / whole)
 
-    def decay(self, rounds: int) -> "Decay | None":
-        """The decay over the first `rounds`, or None if there are too few to tell."""
-        if rounds < LEAST_ROUNDS or self.template.wide or len(self.shots) < 4 * (DEGREE + 1):
+    def decay(self, rounds: int) -> Shifts | None:
+        """How far the mean of the first `rounds` lies from a straight line's start, if that can be told."""
+        if rounds < LEAST_ROUNDS or self.template.wide or len(self.shots) < LEAST_ROWS:
             return None
         centred = np.arange(1, rounds) - rounds / 2
         slopes = np.tensordot(centred / (centred @ centred), self.shares[1:rounds], 1)
-        return Decay(self.shares[:rounds].mean(axis=0), slopes * (rounds - 1) / 2, self.shots)
-
-
-@dataclass(frozen=True, eq=False)
-class Decay:
-    """How far the decay has moved the mean over the rounds, for a sample of rows."""
-
-    shares: np.ndarray  # shaped (rows, cells)
-    shifts: np.ndarray  # of those shares, by a straight line back to round 0
-    shots: np.ndarray
-
-    def undone(self, values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
-        """Take the decay out of one observable's values, and give the standard error that this adds.
-
-        One row's shift is mostly noise. So the shifts are fitted as a polynomial in the row's value.
-        """
-        sampled, root = self.shares @ weights, np.sqrt(self.shots / self.shots.mean())
-        design = polynomial.polyvander(sampled, DEGREE) * root[:, None]
-        shifts = self.shifts @ weights * root
-        coefficients, _, rank, _ = np.linalg.lstsq(design, shifts, rcond=1e-6)
-        fitted = design @ coefficients
-        noise = np.square(shifts - fitted).sum() / (len(shifts) - rank) * rank  # in `fitted @ fitted`
-        # A fit that noise explains is dropped, and a weak one shrunk, as by James and Stein.
-        trust = max(1 - 2 * noise / (fitted @ fitted), 0.0) if fitted.any() else 0.0
-        shift = polynomial.polyval(values.clip(sampled.min(), sampled.max()), coefficients)
-        return values - trust * shift, float(np.sqrt(trust * noise / len(shifts)))
+        return Shifts(self.shares[:rounds].mean(axis=0), slopes * (rounds - 1) / 2, self.shots)

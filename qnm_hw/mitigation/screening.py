@@ -11,7 +11,9 @@ import numpy as np
 
 from qnm_hw.hashing import RowIndex
 from qnm_hw.mitigation.anchors import MeasuredAnchors
-from qnm_hw.mitigation.rounds import Decay, RoundSample
+from qnm_hw.mitigation.curvature import measured_curvature
+from qnm_hw.mitigation.rounds import RoundSample
+from qnm_hw.mitigation.shifts import Shifts
 from qnm_hw.mitigation.sums import add_up
 from qnm_hw.mitigation.tiles import rejected_tiles
 from qnm_hw.work import Measured, Setup
@@ -22,8 +24,9 @@ class Screening:
     rejected_tiles: dict[int, str]  # the reason for each
     rounds: int  # how many leading rounds are kept
     lost: str = ""  # what the first round that is left out had lost
-    decay: Decay | None = None
+    decay: Shifts | None = None  # over the rounds that are kept
     anchors: MeasuredAnchors | None = None
+    curvature: Shifts | None = None  # where there are no anchors, which would correct it too
 
     def kept_tiles(self, setup: Setup) -> np.ndarray:
         return np.setdiff1d(np.arange(len(setup.measured)), list(self.rejected_tiles))
@@ -50,11 +53,16 @@ def screen(setup: Setup, pieces: Callable[[], Iterable[Measured]]) -> Screening:
         pieces: Gives the counts, afresh for each pass over them.
     """
     screening = Screening(rejected_tiles(setup, pieces()), setup.templates[0].rounds)
-    if screening.rounds > 1 and setup.calibration:
-        sample = RoundSample.of(setup, pieces(), screening.kept_tiles(setup))
+    if setup.calibration is None:
+        return screening
+    tiles = screening.kept_tiles(setup)
+    if screening.rounds > 1:
+        sample = RoundSample.of(setup, pieces(), tiles)
         rounds, lost = sample.sound_rounds()
         screening = replace(screening, rounds=rounds, lost=lost, decay=sample.decay(rounds))
-    return replace(screening, anchors=_measured_anchors(setup, pieces, screening))
+    if anchors := _measured_anchors(setup, pieces, screening):
+        return replace(screening, anchors=anchors)
+    return replace(screening, curvature=measured_curvature(setup, pieces(), tiles, screening.rounds))
 
 
 def _measured_anchors(

@@ -21,18 +21,19 @@ class Estimate:
 
     value: np.ndarray
     noise: np.ndarray  # the standard error from the row's own shots
-    shared: np.ndarray | float  # that from the calibrations, which many rows share
+    shared: np.ndarray | float  # that from the readout calibration, which rows of one job share
     shots: np.ndarray  # executions, not counting tiles or rounds
+    fitted: np.ndarray | float = 0.0  # that from the screening's corrections, which later runs share too
 
     @property
     def stderr(self) -> np.ndarray:
-        return np.hypot(self.noise, self.shared)
+        return np.sqrt(self.noise**2 + self.shared**2 + self.fitted**2)
 
     def __getitem__(self, rows: slice | np.ndarray | tuple[np.ndarray, int]) -> "Estimate":
         """Choose rows or, with a pair, rows and one observable."""
-        shared = self.shared[rows] if isinstance(self.shared, np.ndarray) else self.shared
+        shared, fitted = (e[rows] if isinstance(e, np.ndarray) else e for e in (self.shared, self.fitted))
         shots = self.shots[rows[0] if isinstance(rows, tuple) else rows]
-        return Estimate(self.value[rows], self.noise[rows], shared, shots)
+        return Estimate(self.value[rows], self.noise[rows], shared, shots, fitted)
 
 
 @dataclass(frozen=True, eq=False)

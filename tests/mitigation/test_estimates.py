@@ -71,6 +71,19 @@ def test_anchors_undo_a_loss_that_folding_does_not_scale():
     assert found[1]["readout"].value == pytest.approx(found[0]["readout"].value)
 
 
+@pytest.mark.parametrize("extrapolation", ["linear", "richardson"])
+def test_compounding_noise_is_extrapolated_without_bias(extrapolation):
+    rng, chances = np.random.default_rng(2), np.linspace(0.5, 1, 400)
+    setup, rows = bare_setup(1, (1.0, 3.0, 5.0)), np.arange(400.0)[:, None]
+    by_scale = [0.5 + np.outer(chances - 0.5, [1, -1]) * 0.93**scale for scale in (1, 3, 5)]
+    measured = piece(setup, rows, by_scale, [(0, 0)], lambda p: rng.multinomial(20_000, p))
+    found = estimate(setup, lambda: [measured], rows, np.array([1.0, 0]), extrapolation)["zne"]
+    straight = np.polyfit([1, 3, 5], np.array(by_scale)[:, :, 0], 1)[1]
+    assert np.mean(straight - chances) < -0.003
+    assert abs(np.mean(found.value - chances)) < 0.0012
+    assert 0.9 < np.mean(np.abs(found.value - chances) < 1.96 * found.stderr) < 0.99
+
+
 def test_unanimous_shots_still_have_an_error():
     setup, rows = bare_setup(1), np.zeros((1, 1))
     measured = piece(setup, rows, [np.array([[0.0, 1.0]])], [(0, 0)], lambda p: (p * 100).astype(int))
