@@ -17,7 +17,7 @@ from qnm_hw.work import Measured, Setup
 def measured_curvature(
     setup: Setup, pieces: Iterable[Measured], tiles: np.ndarray, rounds: int
 ) -> Shifts | None:
-    """The coefficient of the squared scale, for a sample of rows. None if there are too few rows or scales."""
+    """The coefficient of the squared scale, for a sample of rows. None with too few rows or scales."""
     scales = [template.scale or 1.0 for template in setup.templates]
     first = setup.templates[0]
     if len(set(scales)) < 3 or first.wide:

@@ -32,13 +32,6 @@ class Readout:
         in_zero, in_one = (_ones_read(setup.calibration, counts, rows) for rows in prepared)
         return [cls(flips, shots) for flips in np.stack([in_zero, shots[1] - in_one], axis=-1)]
 
-    @classmethod
-    def measured(cls, values: np.ndarray, counts: Counts) -> "Readout":
-        template = Template(
-            b"", None, counts.histograms.shape[1], counts.histograms.shape[2].bit_length() - 1, 0
-        )
-        return cls.of(Setup("", None, [], [], (), template), {template: (values, counts)})
-
     def __add__(self, other: "Readout") -> "Readout":
         return Readout(self.flips + other.flips, self.shots + other.shots)
 
