@@ -11,8 +11,9 @@ from qnm_hw.errors import InputError
 from qnm_hw.kernel.signal import has_signal
 from qnm_hw.mitigation.estimates import Estimate
 
-# More tolerance than lets this share of a state's shots with itself succeed only blurs the kernel.
-OWN_SUCCESSES = 0.99
+# The tolerance lies this many standard deviations above the flips of a state with itself. At the edge of
+# that spread, only states that are all but equal would succeed. Set on the counts of Agliardi et al.
+SIGMAS = 5.0
 COMPARED_PAIRS = 2_000  # of different states are plenty to tell whether there is a signal
 
 
@@ -56,12 +57,13 @@ def tolerance_note(flips: int) -> str:
 
 
 def _from_diagonal(counts: np.ndarray) -> int:
-    """Give the fewest flips that let nearly all of these shots succeed, but not random bits as well."""
-    qubits = len(counts) - 1
-    succeeding = counts.cumsum() / counts.sum()
+    """Give the flips that let all of these shots succeed, or fewer if random bits would succeed too."""
+    qubits, shares = len(counts) - 1, counts / counts.sum()
+    mean = shares @ np.arange(qubits + 1)
+    spread = np.sqrt(shares @ np.square(np.arange(qubits + 1) - mean))
     by_chance = np.cumsum([comb(qubits, ones) / 2**qubits for ones in range(qubits + 1)])
-    best_contrast = (succeeding - by_chance)[:-1].argmax()
-    return int(min(np.searchsorted(succeeding, OWN_SUCCESSES), best_contrast))
+    best_contrast = (shares.cumsum() - by_chance)[:-1].argmax()
+    return int(min(np.ceil(mean + SIGMAS * spread), best_contrast))
 
 
 def _has_signal(counts: np.ndarray, own: np.ndarray, flips: int) -> bool:

@@ -108,7 +108,9 @@ class LandmarkMatrix:
             # Both factors share their noise here. That doubles the variance, and adds to the mean.
             completed -= np.square(blocks.noise[rows]) @ inverse.diagonal()
             own = blocks.core.diagonal().mean()
-            stderr = np.sqrt(2 * variance + np.square(blocks.core_noise.diagonal()).mean())
+            # A device damps some states more than others, as the landmarks show.
+            spread = max(blocks.core.diagonal().var(), np.square(blocks.core_noise.diagonal()).mean())
+            stderr = np.sqrt(2 * variance + spread)
             worst_loss = max(float((own - completed - LOSS_SIGMAS * stderr).max() / own), 0.0)
         if not len(i):
             return CompletionCheck(0, 0.0, 0.0, worst_loss)

@@ -238,7 +238,7 @@ def test_wide_counts_without_a_plain_signal_train_a_classifier(load):
     text, labels = "i,j,flips,count\n" + "".join(rows), "label\n" + "0\n1\n" * 13
     result, exported = load(text, labels)
     assert result.recommended["accuracy"] == 1 and "no longer their overlaps" in str(result)
-    assert exported["gram_raw"].diagonal().mean() == pytest.approx(0.99, abs=0.01)
+    assert exported["gram_raw"].diagonal().min() > 0.98
     plain, exported = load(text, labels, flips="off")
     assert "no signal" in str(plain) and not plain.results and exported["gram_raw_denoised"].max() < 0.05
 

@@ -15,15 +15,14 @@ def counts(qubits, own_flip, other_flip):
 
 
 def test_tolerance_comes_on_where_the_plain_overlap_has_no_signal():
-    assert tolerated_flips(counts(100, 0.09, 0.3), OWN, "auto") == pytest.approx(
-        binom.ppf(0.99, 100, 0.09), abs=1
-    )
+    flips = tolerated_flips(counts(100, 0.09, 0.3), OWN, "auto")
+    assert binom.cdf(flips, 100, 0.09) > 0.995 and binom.cdf(flips, 100, 0.3) < 0.15
     assert tolerated_flips(counts(100, 0.09, 0.3), OWN, "off") == 0
 
 
 def test_it_stays_off_while_there_is_a_signal_unless_it_is_forced():
     assert tolerated_flips(counts(100, 0.01, 0.3), OWN, "auto") == 0
-    assert tolerated_flips(counts(100, 0.01, 0.3), OWN, "on") == binom.ppf(0.99, 100, 0.01)
+    assert 4 <= tolerated_flips(counts(100, 0.01, 0.3), OWN, "on") <= 7
     assert tolerated_flips(counts(100, 0.01, 0.3), OWN, 7) == 7
 
 
