@@ -56,6 +56,7 @@ class MeasuredAnchors:
         shift, tilt = covariance @ design.T @ miss / variance
         slope = 1 / max(1 + 2 * tilt / span, 0.5)  # a circuit that lost more is past mending
         line_variance = np.mean(np.einsum("ai,ij,aj->a", design, covariance, design))
-        # The entries have such errors too. Shot noise alone passes twice its variance once in 20 runs.
-        unexplained = max(scatter - 2 * np.mean(noise**2), 0.0)
+        # Shot noise alone passes twice its variance once in 20 runs. The entries have the other errors too,
+        # but they lie between the anchors, where the rough model gives them half the size.
+        unexplained = max(scatter - 2 * np.mean(noise**2), 0.0) / 4
         return Line(middle - (middle + shift) * slope, slope, np.sqrt(line_variance + unexplained))

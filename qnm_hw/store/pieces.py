@@ -54,13 +54,6 @@ def add_pieces(connection: Connection, run_id: str, setup: Setup, pieces: Iterab
     return ids
 
 
-def link_pieces(connection: Connection, run_id: str, piece_ids: Sequence[int]) -> None:
-    if piece_ids:
-        connection.execute(
-            insert(schema.run_pieces), [{"run_id": run_id, "piece_id": id_} for id_ in piece_ids]
-        )
-
-
 def pieces_of_run(db: Database, run_id: str) -> list[PieceInfo]:
     links = schema.run_pieces
     query = select(schema.pieces).join(links).where(links.c.run_id == run_id).order_by(schema.pieces.c.id)
