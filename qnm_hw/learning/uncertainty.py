@@ -13,15 +13,18 @@ def standard_error(errors: np.ndarray) -> float:
 def clearly_lower(errors: np.ndarray, others: np.ndarray, standard_errors: float = 2.0) -> bool:
     """Tell whether the mean of `errors` is below that of `others` by `CLEAR_RATIO`, and by more than chance.
 
-    Both hold one error for each of the same states. The test is on the logarithm of the means' ratio:
-    a few states often make up most of a mean, and a test of the difference would then never decide.
+    Both hold one error for each of the same states. A few states often make up most of a mean. So the
+    test is on the logarithm of the means' ratio, and chance is judged by leaving each state out in turn
+    (the jackknife): a ratio that rests on a single state is never clear.
     """
-    mean, other_mean = errors.mean(), others.mean()
-    if not other_mean > CLEAR_RATIO * mean:
+    total, other_total, states = errors.sum(), others.sum(), len(errors)
+    if not other_total > CLEAR_RATIO * total:
         return False
-    if np.isinf(other_mean):
+    if np.isinf(other_total):
         return True
-    if mean == 0:
-        return bool(other_mean > standard_errors * standard_error(others))
-    chance = standard_error(errors / mean - others / other_mean)
-    return bool(np.log(other_mean / mean) > standard_errors * chance)
+    if total == 0:
+        return bool(others.mean() > standard_errors * standard_error(others))
+    least = total / states**2  # keeps the logarithm finite where one state has all of the error
+    without_each = np.log((other_total - others + least) / (total - errors + least))
+    chance = np.sqrt(states - 1) * without_each.std()
+    return bool(np.log(other_total / total) > standard_errors * chance)
