@@ -15,6 +15,7 @@ from qiskit_machine_learning.state_fidelities import ComputeUncompute
 from benchmarks.common import CHANNELS, QNM, print_table, scratch_db, standard_job, timed
 from qnm_hw.physics.channel_states import channel_circuit, channel_family
 from qnm_hw.physics.channels import CHANNELS as PHYSICS
+from qnm_hw.physics.channels import circuit_angles
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from tests.support import write_job
 
@@ -37,7 +38,8 @@ def peers() -> dict[str, float]:
     backend = FakeManilaV2()
     sampler = SamplerV2.from_backend(backend, default_shots=SHOTS)
     compiler = generate_preset_pass_manager(2, backend)
-    angles = CHANNEL.angle(np.linspace(*CHANNEL.standard_range, PEER_SAMPLES), CHANNEL.standard_time)
+    baths = CHANNEL.standard
+    angles = circuit_angles(baths.coherence(baths.spread(PEER_SAMPLES), baths.bath.times))[:, 0, 0]
     pairs = angles[np.transpose(np.triu_indices(PEER_SAMPLES, 1))]
     circuit = compiler.run(OVERLAP_TESTS["inversion"].circuit(channel_family(CHANNEL, with_environment=True)))
     fidelity = ComputeUncompute(sampler, pass_manager=compiler)

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from qnm_hw.text import duration
+
 log = logging.getLogger("qnm_hw")
 
 FIRST_LINE_SECONDS = 10.0  # shorter work leaves no lines in a log
@@ -36,14 +38,6 @@ def progress_bar(label: str, total: int, divisible: bool = False) -> Iterator[Ca
         with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task(label, total=total)
             yield lambda steps=1: bar.advance(task, steps)
-
-
-def duration(seconds: float) -> str:
-    """Word an estimated time, in the largest unit of which it holds two."""
-    for unit, length in (("days", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:,.0f} {unit}"
-    return f"{seconds:.0f} s"
 
 
 class _Lines:

@@ -1,9 +1,9 @@
 """Wide circuits as matrix product states, whose size follows the entanglement and not the width."""
 
-from __future__ import annotations
-
 import numpy as np
 from qiskit import QuantumCircuit
+
+from qnm_hw.progress import progress_bar
 
 MPS = "matrix_product_state"  # Aer's name for the method
 LARGEST_BOND = 64  # at which one two-qubit gate takes Aer some milliseconds
@@ -55,3 +55,43 @@ def bond_dimension(circuit: QuantumCircuit, order: list[int]) -> int | None:
         if length >= len(bound.data):
             return largest
         length = length * 3 // 2
+
+
+def chain_states(circuit: QuantumCircuit, order: list[int], rows: np.ndarray) -> list[np.ndarray]:
+    """Give the states at rows of values: for each qubit, tensors shaped (rows, left bond, 2, right bond)."""
+    from qiskit_aer import AerSimulator
+
+    simulator, saving = AerSimulator(method=MPS), in_order(circuit, order)
+    saving.save_matrix_product_state()
+    states = []
+    with progress_bar("Simulating", len(rows)) as advance:
+        for row in rows:
+            tensors, weights = simulator.run(saving.assign_parameters(row), shots=1).result().data()[MPS]
+            states.append(
+                [np.stack(pair, axis=1) * w for pair, w in zip(tensors, [*weights, 1], strict=True)]
+            )
+            advance()
+    chain = []
+    for site in zip(*states, strict=True):
+        padded = np.zeros((len(rows), *np.max([tensor.shape for tensor in site], axis=0)), dtype=complex)
+        for place, tensor in zip(padded, site, strict=True):
+            place[: len(tensor), :, : tensor.shape[2]] = tensor
+        chain.append(padded)
+    return chain
+
+
+def chain_overlaps(left: list[np.ndarray], right: list[np.ndarray]) -> np.ndarray:
+    """Give |<a|b>|² for every state of `left` with every state of `right`."""
+    rows, columns = len(left[0]), len(right[0])
+    overlaps = np.empty((rows, columns))
+    with progress_bar("Comparing", rows) as advance:
+        for row in range(rows):
+            joint = np.ones((columns, 1, 1))  # the open bonds of the qubits so far: the row's, the column's
+            for own, other in zip(left, right, strict=True):
+                half = joint @ other.reshape(columns, other.shape[1], -1)
+                joint = own[row].reshape(-1, own.shape[3]).conj().T @ half.reshape(
+                    columns, -1, other.shape[3]
+                )
+            overlaps[row] = abs(joint[:, 0, 0]) ** 2
+            advance()
+    return overlaps

@@ -7,8 +7,8 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.measure.offline.executor import OfflineExecutor
 from qnm_hw.measure.offline.noise import Noise
-from qnm_hw.progress import duration
 from qnm_hw.spec import Measure
+from qnm_hw.text import duration
 from qnm_hw.work import Piece
 
 CELLS_TOGETHER = 30_000_000  # of histograms whose probabilities are held at once: 240 MB

@@ -14,8 +14,8 @@ import numpy as np
 from qiskit.circuit import ParameterExpression
 
 from qnm_hw.measure.offline.parts import Step
-from qnm_hw.measure.offline.programs import column_of
 from qnm_hw.measure.offline.runner import Runner
+from qnm_hw.physics.angles import column_of
 
 Simulate = Callable[[np.ndarray, Runner], np.ndarray]  # from rows of values to their probabilities
 # Each angle of these gates has the frequency 1. A controlled rotation has 1/2 as well.

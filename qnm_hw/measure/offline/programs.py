@@ -13,6 +13,7 @@ from qnm_hw.errors import QnmError
 from qnm_hw.measure.offline import channels
 from qnm_hw.measure.offline.parts import Step
 from qnm_hw.measure.offline.runner import CALL_SECONDS, Runner
+from qnm_hw.physics.angles import angle_values, column_of
 
 # What Aer takes on one core, measured on an AMD EPYC. They choose the route and give the plan's estimate.
 ROW_SECONDS = 1e-4  # for the result of one row of values
@@ -42,13 +43,8 @@ class Angles:
         return plain
 
     def at(self, values: np.ndarray) -> dict[Parameter, list[float]]:
-        """Give each plain parameter its value in each row. A template's parameters name their columns."""
-        found = {}
-        for parameter, angle in self._known.values():
-            symbols = list(angle.parameters)
-            rows = values[:, [column_of(symbol) for symbol in symbols]].tolist()
-            found[parameter] = [angle.bind_all(dict(zip(symbols, row, strict=True))) for row in rows]
-        return found
+        """Give each plain parameter its value in each row."""
+        return {parameter: angle_values(angle, values) for parameter, angle in self._known.values()}
 
     def _stand_in(self, angle: ParameterExpression | float) -> Parameter | float:
         if not (isinstance(angle, ParameterExpression) and angle.parameters):
@@ -56,10 +52,6 @@ class Angles:
         if str(angle) not in self._known:
             self._known[str(angle)] = (Parameter(f"angle{len(self._known):06d}"), angle)
         return self._known[str(angle)][0]
-
-
-def column_of(parameter: Parameter) -> int:
-    return int(parameter.name[1:])
 
 
 def columns_of(steps: Sequence[Step]) -> list[int]:
