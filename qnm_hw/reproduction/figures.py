@@ -7,15 +7,19 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from qnm_hw.report.plotting import BLUE, GREEN, GREY, ORANGE, VERMILION, Plot, panels
+from qnm_hw.learning.intervals import half_widths
+from qnm_hw.learning.scores import score_cells, score_text
+from qnm_hw.report.plotting import BLUE, GREEN, GREY, ORANGE, VERMILION, Plot, letter_panels, panels
 from qnm_hw.reproduction.findings import PUBLISHED, Experiment, Findings, Fit
 from qnm_hw.text import duration, scientific
 
 MODEL_LOOKS = {"qsvm": (ORANGE, "s"), "qkrr": (BLUE, "o")}
 ANGLE, MEASURE = "Rotation angle θ (rad)", "Non-Markovianity"
+MEAN = "Mean over held-out predictions, and its standard error"
 
 
 def bloch_figure(findings: Findings) -> Plot:
+    """Draw Figure 3: the Bloch components against each other, exact and sampled."""
     rows = {"Exact": (findings.exact_bloch, GREY), "Sampled": (findings.sampled_bloch, BLUE)}
     names = [rf"$\langle\sigma_{axis}\rangle$" for axis in "xyz"]
     reach = max(1.3 * np.abs(findings.sampled_bloch[:, 1]).max(), 0.01)
@@ -27,6 +31,7 @@ def bloch_figure(findings: Findings) -> Plot:
                 axes.tick_params(labelbottom=True)
         grid[0, 0].set_ylim(-reach, reach)
         grid[0, 2].set_xlim(-reach, reach)
+        letter_panels(grid.flat)
     return figure
 
 
@@ -35,7 +40,13 @@ def _truth(axes: Axes, experiment: Experiment) -> None:
     axes.set(xlabel=ANGLE, ylabel=MEASURE)
 
 
+def _intervals(held_out: np.ndarray, experiment: Experiment) -> np.ndarray:
+    """Give the half-widths of the 95% intervals of the first repeat's predictions."""
+    return half_widths(held_out, experiment.labels, held_out[0])
+
+
 def fits_figure(fits: Mapping[str, Fit], experiment: Experiment, rows: int) -> Plot:
+    """Draw Figure 4 or 6: one panel for each of QSVM's fits."""
     shape = (rows, len(fits) // rows)
     with panels(*shape, 0.8 + 2.7 * rows, experiment.source, sharex=True, sharey=True) as (figure, grid):
         for axes, (name, fit) in zip(grid.flat, fits.items(), strict=True):
@@ -43,58 +54,91 @@ def fits_figure(fits: Mapping[str, Fit], experiment: Experiment, rows: int) -> P
             look = {"ms": 3.2, "mew": 0, "alpha": 0.8}
             training = "Training set, as in the paper (C = 0.5, ε = 0.01)"
             axes.plot(experiment.angles, fit.training, "s", color=ORANGE, label=training, **look)
-            axes.plot(experiment.angles, fit.held_out, "o", color=BLUE, label="Held out, tuned", **look)
-            held_out = scientific(float(np.median(fit.fold_mse)))
-            scores = f"Training MSE {scientific(fit.training_mse)}\nTest MSE {held_out}"
+            held_out = fit.held_out.predictions
+            bars = {"fmt": "o", "color": BLUE, "elinewidth": 0.6, "label": "Held out, with 95% interval"}
+            axes.errorbar(experiment.angles, held_out[0], _intervals(held_out, experiment), **bars, **look)
+            mse, r2 = score_cells(fit.held_out.scores)
+            scores = f"Training MSE {scientific(fit.training_mse)}\nTest MSE {mse}\nTest R² {r2}"
             axes.text(0.97, 0.95, scores, ha="right", va="top", transform=axes.transAxes)
             axes.set_title(name)
             axes.label_outer()
+        letter_panels(grid.flat)
         handles = grid[0, 0].get_legend_handles_labels()
         figure.legend(*handles, loc="outside upper center", ncols=3, markerscale=2)
     return figure
 
 
 def models_figure(findings: Findings) -> Plot:
-    with panels(2, len(findings.channels), 6.2, findings.sources, sharey="col") as (figure, grid):
+    """Draw Figure 5: both models under both protocols, each above a strip of its errors."""
+    shape, heights = (4, len(findings.channels)), [2.2, 1, 2.2, 1]
+    with panels(*shape, 8.2, findings.sources, sharex="col", height_ratios=heights) as (figure, grid):
         for column, channel in zip(grid.T, findings.channels, strict=True):
-            for axes, experiment in zip(column, (channel.protocol, channel.best), strict=True):
-                raw = experiment is channel.protocol
-                _truth(axes, experiment)
-                for model, (colour, marker) in MODEL_LOOKS.items():
-                    label = f"{model.upper()}, test MSE {scientific(experiment.row(model, raw)['mse'])}"
-                    predicted = experiment.predictions(model, raw)[0]
-                    size = 4 if model == "qsvm" else 3
-                    axes.plot(experiment.angles, predicted, marker, color=colour, ms=size, mew=0, label=label)
-                how = "the paper's protocol" if raw else "qnm-hw"
-                axes.set_title(f"{channel.name.capitalize()}, {how}")
-                axes.legend(markerscale=1.5)
+            _predictions(column[0], column[1], channel.protocol, raw=True)
+            _predictions(column[2], column[3], channel.best, raw=False)
+            column[0].set_title(f"{channel.name.capitalize()}, the paper's protocol")
+            column[2].set_title(f"{channel.name.capitalize()}, qnm-hw")
+        letter_panels(grid[::2].flat)
     return figure
 
 
+def _predictions(axes: Axes, strip: Axes, experiment: Experiment, raw: bool) -> None:
+    _truth(axes, experiment)
+    strip.axhline(0, color="black", lw=0.8)
+    for model, (colour, marker) in MODEL_LOOKS.items():
+        held_out, look = experiment.predictions(model, raw), {"color": colour, "ms": 3, "mew": 0}
+        label = f"{model.upper()}: {score_text(experiment.row(model, raw))}"
+        axes.plot(experiment.angles, held_out[0], marker, label=label, **look)
+        bars = _intervals(held_out, experiment) if model == "qkrr" else None
+        strip.errorbar(
+            experiment.angles, held_out[0] - experiment.labels, bars, fmt=marker, elinewidth=0.5, **look
+        )
+    axes.set_xlabel("")
+    axes.legend(markerscale=1.5, fontsize=8)
+    strip.set(xlabel=ANGLE, ylabel="Predicted − true")
+    strip.tick_params(labelbottom=True)
+
+
 def learning_figure(findings: Findings) -> Plot:
-    source = f"{findings.protocol.source}. Median and quartiles over test folds"
+    """Draw the test error against the number of training samples."""
+    source = f"{findings.protocol.source}. {MEAN}"
     with panels(1, len(findings.channels), 3.8, source) as (figure, (row,)):
         for axes, channel in zip(row, findings.channels, strict=True):
-            for (model, denoised), errors in channel.curves.items():
+            for (model, denoised), curve in channel.curves.items():
                 colour, marker = MODEL_LOOKS[model]
-                low, median, high = np.quantile(errors, [0.25, 0.5, 0.75], axis=1)
+                mse = np.array([held_out.scores["mse"] for held_out in curve])
+                stderr = np.array([held_out.scores["mse_stderr"] for held_out in curve])
                 label = f"{model.upper()}, {'denoised' if denoised else 'raw'}"
                 look = {"ls": "--", "mfc": "white"} if denoised else {}
-                axes.plot(channel.sizes, median, marker=marker, color=colour, label=label, **look)
-                axes.fill_between(channel.sizes, low, high, color=colour, alpha=0.12, lw=0)
+                bars = _logarithmic_bars(mse, stderr)
+                axes.errorbar(
+                    channel.sizes, mse, bars, marker=marker, color=colour, label=label, capsize=2, **look
+                )
             axes.set(xscale="log", yscale="log", xlabel="Training samples", ylabel="Test MSE")
             axes.set_title(channel.name.capitalize())
             axes.set_xticks(channel.sizes, map(str, channel.sizes))
             axes.xaxis.set_minor_locator(NullLocator())
+            _add_r2_axis(axes, float(channel.protocol.labels.var()))
+        letter_panels(row)
         figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     return figure
 
 
+def _add_r2_axis(axes: Axes, variance: float) -> None:
+    unexplained = axes.secondary_yaxis("right", (lambda mse: mse / variance, lambda share: share * variance))
+    unexplained.set_ylabel("1 − R²")
+
+
+def _logarithmic_bars(mse: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+    """Give the standard error of the logarithm, below and above. A plain bar could reach down to zero."""
+    factor = np.exp(stderr / mse)
+    return np.array([mse - mse / factor, mse * factor - mse])
+
+
 def headline_figure(findings: Findings) -> Plot:
-    """QKRR's error and QPU time under each protocol, with the classical model that competes with it."""
-    source = f"{findings.sources}. Median and quartiles over test folds"
+    """Draw QKRR's error and QPU time under each protocol, with the classical model that competes with it."""
+    source = f"{findings.sources}. {MEAN}"
     names = ["Paper's protocol, QKRR", "qnm-hw, QKRR", "qnm-hw, classical KRR"]
-    with panels(1, len(findings.channels), 2.5, source, sharex=True, sharey=True) as (figure, (row,)):
+    with panels(1, len(findings.channels), 2.7, source, sharex=True, sharey=True) as (figure, (row,)):
         for axes, channel in zip(row, findings.channels, strict=True):
             protocol, best = channel.protocol, channel.best
             assert best.result.baselines
@@ -106,17 +150,19 @@ def headline_figure(findings: Findings) -> Plot:
             published = PUBLISHED[channel.channel.name]["qkrr"]
             axes.axvline(published, color=GREY, ls=":", lw=1)
             axes.text(published, len(names) - 0.47, " published QKRR", color=GREY, size=8)
-            for place, (score, seconds, colour) in enumerate(entries):
-                axes.plot(score["mse_quartiles"], [place, place], color=colour, lw=2.5, alpha=0.5)
-                axes.plot(score["mse"], place, "o", color=colour, ms=7)
-                text = scientific(score["mse"]) + f" in {duration(round(seconds)).replace('.0', '')}" * bool(
-                    seconds
-                )
+            for place, (scores, seconds, colour) in enumerate(entries):
+                mse = scores["mse"]
+                bars = _logarithmic_bars(np.array([mse]), np.array([scores["mse_stderr"]]))
+                axes.errorbar(mse, place, xerr=bars, fmt="o", color=colour, ms=7, capsize=3)
+                text = f"{scientific(mse)}, R² {score_cells(scores)[1]}"
+                if seconds:
+                    text += f", {duration(round(seconds)).replace('.0', '')}"
                 backing = {"fc": "white", "ec": "none", "pad": 0.5}
-                axes.text(score["mse"], place - 0.22, text, ha="center", bbox=backing)
+                axes.text(mse, place - 0.22, text, ha="center", size=8, bbox=backing)
             axes.set(xscale="log", xlabel="Test MSE, labelled with QPU time", title=channel.name.capitalize())
-            axes.margins(x=0.2)
+            axes.margins(x=0.35)
             axes.tick_params(axis="y", length=0)
         row[0].set_yticks(range(len(names)), names)
         row[0].set_ylim(len(names) - 0.35, -0.7)
+        letter_panels(row)
     return figure

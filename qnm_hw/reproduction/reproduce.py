@@ -6,25 +6,29 @@ from importlib import resources
 from pathlib import Path
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import why_untrainable
-from qnm_hw.experiment.batch import Order, measure_batch, score_batch
+from qnm_hw.experiment.batch import measure_batch, score_batch
+from qnm_hw.experiment.prepared import PreparedJob
+from qnm_hw.experiment.scoring import why_untrainable
 from qnm_hw.experiment.workers import workers as start_workers
+from qnm_hw.files import Inputs, check_folder, write_file
 from qnm_hw.measure.backends import choose_backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm.login import log_in
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.progress import log
 from qnm_hw.report.page import Section
-from qnm_hw.report.plotting import check_format, make_folder, save, write_file
+from qnm_hw.report.plotting import check_format, save
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.reproduction import figures as draw
 from qnm_hw.reproduction.circuit_figures import channels_figure, overlap_tests_figure
-from qnm_hw.reproduction.findings import TEST_NAMES, Findings
-from qnm_hw.reproduction.result import PaperResult, markdown
+from qnm_hw.reproduction.findings import TESTS, Findings
+from qnm_hw.reproduction.result import PaperResult
 from qnm_hw.reproduction.studies import findings
 from qnm_hw.spec import Job, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.runs import protected_files
 
 
 def paper(
@@ -39,9 +43,24 @@ def paper(
     confirm: Callable[[PlanSummary], bool] | None = None,
     require_hardware: bool = False,
 ) -> PaperResult:
-    """Measure what is not stored yet, test the paper's claims, and write everything into the folder `out`.
+    """Measure what is not stored yet, and test the paper's claims.
 
     The paper's own protocol would take a device days, so it is always simulated.
+
+    Args:
+        out: The folder for the page, tables and figures. By default nothing is written.
+        db: The database.
+        backend: Replaces that of the example jobs.
+        samples: Replaces their 200.
+        format: Of the figures: png, pdf or svg.
+        workers, yes, confirm, require_hardware: As in `sweep`.
+
+    Returns:
+        Table 1, the claims and the figures.
+
+    Raises:
+        InputError: An argument is not allowed. Nothing was measured.
+        QnmError: Spending was not approved, or a measurement failed.
     """
     suffix = check_format(format)
     best = [_example(channel, backend, samples) for channel in CHANNELS]
@@ -54,24 +73,26 @@ def paper(
             "The paper's own protocol would take a device days, so it is simulated on %s.",
             protocols[0].measure.backend,
         )
-    others = [_with_test(protocols[0], test) for test in list(TEST_NAMES)[1:]]
+    others = [_with_test(protocols[0], test) for test in TESTS[1:]]
     controls = Controls(yes=yes, confirm=confirm)
-    orders = [Order(job, controls) for job in (*best, *protocols, *others)]
-    if reason := why_untrainable(orders[0].dataset.labels):
+    jobs = [PreparedJob(job, controls) for job in (*best, *protocols, *others)]
+    if reason := why_untrainable(jobs[0].dataset.labels):
         raise InputError(f"--samples: {reason}. Give more, or leave the option out.")
-    folder = make_folder(Path(out)) if out else None
+    store, folder = Database(db), check_folder(out) if out else None
 
     count = len(CHANNELS)
     with start_workers(workers) as parallel:
-        log.info("Measuring %d runs and their baselines.", len(orders))
-        runs = measure_batch(Database(db), orders, parallel)
+        log.info("Measuring %d runs and their baselines.", len(jobs))
+        runs = measure_batch(store, jobs, parallel)
         log.info("Training.")
         score_batch(runs[: 2 * count], parallel)
-    by_test = dict(zip(TEST_NAMES, [runs[count], *runs[2 * count :]], strict=True))
+    by_test = dict(zip(TESTS, [runs[count], *runs[2 * count :]], strict=True))
     found = findings(runs[count : 2 * count], runs[:count], by_test)
     log.info("Drawing.")
     result = PaperResult(found, _sections(found))
-    return replace(result, written=_write(result, folder, suffix)) if folder else result
+    return (
+        replace(result, written=_write(result, folder, suffix, protected_files(store))) if folder else result
+    )
 
 
 def _example(name: str, backend: str | None, samples: int | None) -> Job:
@@ -90,14 +111,14 @@ def _with_test(job: Job, test: str) -> Job:
 
 
 def _sections(found: Findings) -> list[Section]:
-    tests = {f"{TEST_NAMES[test]} test": fit for test, fit in found.by_test.items()}
+    tests = {f"{OVERLAP_TESTS[test].title} test": fit for test, fit in found.by_test.items()}
     kernels = {kernel.capitalize(): fit for kernel, fit in found.by_kernel.items()}
     return [
         Section("headline", "Error and QPU time", "", draw.headline_figure(found)),
         Section(
             "figure1_overlap_tests",
             "Figure 1: overlap tests",
-            "U is a channel's circuit, s its system and e its environment. The inversion test measures the "
+            "U is a channel's circuit, and A and B are the two states. The inversion test measures the "
             "environment and reverses its evolution, which cannot be done to a real bath.",
             overlap_tests_figure(),
         ),
@@ -112,13 +133,15 @@ def _sections(found: Findings) -> list[Section]:
             "figure4_overlap_tests",
             "Figure 4: QSVM by overlap test",
             "Amplitude damping, raw overlaps, exponential kernel. The paper predicts the training set "
-            "with fixed settings. The claim is judged on held-out samples, after a grid search.",
+            "with fixed settings. The claim is judged on held-out samples, after a grid search. "
+            "Their bars are 95% prediction intervals.",
             draw.fits_figure(tests, found.protocol, rows=2),
         ),
         Section(
             "figure5_models",
             "Figure 5: QSVM and QKRR",
-            "Each point was predicted while its sample was held out.",
+            "Each point was predicted while its sample was held out. The strips show the errors, with QKRR's "
+            "95% prediction intervals.",
             draw.models_figure(found),
         ),
         Section(
@@ -136,12 +159,11 @@ def _sections(found: Findings) -> list[Section]:
     ]
 
 
-def _write(result: PaperResult, folder: Path, suffix: str) -> list[Path]:
-    write_csv(table := folder / "table1.csv", result.to_frame())
+def _write(result: PaperResult, folder: Path, suffix: str, inputs: Inputs) -> list[Path]:
     return [
-        write_file(folder / "index.html", result.page().html().encode()),
-        write_file(folder / "table1.md", markdown(result.table1()).encode()),
-        table,
-        write_file(folder / "claims.md", markdown(result.claims_table()).encode()),
-        *(save(figure, folder / f"{name}.{suffix}") for name, figure in result.figures.items()),
+        write_file(folder / "index.html", result.page().html(), inputs),
+        write_file(folder / "table1.md", result.table1().markdown(), inputs),
+        write_csv(folder / "table1.csv", result.to_frame(), inputs),
+        write_file(folder / "claims.md", result.claims_table().markdown(), inputs),
+        *(save(figure, folder / f"{name}.{suffix}", inputs) for name, figure in result.figures.items()),
     ]

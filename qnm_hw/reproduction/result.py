@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
-from qnm_hw.experiment.result import Row
+from qnm_hw.learning.scores import Scores, score_cells
 from qnm_hw.report.page import Page, Section
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.reproduction.claims import RULES, Claim, claims
@@ -21,43 +21,59 @@ if TYPE_CHECKING:
 
 NOTE_WIDTH = 110
 TABLE_NOTES = (
-    "MSE is the median over the folds of repeated five-fold testing. The paper's protocol measures every "
-    "pair on one pair of qubits and uses raw overlaps. In the other rows, the inner cross-validation chooses "
-    "each model's mitigation and denoising. SVM and KRR use an RBF kernel on measured Bloch vectors. "
+    "MSE is the mean over all held-out predictions of repeated five-fold testing, ± its standard error. "
+    "The paper's protocol measures every pair on one pair of qubits and uses raw overlaps. In the other "
+    "rows, validation on the training samples chooses each model's mitigation and denoising. "
+    "SVM and KRR use an RBF kernel on measured Bloch vectors. "
     "The paper gives no ranges, times or shots, so compare with its values by order of magnitude only."
 )
 
 
-def markdown(table: TextTable) -> str:
-    rows = [table.headers, ["---"] * len(table.headers), *table.rows]
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), "", *table.notes, ""])
+@dataclass(frozen=True)
+class _Measured:
+    """A measured row of Table 1."""
+
+    source: str
+    experiment: Experiment
+    raw: bool
+
+    @property
+    def scores(self) -> dict[str, Scores]:
+        return {model: self.experiment.row(model, self.raw) for model in MODELS}
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        """The QPU time of the kernel, and that of the classical models."""
+        result = self.experiment.result
+        assert result.baselines
+        kernel = self.experiment.raw_seconds if self.raw else result.info.qpu_seconds
+        return kernel, result.baselines.info.qpu_seconds
+
+    def as_json(self) -> dict[str, Any]:
+        info, (kernel, classical) = self.experiment.result.info, self.seconds
+        row: dict[str, Any] = {"source": self.source}
+        for model, scores in self.scores.items():
+            row |= {
+                model: scores["mse"],
+                f"{model}_stderr": scores["mse_stderr"],
+                f"{model}_r2": scores["r2"],
+            }
+        row |= {"qpu_seconds": kernel, "baseline_qpu_seconds": classical}
+        return row | {"run": info.id, "backend": info.backend, "simulated": info.simulated}
 
 
-def _measured(experiment: Experiment, raw: bool) -> Row:
-    info, baselines = experiment.result.info, experiment.result.baselines
-    assert baselines
-    return {
-        **{model: experiment.row(model, raw)["mse"] for model in MODELS},
-        "qpu_seconds": experiment.raw_seconds if raw else info.qpu_seconds,
-        "baseline_qpu_seconds": baselines.info.qpu_seconds,
-        "run": info.id,
-        "backend": info.backend,
-        "simulated": info.simulated,
-    }
-
-
-def _channel_rows(found: ChannelFindings) -> list[Row]:
-    rows = {
-        "Published": PUBLISHED[found.channel.name],
-        "Paper's protocol": _measured(found.protocol, raw=True),
-        "Paper's protocol, mitigated": _measured(found.protocol, raw=False),
-        "qnm-hw": _measured(found.best, raw=False),
-    }
-    return [{"channel": found.channel.name, "source": source, **row} for source, row in rows.items()]
+def _measured(found: ChannelFindings) -> list[_Measured]:
+    return [
+        _Measured("Paper's protocol", found.protocol, raw=True),
+        _Measured("Paper's protocol, mitigated", found.protocol, raw=False),
+        _Measured("qnm-hw", found.best, raw=False),
+    ]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class PaperResult(Tabular):
+    """The paper's table, claims and figures, as this project measured them."""
+
     findings: Findings
     sections: list[Section]  # one for each figure
     written: list[Path] = field(default_factory=list)
@@ -70,8 +86,14 @@ class PaperResult(Tabular):
     def claims(self) -> list[Claim]:
         return claims(self.findings)
 
-    def rows(self) -> list[Row]:
-        return [row for channel in self.findings.channels for row in _channel_rows(channel)]
+    def rows(self) -> list[dict[str, Any]]:
+        """Give Table 1, with each model's MSE under its name."""
+        rows: list[dict[str, Any]] = []
+        for found in self.findings.channels:
+            channel = found.channel.name
+            rows.append({"channel": channel, "source": "Published", **PUBLISHED[channel]})
+            rows += [{"channel": channel, **line.as_json()} for line in _measured(found)]
+        return rows
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -81,28 +103,29 @@ class PaperResult(Tabular):
         }
 
     def to_frame(self) -> pd.DataFrame:
+        """Give `rows` as a data frame."""
         import pandas as pd
 
         return pd.DataFrame(self.rows())
 
     def table1(self) -> TextTable:
-        rows = [
-            [
-                row["channel"].split("_")[0].capitalize(),
-                row["source"],
-                *(scientific(row[model]) for model in MODELS),
-                *(
-                    duration(row[key]) if row.get(key) else "-"
-                    for key in ("qpu_seconds", "baseline_qpu_seconds")
-                ),
-            ]
-            for row in self.rows()
-        ]
+        """Give the paper's Table 1 beside the measured values. Each R² stands under its MSE."""
+        rows = []
+        for found in self.findings.channels:
+            damping = found.name.split()[0].capitalize()
+            published = PUBLISHED[found.channel.name]
+            rows.append([damping, "Published", *(scientific(published[model]) for model in MODELS), "-", "-"])
+            for line in _measured(found):
+                errors, fits = zip(*map(score_cells, line.scores.values()), strict=True)
+                times = [duration(seconds) if seconds else "-" for seconds in line.seconds]
+                rows.append([damping, line.source, *errors, *times])
+                rows.append(["", "", *(f"R² {fit}" for fit in fits), "", ""])
         headers = ["Damping", "Source", *map(str.upper, MODELS), "QPU, kernel", "QPU, classical"]
         where = f"{len(self.findings.protocol.labels)} samples. {self.findings.sources}."
         return TextTable(f"Table 1: test MSE beside {CITATION}", headers, rows, [f"{where} {TABLE_NOTES}"])
 
     def claims_table(self) -> TextTable:
+        """Give each claim with its verdict and evidence."""
         rows = [[claim.claim, claim.verdict, claim.evidence] for claim in self.claims]
         return TextTable("", ["Claim", "Verdict", "Evidence"], rows, [RULES])
 
@@ -116,13 +139,14 @@ class PaperResult(Tabular):
         ]
 
     def page(self) -> Page:
+        """Put everything on one page."""
         findings, tally = self.findings, Counter(claim.verdict for claim in self.claims)
         runs = [job.result.info for channel in findings.channels for job in (channel.protocol, channel.best)]
         measured = not all(run.simulated for run in runs)
         return Page(
             "Kernel-based quantum regressor models learn non-Markovianity",
             f"A reproduction of {CITATION} · runs {', '.join(run.id for run in runs)}",
-            f"{findings.sources}." + " No device was used." * (not measured),
+            f"{findings.sources}." if measured else f"{findings.sources}. No device was used.",
             measured,
             f"Of the paper's {tally.total()} claims: "
             + ", ".join(f"{count} {verdict}" for verdict, count in tally.most_common())

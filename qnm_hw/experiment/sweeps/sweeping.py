@@ -17,6 +17,7 @@ from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.report.plotting import check_format, save
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.runs import protected_files
 
 
 def plan_sweep(
@@ -67,12 +68,12 @@ def sweep(
     """
     suffix, cells = check_format(format), load_grid(grid)
     jobs = _prepared(cells, Controls(yes=yes, confirm=confirm, require_hardware=require_hardware), learn)
-    outputs = []
+    store, outputs = Database(db), []
     if out:
-        folder = check_folder(out)
-        outputs = [check_output(folder / f"sweep.{end}", [db, *cells.files]) for end in ("csv", suffix)]
+        folder, inputs = check_folder(out), [*protected_files(store), *cells.files]
+        outputs = [check_output(folder / f"sweep.{end}", inputs) for end in ("csv", suffix)]
     with start_workers(workers, scheduler) as parallel:
-        runs = measure_batch(Database(db), jobs, parallel)
+        runs = measure_batch(store, jobs, parallel)
         score_batch(runs, parallel, learn)
     result = SweepResult(cells.name, cells.points, [analyse(run, learn) for run in runs])
     if outputs:
