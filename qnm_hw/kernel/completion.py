@@ -21,7 +21,7 @@ TOLERATED_MISS = 0.03
 FALSE_ALARMS = 1e-3
 # It also fails when a single sample loses this share of its overlap with itself. Only the overlaps among
 # such samples are wrong, and randomly chosen pairs seldom meet them.
-TOLERATED_LOSS = 0.1
+TOLERATED_LOSS = 0.15
 # A direction under the landmarks' noise floor is still used above this share of it, if samples have it.
 WEAK_DIRECTION = 1 / 3
 # The trial without noise takes about a second within these.

@@ -80,21 +80,20 @@ class LandmarkMatrix:
         return Fitted(factor_block(self.blocks.columns @ self._basis(slice(self.known)).whitening))
 
     def denoised(self, train: np.ndarray) -> Fitted:
-        """Move every sample onto the shape that the training rows lie on, and complete the matrix."""
-        basis = self._basis(train, self._background)
-        features = (self._smoothed(train) - self._background) @ basis.whitening
-        if self.outcomes:
-            features = unit_length(features, self._self_overlap)
-        return Fitted(factor_block(features), features.shape[1], basis.spectrum, basis.floor, "smoothed")
+        """Move the samples onto the shape that the training rows lie on, and complete the matrix."""
+        return self._on_shape(train, self._basis(train, self._background), every_row=False)
 
     def candidates(self, train: np.ndarray) -> list[Fitted]:
-        """Give the denoised fit, and one that keeps all that was measured."""
+        """Give a fit with every sample on the shape, and one that keeps all that was measured.
+
+        A model that has only seen rows on the shape is arbitrary off it, so no row may stay behind.
+        """
         basis = self._basis(train, self._background)
         features = (self.blocks.columns - self._background) @ basis.lossless
         if self.outcomes:
             features /= np.sqrt(self._self_overlap)
         lossless = Fitted(factor_block(features), None, basis.spectrum, basis.floor, "positive")
-        return [self.denoised(train), lossless]
+        return [self._on_shape(train, basis, every_row=True), lossless]
 
     def check(self, i: np.ndarray, j: np.ndarray, measured: Estimate) -> CompletionCheck:
         """Compare the completion with directly measured pairs (i, j), and with a diagonal that is known."""
@@ -153,13 +152,17 @@ class LandmarkMatrix:
         signal[0] = spectrum[0] > 0  # with very few shots, the strongest stays
         return _Basis(spectrum, vectors, floor, signal)
 
-    def _smoothed(self, train: np.ndarray) -> np.ndarray:
-        """Fit all noise scales together.
+    def _on_shape(self, train: np.ndarray, basis: _Basis, every_row: bool) -> Fitted:
+        """Smooth all noise scales together, and complete the matrix.
 
         A folded circuit tells nearly as much about the sample as a plain one, so extrapolation then
         adds information instead of variance.
         """
         points = np.hstack([term.columns for term in self.terms])
         noise = np.hstack([term.noise for term in self.terms])
-        stacked = smoothed(points, noise, train, len(self.blocks.core))
-        return self.weights @ stacked.reshape(len(points), len(self.terms), -1)
+        stacked = smoothed(points, noise, train, len(self.blocks.core), every_row)
+        columns = self.weights @ stacked.reshape(len(points), len(self.terms), -1)
+        features = (columns - self._background) @ basis.whitening
+        if self.outcomes:
+            features = unit_length(features, self._self_overlap)
+        return Fitted(factor_block(features), features.shape[1], basis.spectrum, basis.floor, "smoothed")

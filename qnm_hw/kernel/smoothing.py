@@ -18,14 +18,18 @@ OFF_THE_SHAPE = 9.0  # χ² for each degree of freedom: three standard errors in
 LEAST_NOISE = 0.1  # of the mean, so that no entry gets all the weight
 
 
-def smoothed(points: np.ndarray, noise: np.ndarray, train: np.ndarray, most_directions: int) -> np.ndarray:
-    """Project every row onto a curve through the training rows or, if none fits, onto a subspace.
+def smoothed(
+    points: np.ndarray, noise: np.ndarray, train: np.ndarray, most_directions: int, every_row: bool = False
+) -> np.ndarray:
+    """Project the rows onto a curve through the training rows or, if none fits, onto a subspace.
 
     Args:
         points: A row of measured overlaps for each sample.
         noise: Their standard errors.
         train: The rows that fix the shape.
         most_directions: Of the subspace.
+        every_row: Whether to project even a row that lies far from the shape. By default it stays as it
+            was measured, since its state is unlike the others.
     """
     columns = points.shape[1]
     if not noise[train].any() or columns < 2 or len(train) < max(2 * columns, FEWEST_PLACES):
@@ -39,13 +43,14 @@ def smoothed(points: np.ndarray, noise: np.ndarray, train: np.ndarray, most_dire
         for degree in DEGREES:
             fitted = _on_curve(points, noise, train, white @ directions[0], degree)
             if _is_noise(((points - fitted) / noise)[train]):
-                return _where_near(fitted, points, noise, columns - 1)
+                return fitted if every_row else _where_near(fitted, points, noise, columns - 1)
     kept = directions[: np.clip(rank, 1, most_directions)]
-    return _where_near(centre + white @ kept.T @ kept * scale, points, scale, columns - len(kept))
+    fitted = centre + white @ kept.T @ kept * scale
+    return fitted if every_row else _where_near(fitted, points, scale, columns - len(kept))
 
 
 def _where_near(fitted: np.ndarray, points: np.ndarray, noise: np.ndarray, freedom: int) -> np.ndarray:
-    """Leave a row that lies far from the shape as it was measured: its state is unlike the others."""
+    """Take the fitted row where noise explains its distance from the measured one."""
     near = np.square((points - fitted) / noise).sum(axis=1) < OFF_THE_SHAPE * (freedom + 1)
     return np.where(near[:, None], fitted, points)
 

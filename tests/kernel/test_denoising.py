@@ -149,5 +149,6 @@ def test_smoothing_keeps_only_the_noise_along_the_states_own_shape(parameters, l
     found = smoothed(points, np.full_like(points, 0.01), np.arange(300), 3)
     assert least < np.std(found[300:] - truth[300:]) / 0.01 < most  # about √(parameters / 6)
     points[-1] += np.arange(6.0) % 2
-    if parameters == 1:
-        assert np.array_equal(smoothed(points, np.full_like(points, 0.01), np.arange(300), 3)[-1], points[-1])
+    for every_row in (False, True):
+        found = smoothed(points, np.full_like(points, 0.01), np.arange(300), 3, every_row)
+        assert np.array_equal(found[-1], points[-1]) != every_row
