@@ -35,8 +35,8 @@ ANCHOR_SHARE = 0.04  # of a job's slots
 # Under a budget scale 1 runs three times as often as the others: that is about the ratio of its
 # weight in a linear extrapolation, and the raw and readout rows rest on it alone.
 BASE_SCALE_REPEATS = 3
-# Each repeat is a circuit that is paid for. With fewer shots than this, they would take a tenth of the time.
-LEAST_SHOTS_TO_REPEAT = 64
+# Each repeat is a circuit that is paid for. With fewer shots, that costs more than the better share gains.
+LEAST_SHOTS_TO_REPEAT = 6
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from qnm_hw.errors import InputError
 
 # "auto" plans for a qubit that sticks at 1 after this share of its measurements. Other transmons were
 # seen to leak after 0.1 to 8% of the readouts of a 1 (arXiv:2407.10934); about half of ours read 1.
-ASSUMED_LEAKAGE = 0.003
+ASSUMED_LEAKAGE = 0.0015
 # Past this many, the limit on control instructions splits even short runs into several jobs.
 MOST_AUTO_ROUNDS = 24
 # Fewer rounds than this gain less than the error of the resets may cost.
