@@ -11,20 +11,23 @@ from .experiment.examples import init
 from .experiment.exporting import export
 from .experiment.jobs import plan, run
 from .experiment.listing import runs
-from .experiment.prediction import predict
+from .experiment.prediction import plan_prediction, predict, predict_states
 from .experiment.replaying import replay
 from .experiment.reporting import figures, write_report
 from .experiment.sweeps.sweeping import plan_sweep, sweep
 from .importing.counts import import_counts
+from .kernel.completion import CompletionError
 from .kernel.quantum_kernel import QuantumKernel
 from .learning.estimators import QKRR, QSVC, QSVR
 from .physics.revivals import non_markovianity
+from .process.estimating import estimate
 from .reproduction.reproduce import paper
 from .spec import Job, load_job
 
 __version__: str
 __all__ = [
     "CircuitCentricClassifier",
+    "CompletionError",
     "InputError",
     "Job",
     "QKRR",
@@ -35,6 +38,7 @@ __all__ = [
     "cancel",
     "classify_markovianity",
     "compare",
+    "estimate",
     "export",
     "export_classifier",
     "figures",
@@ -45,9 +49,11 @@ __all__ = [
     "non_markovianity",
     "paper",
     "plan",
+    "plan_prediction",
     "plan_sweep",
     "predict",
     "predict_classes",
+    "predict_states",
     "replay",
     "resume",
     "run",

@@ -65,7 +65,7 @@ class Measurer:
         plan = self.plan(np.ones((1, self.model.encoding.features)), np.array([self.model.weights]))
         setup = plan.compiled.setup
         shots = 0 if setup.backend == EXACT else self.measure.shots
-        empty = Schedule(setup, self._source.circuit.num_parameters, budgeted=False)
+        empty = Schedule(setup, self._source.circuit.num_parameters, budgeted=False, measure=self.measure)
         summary = PlanSummary.of(setup, self.measure.max_qpu_seconds, None, [])
         for circuits in calls:
             summary = summary.plus(empty.holding(shots, circuits))

@@ -8,6 +8,7 @@ import typer
 import qnm_hw
 from qnm_hw.cli.common import (
     DEFAULT_DB,
+    AllRows,
     Backend,
     Db,
     Detach,
@@ -36,13 +37,19 @@ def plan(
     job: JobFile,
     backend: Backend = None,
     new: New = False,
+    target_mse: Annotated[
+        float | None, typer.Option(help="Rehearse offline, and find the QPU time that this test error needs.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Have IBM's service check and price the first job, for free.")
+    ] = False,
     require_hardware: RequireHardware = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Show circuits, qubits, QPU time and price. Submits nothing."""
-    summary = qnm_hw.plan(job, db, backend=backend, new=new, require_hardware=require_hardware)
-    show_result(as_json, summary)
+    """Show circuits, qubits, QPU time and price. Spends nothing."""
+    options = {"new": new, "require_hardware": require_hardware, "dry_run": dry_run}
+    show_result(as_json, qnm_hw.plan(job, db, backend=backend, target_mse=target_mse, **options))
 
 
 @app.command()
@@ -50,6 +57,7 @@ def run(
     job: JobFile,
     backend: Backend = None,
     no_learn: NoLearn = False,
+    all_rows: AllRows = False,
     yes: Yes = False,
     detach: Detach = False,
     new: New = False,
@@ -69,4 +77,4 @@ def run(
         detach=detach,
         require_hardware=require_hardware,
     )
-    show_result(as_json, result)
+    show_result(as_json, result.with_all_rows() if all_rows else result)

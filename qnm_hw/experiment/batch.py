@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from qnm_hw.experiment.analysis import Scores, needed_scores
+from qnm_hw.experiment.analysis import StoredScores, needed_scores
 from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.hashing import digest
 from qnm_hw.kernel.stored import KernelRun
@@ -74,7 +74,7 @@ def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = Tru
     """Store every score that `analyse` will ask for. Workers train; this process reads and writes."""
     from joblib import delayed
 
-    sent: dict[int, Scores] = {}
+    sent: dict[int, StoredScores] = {}
 
     def tasks() -> Iterator[tuple]:
         # Copies of the runs take their Gram matrices with them when they go, so a large grid fits in memory.

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from qnm_hw.experiment import advice
 from qnm_hw.experiment.analysis import analyse, require_trainable
 from qnm_hw.experiment.batch import approve
 from qnm_hw.experiment.prepared import PreparedJob
@@ -11,34 +12,54 @@ from qnm_hw.experiment.result import Baselines, RunResult
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary
-from qnm_hw.spec import Job, JobSource, load_job
+from qnm_hw.spec import JobSource
 from qnm_hw.store.database import DEFAULT_PATH, Database
-
-
-def _job(source: JobSource, backend: str | None) -> Job:
-    job = load_job(source)
-    return job.measuring(backend=backend) if backend else job
 
 
 def plan(
     job: JobSource,
     db: str | Path = DEFAULT_PATH,
     *,
-    backend: str | None = None,
+    backend: object = None,
     new: bool = False,
     require_hardware: bool = False,
+    target_mse: float | None = None,
+    dry_run: bool = False,
 ) -> PlanSummary:
-    """What `run` would measure, and what that would cost. Nothing is submitted or stored."""
-    prepared = PreparedJob(_job(job, backend), Controls(new=new, require_hardware=require_hardware))
-    kernel, *baselines = (planned.summary() for planned in prepared.plans(Database(db)))
-    return replace(kernel, baselines=baselines[0]) if baselines else kernel
+    """Show what `run` would measure, and what that would cost. Nothing is stored, and no QPU time is spent.
+
+    Args:
+        job: A job file, a dictionary with the same keys, or a `Job`.
+        db: The database, whose stored counts cost nothing.
+        backend: A name or a Qiskit backend, in place of the job's.
+        new: Plan as if nothing were stored.
+        require_hardware: Fail rather than plan a simulation.
+        target_mse: Also rehearse the job offline, and find the QPU time that gives this test error.
+        dry_run: Also have IBM's service check and price the first job, on the plans that offer that.
+
+    Returns:
+        The circuits, jobs, QPU time and price, and any settings that would cost several times less.
+
+    Raises:
+        InputError: The job is bad, or too large.
+        QnmError: The device cannot be reached, or the landmarks would be too few.
+    """
+    prepared = PreparedJob.of(job, Controls(new=new, require_hardware=require_hardware), backend)
+    kernel, *baselines = prepared.plans(Database(db))
+    return replace(
+        kernel.summary(simulating=True),
+        baselines=baselines[0].summary() if baselines else None,
+        saving=advice.saving(prepared, kernel) if kernel.purchase else None,
+        dry_run=kernel.dry_run() if dry_run else None,
+        rehearsals=() if target_mse is None else advice.rehearsals(prepared, kernel, target_mse),
+    )
 
 
 def run(
     job: JobSource,
     db: str | Path = DEFAULT_PATH,
     *,
-    backend: str | None = None,
+    backend: object = None,
     learn: bool = True,
     new: bool = False,
     yes: bool = False,
@@ -48,11 +69,26 @@ def run(
 ) -> RunResult:
     """Measure what is not stored yet, then mitigate, train and compare.
 
-    `job` is a job file, a dictionary with the same keys, or a `Job`. A device is used only with
-    `yes`, or after `confirm` has accepted the estimate.
+    Args:
+        job: A job file, a dictionary with the same keys, or a `Job`.
+        db: The database of counts.
+        backend: A name or a Qiskit backend, in place of the job's.
+        learn: Train and test the models.
+        new: Measure again, although the counts are stored.
+        yes: Spend QPU time without asking. The job's `max_qpu_seconds` still holds.
+        confirm: A function of the plan. Without `yes`, a device is used only if it returns true.
+        detach: Send the jobs, and leave collecting them to `resume`.
+        require_hardware: Fail rather than simulate.
+
+    Returns:
+        The scores or, after a detach, the unfinished run.
+
+    Raises:
+        InputError: The job is bad, or too large.
+        QnmError: The cost was not confirmed or passes the cap, the device failed, or the landmarks are too few.
     """
     controls = Controls(new=new, yes=yes, confirm=confirm, detach=detach, require_hardware=require_hardware)
-    prepared, store = PreparedJob(_job(job, backend), controls), Database(db)
+    prepared, store = PreparedJob.of(job, controls, backend), Database(db)
     if learn:
         require_trainable(prepared.dataset.labels)
     if prepared.job.learn.baselines:

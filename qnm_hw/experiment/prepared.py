@@ -10,6 +10,7 @@ from qnm_hw.experiment.baselines import BASELINE, baseline_run
 from qnm_hw.experiment.dataset import Dataset, load_dataset
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.stored import KERNEL
+from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.finishing import finish
@@ -17,7 +18,7 @@ from qnm_hw.measure.measuring import store_request
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import MeasuredCircuit, Request
 from qnm_hw.physics.tomography import bloch_circuit, bloch_rows
-from qnm_hw.spec import Job
+from qnm_hw.spec import Job, JobSource, load_job
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo, RunRecord
 
@@ -28,6 +29,16 @@ class PreparedJob:
 
     job: Job
     controls: Controls
+    backend: Backend | None = None  # one that the job's `backend` cannot name
+
+    @classmethod
+    def of(cls, source: JobSource, controls: Controls, backend: object = None) -> PreparedJob:
+        """Load a job. A `backend`, by name or as Qiskit's object, replaces its own."""
+        job = load_job(source)
+        if backend is None:
+            return cls(job, controls)
+        settings, chosen = described(backend)
+        return cls(job.measuring(**settings), controls, chosen)
 
     @cached_property
     def dataset(self) -> Dataset:
@@ -73,7 +84,9 @@ class PreparedJob:
         return kernel.request(kernel.design(dataset.values, landmarks), record)
 
     def _kernel(self, db: Database) -> MeasuredKernel:
-        return MeasuredKernel.open(db, self.dataset.family, self.job.measure, self.job.seed, self.controls)
+        return MeasuredKernel.open(
+            db, self.dataset.family, self.job.measure, self.job.seed, self.controls, self.backend
+        )
 
     def _baseline_request(
         self, db: Database, backend: str, simulated: bool | None, parent: str | None
@@ -86,7 +99,7 @@ class PreparedJob:
             job.measure.changed(backend=backend, zne_scales=[1]),
             job.seed,
             self.controls,
-            backend=Backend(backend, bool(simulated)),
+            backend=self.backend or Backend(backend, bool(simulated)),
         )
         record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent)
         return Request(source, bloch_rows(self.dataset.values), record)

@@ -10,15 +10,15 @@ from qnm_hw.device import Device
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.bookkeeping import result_of, stored_measure
 from qnm_hw.hashing import digest
-from qnm_hw.limits import NOISY_QUBITS
-from qnm_hw.measure.backends import IDEAL, choose_backend, fake_name
-from qnm_hw.measure.budget.cost import JOB_OVERHEAD_SECONDS
+from qnm_hw.measure.backends import EXACT, IDEAL, choose_backend, fake_name
+from qnm_hw.measure.budget.cost import job_seconds
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.finishing import finish
 from qnm_hw.measure.measuring import create_run
 from qnm_hw.measure.request import Compiled
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.holdings import load_noise_model
 from qnm_hw.store.pieces import load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo, find_run, list_runs, load_record
 from qnm_hw.store.setups import load_circuit, load_device, load_setup
@@ -33,13 +33,27 @@ if TYPE_CHECKING:
 def replay(
     run: str = "last", db: str | Path = DEFAULT_PATH, *, backend: str | None = None, learn: bool = True
 ) -> RunResult | RunStatus:
-    """Simulate the run's own circuits, values and shots as a new run, which `compare` sets beside it.
+    """Simulate a run's own circuits, values and shots as a new run, which `compare` sets beside it.
 
-    They run under the calibration saved with the run, or are recompiled for a simulated `backend`.
+    Args:
+        run: Its id, a unique prefix, its name, or "last".
+        db: The database.
+        backend: A simulator to recompile for. By default the calibration saved with the run is simulated.
+        learn: Train and test the models.
+
+    Returns:
+        The replay's result, as the run's own kind gives it.
+
+    Raises:
+        InputError: The run has no circuits, the backend is a device, or the circuits cannot be simulated.
     """
     store = Database(db, create=False)
     source = find_run(store, run)
     measure = stored_measure(store, source).changed(backend=backend or fake_name(source.backend))
+    if backend:  # the run's qubits and delay were those of its own device
+        measure = measure.changed(qubits=None, rep_delay_us=None)
+    if measure.backend in IDEAL:
+        measure = measure.changed(noise="published")
     if (chosen := choose_backend(measure.changed(account=None))).stands_in_for or not chosen.simulated:
         raise InputError(f"A replay is simulated, and {backend} is a device. Name a fake_* backend, or none.")
     with store.lock("planning"):
@@ -54,20 +68,18 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
     if (circuit := load_circuit(db, source.setup_id)) is None:
         raise InputError(f"Run {source.id} was imported without its circuits, so it cannot be replayed.")
     if recompile:
-        if original.calibration is None and measure.backend not in IDEAL or source.backend == "exact":
+        lacks_calibration = original.calibration is None and measure.backend not in IDEAL
+        if lacks_calibration or source.backend == EXACT:
             raise InputError(
                 f"Run {source.id} on {source.backend} lacks the shots or calibration circuits for "
                 f"{measure.backend}. Use `qnm run JOB --backend {measure.backend}`."
             )
-        device = choose_backend(measure).model()
+        if original.templates[0].scale == original.templates[-1].scale and len(original.templates) > 1:
+            raise InputError(f"The circuits of run {source.id} belong to its device. Leave out --backend.")
+        device, noise = choose_backend(measure).model(len(original.qubits[0])), None
         setup = _recompiled(circuit, measure, source.tiles, device)
     else:
-        device = load_device(db, source.setup_id)
-        if device and (size := len(original.qubits[0])) > NOISY_QUBITS:
-            raise InputError(
-                f"The circuit has {size} qubits, and at most {NOISY_QUBITS} can be simulated with noise. "
-                "Use --backend aer."
-            )
+        device, noise = load_device(db, source.setup_id), load_noise_model(db, source.setup_id)
         if device and not source.simulated and (during := first_calibration(db, [p.id for p in infos])):
             device = replace(device, properties=during)
         setup = replace(original, backend=measure.backend, simulated=True)
@@ -76,11 +88,13 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
     job = {**record.job, "measure": measure.as_json()}
     record = replace(record, name=f"replay of {source.id}", job=job, parent_id=source.id)
     pieces = [_moved(piece, original, setup) for piece in load_pieces(db, original, infos)]
-    return create_run(db, key, Compiled(key, setup, device, circuit=circuit), record, pieces)
+    compiled = Compiled(key, setup, device, circuit=circuit, noise_model=noise)
+    compiled.simulation_seconds(measure, pieces, len(pieces))  # refuses what cannot be simulated
+    return create_run(db, key, compiled, record, pieces)
 
 
 def _recompiled(circuit: bytes, measure: Measure, tiles: int, device: Device | None) -> Setup:
-    """On as many tiles as the original had, or on all that fit."""
+    """Compile onto as many tiles as the original had, or on all that fit."""
     from qnm_hw.measure.compile.templates import compile_setup
 
     def on(count: int | str) -> Setup:
@@ -93,12 +107,12 @@ def _recompiled(circuit: bytes, measure: Measure, tiles: int, device: Device | N
 
 
 def _moved(piece: Piece, original: Setup, setup: Setup) -> Piece:
-    """An ideal backend has no folded or calibration circuits, so those pubs are left out."""
+    """Put a piece on another setup. An ideal backend has no folded or calibration circuits to take over."""
     templates = dict(zip(original.templates, setup.templates, strict=False))
     if original.calibration and setup.calibration:
         templates[original.calibration] = setup.calibration
     pubs = tuple(Pub(templates[pub.template], pub.values) for pub in piece.pubs if pub.template in templates)
-    if setup.backend == "exact":
+    if setup.backend == EXACT:
         return Piece(pubs, 0, piece.seed, 0.0)
     seconds = piece.shots * sum(len(pub.values) * pub.template.seconds for pub in pubs)
-    return Piece(pubs, piece.shots, piece.seed, JOB_OVERHEAD_SECONDS + seconds)
+    return Piece(pubs, piece.shots, piece.seed, job_seconds(sum(len(pub.values) for pub in pubs), seconds))

@@ -4,21 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
+from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.hashing import swapped
+from qnm_hw.hashing import RowIndex, swapped
+from qnm_hw.kernel.flips import tolerated_flips
 from qnm_hw.mitigation.estimates import Estimate, Estimates, estimate
 from qnm_hw.mitigation.methods import RAW
+from qnm_hw.mitigation.observables import overlap_weights, within_flips
 from qnm_hw.mitigation.screening import Screening
+from qnm_hw.physics.overlap_tests.base import OverlapTest
 from qnm_hw.store.database import Database
-from qnm_hw.store.pieces import PieceInfo, load_measured
+from qnm_hw.store.pieces import PieceInfo, load_measured, load_pieces
 from qnm_hw.work import Counts, Setup, Template
 
 if TYPE_CHECKING:
     from qnm_hw.kernel.pairs import Design
     from qnm_hw.physics.states import StateFamily
+
+
+# What the number of tolerated flips is chosen from. A job's pairs are a random draw of its run's.
+SAMPLED_PIECES, SAMPLED_PAIRS = 20, 2_000
 
 
 def setup_without_circuits(backend: str, simulated: bool | None) -> Setup:
@@ -47,6 +56,35 @@ def pair_estimates(
     if not absent.any():
         return found
     return read(np.where(absent[:, None], swapped(rows), rows), found.screening)
+
+
+def chosen_flips(db: Database, setup: Setup, pieces: Sequence[PieceInfo], setting: str | int) -> int | None:
+    """Choose how many flipped bits a success may have, from the first run that pairs a state with itself.
+
+    Returns:
+        The number, or None if the setting leaves it to counts that these pieces lack.
+    """
+    template = setup.templates[0]
+    for _, of_one_run in groupby((piece for piece in pieces if piece.done), key=lambda piece: piece.run_id):
+        sampled = list(of_one_run)[:SAMPLED_PIECES]
+        pubs = (pub for piece in load_pieces(db, setup, sampled) for pub in piece.pubs)
+        rows = RowIndex(np.concatenate([pub.values for pub in pubs if pub.template is template])).rows
+        own = (rows == swapped(rows)).all(axis=1)
+        if own.any() or isinstance(setting, int):
+            kept = own | (np.arange(len(rows)) < SAMPLED_PAIRS)
+            found = estimate(
+                setup, partial(load_measured, db, setup, sampled), rows[kept], within_flips(template)
+            )
+            raw = found[RAW.name]
+            shots = raw.shots[:, None] * template.tiles * template.rounds
+            return tolerated_flips(np.diff(raw.value, prepend=0).clip(0) * shots, own[kept], setting)
+    return None
+
+
+def success_weights(setup: Setup, test: OverlapTest, flips: int) -> np.ndarray:
+    """Give each cell of a histogram the weight whose mean is the overlap, or its tolerant stand-in."""
+    template = setup.templates[0]
+    return within_flips(template)[:, flips] if flips else overlap_weights(template, test)
 
 
 def exact_estimates(family: StateFamily, design: Design) -> Estimates:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Self
 
 import numpy as np
@@ -99,12 +98,17 @@ class MeasuredKernel:
             **design.arrays(),
             "circuit": np.frombuffer(to_qpy(family.circuit), dtype=np.uint8),
             "system_qubits": np.array(family.system_qubits),
+            "amplitudes": np.array(family.amplitudes, dtype=int),
         }
         weights = design.weights()
         if self.is_exact:
             weights = np.zeros_like(weights)
         elif wanted is not None:
             weights = weights * wanted
+
+        def try_completion(shots: int) -> None:
+            require_completable(family, design, shots * int(design.weights().max()))
+
         return Request(
             self.source,
             design.rows(),
@@ -113,7 +117,7 @@ class MeasuredKernel:
             weights=weights,
             are_pairs=True,
             span=self.source.measure.test.span,
-            before_buying=None if design.queries else partial(require_completable, family, design),
+            before_buying=None if design.queries else try_completion,
         )
 
     def _earlier_designs(self) -> list[Design]:

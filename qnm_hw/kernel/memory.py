@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from qnm_hw.hashing import RowIndex, row_hashes, swapped
-from qnm_hw.kernel.entries import concatenated, pair_estimates
+from qnm_hw.kernel.entries import chosen_flips, concatenated, pair_estimates, success_weights
+from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.kernel.stored import OVERLAPS
@@ -16,9 +17,9 @@ from qnm_hw.measure.planning import make_plan
 from qnm_hw.measure.request import Compiled, Request
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.estimates import Estimates
-from qnm_hw.mitigation.observables import overlap_weights
 from qnm_hw.mitigation.screening import Screening, screen
 from qnm_hw.progress import log
+from qnm_hw.spec import Learn
 from qnm_hw.store.pieces import load_measured, pieces_of_setup
 from qnm_hw.store.runs import RunRecord
 
@@ -29,24 +30,25 @@ Chunk = tuple[RowIndex, Estimates]  # some pairs, and their estimates in the ind
 class KernelMemory:
     """The entries that one kernel has read so far, and the setup that they all come from."""
 
-    extrapolation: str
+    learn: Learn  # its `extrapolation` and `flips` say how counts are read
     compiled: Compiled | None = None
     screening: Screening | None = None  # from the setup's first run, so that all pairs are treated alike
+    flips: int | None = None  # None until stored counts have settled it
     _chunks: list[Chunk] = field(default_factory=list)
 
-    def estimates(self, kernel: MeasuredKernel, design: Design) -> Estimates:
-        """Give the design's entries. Pairs that are neither here nor in the database are measured."""
-        rows = design.rows()
-        parts, places = self._find(rows)
-        if (places < 0).any():
+    def gram(self, kernel: MeasuredKernel, design: Design) -> Gram:
+        """Give the design's Gram matrix. Pairs that are neither here nor in the database are measured."""
+        rows, source = design.rows(), kernel.source
+        while ((found := self._find(rows))[1] < 0).any():
+            missing = found[1] < 0
             # Clones in other processes wait here, and then find these pairs stored.
-            with kernel.source.db.lock(f"{OVERLAPS}-{kernel.source.key[:16]}"):
-                self._read(self._request(kernel, design, places < 0), RowIndex(rows[places < 0]))
-            parts, places = self._find(rows)
-        return concatenated(parts, places)
+            with source.db.lock(f"{OVERLAPS}-{source.key[:16]}"):
+                self._read(self._request(kernel, design, missing), RowIndex(rows[missing]))
+        outcomes = 2**kernel.family.circuit.num_qubits if source.measure.test.whole_register else None
+        return design.gram(concatenated(*found), outcomes, self.flips or 0)
 
     def plan(self, kernel: MeasuredKernel, design: Design) -> PlanSummary:
-        """Cost what `estimates` would measure now."""
+        """Cost what `gram` would measure now."""
         _, places = self._find(design.rows())
         return make_plan(self._request(kernel, design, places < 0)).summary()
 
@@ -73,11 +75,15 @@ class KernelMemory:
             done = [piece for piece in pieces_of_setup(db, setup_id) if piece.done]
             first_run = [piece for piece in done if piece.run_id == done[0].run_id]
             self.screening = screen(setup, lambda: load_measured(db, setup, first_run))
+        if self.flips is None and source.measure.test.whole_register:
+            self.flips = chosen_flips(db, setup, pieces_of_setup(db, setup_id), self.learn.flips)
+            if self.flips:
+                self._chunks = []  # they were read without tolerance
         hashes = row_hashes(np.concatenate([missing.rows, swapped(missing.rows)]))
         pieces = [piece for piece in pieces if np.isin(source.rows_of(piece), hashes).any()]
-        observable = overlap_weights(setup.templates[0], source.measure.test)
+        weights = success_weights(setup, source.measure.test, self.flips or 0)
         found = pair_estimates(
-            db, setup, pieces, missing.rows, observable, self.extrapolation, self.screening
+            db, setup, pieces, missing.rows, weights, self.learn.extrapolation, self.screening
         )
         if is_first:
             for note in found.notes:

@@ -11,12 +11,11 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError, QnmError
-from qnm_hw.kernel.entries import exact_estimates, pair_estimates
+from qnm_hw.kernel.entries import chosen_flips, exact_estimates, pair_estimates, success_weights
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.mitigation.estimates import Estimates, estimate
 from qnm_hw.mitigation.methods import RAW
-from qnm_hw.mitigation.observables import overlap_weights
 from qnm_hw.physics.channels import CHANNELS, Channel
 from qnm_hw.spec import Data, Job, Learn, Measure, load_job, validated
 from qnm_hw.store.database import Database
@@ -132,13 +131,22 @@ class KernelRun:
         if "circuit" not in arrays:
             return None
         system = tuple(arrays["system_qubits"].tolist())
-        return StateFamily(from_qpy(arrays["circuit"].tobytes()), system, arrays["values"].shape[2])
+        amplitudes = tuple(map(int, arrays.get("amplitudes", ())))
+        return StateFamily(
+            from_qpy(arrays["circuit"].tobytes()), system, arrays["values"].shape[2], amplitudes
+        )
+
+    @cached_property
+    def flips(self) -> int:
+        """How many flipped bits a success may have. Imports settle that when they are read."""
+        if self.imported or self.is_exact or not self.job.measure.test.whole_register:
+            return int(self.record.arrays.get("flips", 0))
+        return chosen_flips(self.db, self.setup, pieces_of_run(self.db, self.info.id), self.learn.flips) or 0
 
     @cached_property
     def observable(self) -> np.ndarray:
-        if self.imported:
-            return self.job.measure.test.worth
-        return overlap_weights(self.setup.templates[0], self.job.measure.test)
+        test = self.job.measure.test
+        return test.worth if self.imported else success_weights(self.setup, test, self.flips)
 
     @cached_property
     def gram(self) -> Gram:
@@ -164,7 +172,7 @@ class KernelRun:
             self.family.circuit.num_qubits if self.is_exact and self.family else self.setup.templates[0].bits
         )
         # Imported counts hold successes and failures only, whatever the register's width was.
-        return design.gram(estimates, int(arrays.get("outcomes", 2**qubits)), int(arrays.get("flips", 0)))
+        return design.gram(estimates, int(arrays.get("outcomes", 2**qubits)), self.flips)
 
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:
         """The true overlaps among these samples, for scoring only. None where they cannot be known."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -60,7 +59,7 @@ class TrainingKernel:
         whole, known = self.with_states(rows), len(self.design.values)
         new, train = whole.values[known:], np.arange(known)
         if len(new) > QUERIES_AT_ONCE and not self.kernel.measured().is_exact:
-            self.memory.estimates(self.kernel.measured(), whole)  # at once, so that a cap judges it whole
+            self.memory.gram(self.kernel.measured(), whole)  # at once, so that a cap judges it whole
         blocks = []
         for start in range(0, max(len(new), 1), QUERIES_AT_ONCE):
             design = self.design.with_queries(new[start : start + QUERIES_AT_ONCE])
@@ -78,8 +77,6 @@ class TrainingKernel:
             states = design.values[:, 0]
             return _ExactOverlaps([], False, self.kernel.exact(states, self.design.values[:, 0]))
         gram, mitigation = self.kernel.gram(design, self.memory)
-        for warning in gram.warnings:
-            warnings.warn(warning, stacklevel=4)
         return gram.overlaps(mitigation, denoise)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, suggest
 from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, has_account
+from qnm_hw.measure.noise_models import NoiseDescription
 from qnm_hw.spec import Measure
 
 if TYPE_CHECKING:
@@ -21,12 +22,29 @@ IDEAL = (EXACT, "aer")  # without gate or readout noise
 
 @dataclass(frozen=True)
 class Backend:
+    """Where circuits run."""
+
     name: str
     simulated: bool
     stands_in_for: str | None = None  # the device that was asked for, when there is no account
+    noise: NoiseDescription | None = None  # a user's own noise model, in place of a calibration's
+    device: Device | None = None  # its qubits and gates, where the name does not give them
 
-    def model(self) -> Device | None:
-        """The calibration that a simulated backend runs under."""
+    @property
+    def variant(self) -> list[object] | None:
+        """What tells this backend's counts from those of another of the same name."""
+        if self.noise is None:
+            return None
+        return [self.noise.key, self.device and self.device.properties]
+
+    def model(self, qubits: int) -> Device | None:
+        """Give the device that a simulated backend compiles a circuit of this many qubits for."""
+        if self.device is not None:
+            return self.device
+        if self.noise is not None:
+            from qnm_hw.measure.backend_objects import device_for
+
+            return device_for(self.noise, qubits)
         try:
             return None if self.name in IDEAL else fake_device(self.name)
         except InputError:
@@ -39,7 +57,10 @@ class Backend:
 
 
 def choose_backend(measure: Measure, require_hardware: bool = False) -> Backend:
-    """Needs neither the network nor the Runtime client, so stored runs are found quickly."""
+    """Find the backend that the settings name.
+
+    It needs neither the network nor the Runtime client, so stored runs are found quickly.
+    """
     name = measure.backend
     if name != LEAST_BUSY and not name.startswith("ibm_"):
         if require_hardware:
@@ -52,10 +73,12 @@ def choose_backend(measure: Measure, require_hardware: bool = False) -> Backend:
 
 
 def fake_name(name: str) -> str:
+    """Name the fake backend that stands in for a device."""
     return "fake_fez" if name == LEAST_BUSY else name.replace("ibm_", "fake_", 1)
 
 
 def fake_device(name: str) -> Device:
+    """Read the calibration that the Runtime client ships for a fake backend."""
     from qiskit_ibm_runtime import fake_provider
 
     fakes = {

@@ -6,11 +6,14 @@ from dataclasses import replace
 from qnm_hw.measure.finishing import finish
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import Compiled, Request
+from qnm_hw.measure.summary import LONG_SIMULATION
+from qnm_hw.progress import log
 from qnm_hw.store.database import Database
-from qnm_hw.store.holdings import add_links, newest_run_id
+from qnm_hw.store.holdings import add_links, add_noise_model, newest_run_id
 from qnm_hw.store.pieces import PieceInfo, add_counts, add_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo, RunRecord, add_run, find_run
 from qnm_hw.store.setups import add_setup
+from qnm_hw.text import duration
 from qnm_hw.work import Counts, Piece
 
 
@@ -40,6 +43,8 @@ def store_request(request: Request, plan: Plan | None = None) -> RunInfo:
     """Get consent for the request's cost, and store its run with every piece. Nothing is measured."""
     db, controls = request.source.db, request.source.controls
     plan = plan or make_plan(request)
+    if plan.compiled.id is None and (seconds := plan.simulation_seconds()) > LONG_SIMULATION:
+        log.info(f"Simulating will take about {duration(seconds)}. Ctrl-C keeps what is done.")
     while plan.run is None:
         if not controls.covers(plan.summary()):
             controls.approve(db, plan.summary())
@@ -95,6 +100,8 @@ def create_run(
         setup_id = compiled.id or add_setup(
             connection, compiled.key, compiled.setup, compiled.device, compiled.instance, compiled.circuit
         )
+        if compiled.noise_model:
+            add_noise_model(connection, setup_id, compiled.noise_model)
         run_id = add_run(connection, key, setup_id, record, approved)
         own = add_pieces(connection, run_id, compiled.setup, pieces)
         for piece_id, found in zip(own, counts, strict=False):

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex, derived_seed
 from qnm_hw.measure.backends import EXACT
 from qnm_hw.measure.budget.shots import Allocation, allocate
-from qnm_hw.measure.controls import Controls as Controls
 from qnm_hw.measure.ibm.account import has_account
 from qnm_hw.measure.ibm.login import log_in
 from qnm_hw.measure.ibm.usage import Allowance
@@ -18,9 +19,12 @@ from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
 from qnm_hw.measure.reuse import Reuse, find_reuse
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.store.holdings import newest_run_id
-from qnm_hw.store.pieces import PieceInfo, pieces_of_run
+from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo, list_runs
 from qnm_hw.work import Piece, Setup, to_qpy
+
+if TYPE_CHECKING:
+    from qnm_hw.measure.ibm.dry_run import DryRun
 
 REFERENCE_WEIGHT = 2  # the shots of a reference row, against an ordinary one's
 
@@ -54,27 +58,54 @@ class Plan:
         """Whether every count is stored already."""
         return self.purchase is None and all(piece.done for piece in self.reused)
 
-    def summary(self) -> PlanSummary:
-        """Work out the cost, as the user sees it before anything is sent."""
-        cap, run_id = self.request.source.measure.max_qpu_seconds, self.run.id if self.run else None
+    def summary(self, simulating: bool = False) -> PlanSummary:
+        """Work out the cost, as the user sees it before anything is sent; `simulating` adds this machine's."""
+        setup, run_id = self.compiled.setup, self.run.id if self.run else None
+        stored = sum(piece.seconds * share for piece, share in self.reused.items() if piece.done)
         rest = replace(
-            PlanSummary.of(self.compiled.setup, cap, run_id, list(self.reused)),
-            reused_qpu_seconds=sum(
-                piece.seconds * share for piece, share in self.reused.items() if piece.done
-            ),
+            PlanSummary.of(setup, self.request.source.measure.max_qpu_seconds, run_id, list(self.reused)),
+            reused_qpu_seconds=stored,
             allowance_seconds=self.allowance.seconds if self.allowance else None,
             allowance_units=self.allowance.units if self.allowance else None,
         )
         if self.purchase is None:
             return rest
         allocation = self.purchase.allocation
-        shots = allocation.entry_shots * len(self.compiled.setup.qubits)
+        shots = allocation.entry_shots * len(setup.qubits) * rest.rounds
         return replace(
             rest.plus(allocation.schedule),
             entries=len(self.purchase.rows),
             entry_shots=shots,
             entry_error=self.request.span / 2 / shots**0.5 if shots else 0.0,
+            simulation_seconds=self.simulation_seconds() if simulating else 0.0,
         )
+
+    def simulation_seconds(self) -> float:
+        """Estimate how long this machine takes to simulate the purchase.
+
+        Raises:
+            InputError: The circuit cannot be simulated, or that would take days.
+        """
+        source, compiled = self.request.source, self.compiled
+        if not (self.purchase and compiled.setup.simulated):
+            return 0.0
+        if compiled.id:
+            compiled = Compiled.portable(source.db, compiled.id)
+        return compiled.simulation_seconds(
+            source.measure, self.purchase.pieces(), self.purchase.allocation.schedule.jobs
+        )
+
+    def dry_run(self) -> DryRun:
+        """Have the service check and price the first job that is still to do. That costs nothing."""
+        source, setup = self.request.source, self.compiled.setup
+        waiting = load_pieces(source.db, setup, [piece for piece in self.reused if not piece.done])
+        piece = next(self.purchase.pieces() if self.purchase else waiting, None)
+        if setup.simulated or piece is None:
+            why = f"{setup.backend} is a simulator" if setup.simulated else "every count is stored"
+            raise InputError(f"--dry-run: there is no job to show to IBM's service, because {why}.")
+        from qnm_hw.measure.ibm.dry_run import dry_run
+
+        return dry_run(source.measure, setup.backend, self.compiled.instance, piece)
 
 
 def make_plan(request: Request) -> Plan:
@@ -112,7 +143,8 @@ def _new_plan(request: Request) -> Plan:
         compiled = _compiled(source)
     purchase = _purchase(request, compiled.setup, reuse)
     if purchase and request.before_buying:
-        request.before_buying()
+        template = compiled.setup.templates[0]
+        request.before_buying(purchase.allocation.entry_shots * template.tiles * template.rounds)
     return Plan(request, compiled, reuse.shares, purchase=purchase)
 
 
@@ -121,7 +153,7 @@ def _compiled(source: MeasuredCircuit) -> Compiled:
 
     backend, instance = source.backend, None
     if backend.simulated:
-        device = backend.model()
+        device = backend.model(source.circuit.num_qubits)
     else:
         connection = log_in(source.measure)
         device, instance = connection.device(backend.name, source.circuit.num_qubits), connection.instance
@@ -129,7 +161,8 @@ def _compiled(source: MeasuredCircuit) -> Compiled:
     setup = (source.compiler or compile_setup)(
         source.circuit, source.measure, name, backend.simulated, device
     )
-    return Compiled(source.key, setup, device, instance, to_qpy(source.circuit))
+    noise = backend.noise.pack([qubit for tile in setup.qubits for qubit in tile]) if backend.noise else None
+    return Compiled(source.key, setup, device, instance, to_qpy(source.circuit), noise)
 
 
 def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
@@ -145,7 +178,7 @@ def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
         most, least = np.zeros(len(index)), np.full(len(index), np.inf)
         np.maximum.at(most, index.inverse, weights)
         np.minimum.at(least, index.inverse, held)
-        allocation = allocate(setup, rows.shape[1], most, least, shots, budget, spent)
+        allocation = allocate(setup, rows.shape[1], most, least, shots, budget, spent, measure)
         if not allocation.schedule.jobs:
             return None
         return Purchase(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
@@ -15,13 +15,14 @@ from qnm_hw.hashing import RowIndex, digest
 from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.keys import run_key, setup_key
+from qnm_hw.measure.noise_models import unpacked_model
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
-from qnm_hw.store.holdings import hashed_rows, key_of_setup, setups_with_key
+from qnm_hw.store.holdings import hashed_rows, key_of_setup, load_noise_model, setups_with_key
 from qnm_hw.store.pieces import PieceInfo
 from qnm_hw.store.runs import RunRecord
 from qnm_hw.store.setups import load_circuit, load_device, load_instance, load_setup
-from qnm_hw.work import Setup
+from qnm_hw.work import Piece, Setup
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -39,6 +40,7 @@ class Compiled:
     device: Device | None = None
     instance: str | None = None
     circuit: bytes | None = None  # the logical one, as QPY
+    noise_model: bytes | None = None  # a user's own, packed
     id: int | None = None
 
     @classmethod
@@ -51,7 +53,21 @@ class Compiled:
     def portable(cls, db: Database, setup_id: int) -> Self:
         """Copy a stored setup, so that it can enter another database."""
         device, circuit = load_device(db, setup_id), load_circuit(db, setup_id)
-        return replace(cls.stored(db, setup_id), device=device, circuit=circuit, id=None)
+        return replace(
+            cls.stored(db, setup_id),
+            device=device,
+            circuit=circuit,
+            noise_model=load_noise_model(db, setup_id),
+            id=None,
+        )
+
+    def simulation_seconds(self, measure: Measure, pieces: Iterable[Piece], count: int) -> float:
+        """Estimate how long `count` such pieces take to simulate, or raise `InputError` if they cannot be."""
+        from qnm_hw.measure.offline.effort import simulation_seconds
+        from qnm_hw.measure.offline.noise import Noise
+
+        noise = Noise.of(measure, self.device, unpacked_model(self.noise_model))
+        return simulation_seconds(noise, measure, pieces, count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +99,8 @@ class MeasuredCircuit:
         compiler: Compiler | None = None,
     ) -> Self:
         """Choose the backend that `measure` names, unless one is given. Nothing is compiled or stored."""
-        backend = backend or choose_backend(measure, controls.require_hardware)
+        if backend is None or (controls.require_hardware and backend.simulated):
+            backend = choose_backend(measure, controls.require_hardware)
         source = cls(db, circuit, measure, seed, backend, controls, variant, compiler)
         if backend.stands_in_for:
             # Without an account, counts that the device gave earlier still beat a simulation.
@@ -98,7 +115,8 @@ class MeasuredCircuit:
         if self.pinned:
             return self.pinned.key
         backend = self.backend
-        return setup_key(self.circuit, self.measure, backend.name, backend.simulated, self.seed, self.variant)
+        variant = [self.variant, backend.variant] if backend.variant else self.variant
+        return setup_key(self.circuit, self.measure, backend.name, backend.simulated, self.seed, variant)
 
     def setup_ids(self) -> list[int]:
         """Find the stored setups that a request may use, the newest first."""
@@ -127,7 +145,8 @@ class Request:
     references: np.ndarray | None = None  # rows that are measured again whenever anything is, to show drift
     shots: int | None = None  # for each row at noise scale 1, in place of the source's shots or budget
     span: float = 2.0  # of the values that one shot can give
-    before_buying: Callable[[], None] | None = None  # raises if new counts would be of no use
+    # Told the shots of a row of weight 1, it raises if new counts would be of no use.
+    before_buying: Callable[[int], None] | None = None
 
     def __post_init__(self) -> None:
         if self.rows.ndim != 2 or not self.rows.size or not np.isfinite(self.rows).all():

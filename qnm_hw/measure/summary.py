@@ -14,11 +14,45 @@ from qnm_hw.text import duration, listed, origin, scientific
 
 if TYPE_CHECKING:
     from qnm_hw.measure.budget.shots import Schedule
+    from qnm_hw.measure.ibm.dry_run import DryRun
     from qnm_hw.store.pieces import PieceInfo
     from qnm_hw.work import Setup
 
 SHOWN_TILES = 4
+LONG_SIMULATION = 30  # seconds, from which a plan mentions it
 _SUMMED = ("entries", "circuits", "jobs", "executions", "qpu_seconds", "reused_qpu_seconds")
+
+
+@dataclass(frozen=True)
+class Saving:
+    """Settings under which the same shots per entry cost several times less."""
+
+    settings: dict[str, str]
+    qpu_seconds: float
+
+    def __str__(self) -> str:
+        settings = listed([f'{key} = "{value}"' for key, value in self.settings.items()])
+        return (
+            f"With {settings} under [measure], the same shots per entry take {duration(self.qpu_seconds)} "
+            f"(roughly ${price(self.qpu_seconds):,.2f}). Set qpu_seconds; --target-mse finds how many."
+        )
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """The QPU time that a test error needs, as simulations under one noise model found it."""
+
+    noise: str
+    target_mse: float
+    qpu_seconds: float | None  # None if no budget that was tried reached it
+    tried: Sequence[tuple[float, float]]  # each rehearsal's budget and MSE
+
+    def cells(self) -> list[str]:
+        seconds, mse = min(self.tried, key=lambda pair: pair[1])
+        if self.qpu_seconds is None:
+            return [self.noise, f"not reached; at best {scientific(mse)}, in {duration(seconds)}", "-", "-"]
+        needed = self.qpu_seconds
+        return [self.noise, duration(needed), f"${price(needed):,.2f}", f"qpu_seconds = {needed:g}"]
 
 
 @dataclass(frozen=True, repr=False)
@@ -31,6 +65,7 @@ class PlanSummary(Tabular):
     qubits: list[list[int]]  # of each tile
     scales: list[float]
     max_qpu_seconds: float
+    rounds: int = 1  # in each execution
     entries: int = 0
     circuits: int = 0
     jobs: int = 0
@@ -38,11 +73,15 @@ class PlanSummary(Tabular):
     qpu_seconds: float = 0.0
     longest_job_seconds: float = 0.0
     reused_qpu_seconds: float = 0.0  # stored already, and not paid again
-    entry_shots: int = 0  # at scale 1, on all tiles together
+    entry_shots: int = 0  # at scale 1, on all tiles and in all rounds together
     entry_error: float = 0.0  # the largest standard error that independent shots give a raw entry
     allowance_seconds: float | None = None  # what the account's instance has left
     allowance_units: float | None = None  # the same, in IBM's resource units
     baselines: PlanSummary | None = None  # what the job's baselines cost on top
+    simulation_seconds: float = 0.0  # that this machine would need, roughly
+    saving: Saving | None = None
+    dry_run: DryRun | None = None
+    rehearsals: Sequence[Rehearsal] = ()
 
     @classmethod
     def of(cls, setup: Setup, cap: float, run: str | None, pieces: Sequence[PieceInfo]) -> PlanSummary:
@@ -55,6 +94,7 @@ class PlanSummary(Tabular):
             qubits=setup.qubits,
             scales=sorted({template.scale or 1.0 for template in setup.templates}),
             max_qpu_seconds=cap,
+            rounds=setup.templates[0].rounds,
             circuits=sum(piece.executions // max(piece.shots, 1) for piece in waiting),
             jobs=len(waiting),
             executions=sum(piece.executions for piece in waiting),
@@ -119,7 +159,15 @@ class PlanSummary(Tabular):
     def tables(self) -> list[TextTable]:
         what = f"Rest of run {self.run}" if self.run else "Plan"
         title = f"{what} for {origin(self.backend, self.simulated)}"
-        return [TextTable(title, [], [list(row) for row in self._facts().items()], self._notes())]
+        tables = [TextTable(title, [], [list(row) for row in self._facts().items()], self._notes())]
+        if self.dry_run:
+            tables += self.dry_run.tables()
+        if self.rehearsals:
+            title = f"For a test MSE of {scientific(self.rehearsals[0].target_mse)}, rehearsed offline"
+            headers = ["Noise model", "QPU time", "Price, roughly", "Setting"]
+            note = "Rehearsals scatter, so each time is uncertain by about a third. A device may need more."
+            tables.append(TextTable(title, headers, [found.cells() for found in self.rehearsals], [note]))
+        return tables
 
     def _facts(self) -> dict[str, str]:
         facts = {}
@@ -128,6 +176,8 @@ class PlanSummary(Tabular):
             facts["Tiles"] = f"{len(self.qubits)}, on {sum(map(len, self.qubits))} qubits: {tiles}"
         if self.scales:
             facts["Noise scales"] = ", ".join(f"{scale:.3g}" for scale in self.scales)
+        if self.rounds > 1:
+            facts["Rounds"] = f"{self.rounds} in each execution"
         for_entries = f", for {self.entries:,} entries" if self.entries else ""
         where = " on a device; free here" if self.simulated else ""
         facts |= {
@@ -160,4 +210,8 @@ class PlanSummary(Tabular):
                 f"On a device this needs max_qpu_seconds = {ceil(whole.least_cap)}, margin included, "
                 f"and it is {self.max_qpu_seconds:g}."
             )
+        if self.saving:
+            notes.append(str(self.saving))
+        if self.simulation_seconds > LONG_SIMULATION:
+            notes.append(f"Simulating this is slow: about {duration(self.simulation_seconds)} on one core.")
         return notes

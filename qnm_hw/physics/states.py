@@ -7,30 +7,101 @@ from dataclasses import dataclass
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import Barrier, ForLoopOp, Gate, Instruction, Operation, Parameter
+from qiskit.circuit import Barrier, ForLoopOp, Gate, Instruction, Operation, Parameter, ParameterExpression
 from qiskit.exceptions import QiskitError
 
+from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.physics.amplitudes import amplitude_angles, append_amplitudes
 from qnm_hw.work import parameter_name
 
+# The instruction of qiskit-machine-learning's `raw_feature_vector`, whose parameters are amplitudes.
+AMPLITUDE_INSTRUCTION = "ParameterizedInitialize"
 
-def with_columns(circuit: QuantumCircuit, first: int = 0) -> QuantumCircuit:
-    """The circuit with its parameters, in their own order, renamed to columns of a row of values."""
-    columns = [Parameter(parameter_name(first + k)) for k in range(circuit.num_parameters)]
-    return circuit.assign_parameters(columns)
+
+def with_columns(circuit: QuantumCircuit, among: Sequence[Parameter] | None = None) -> QuantumCircuit:
+    """Rename the circuit's parameters to columns of a row of values, in their own order or that `among`."""
+    order = circuit.parameters if among is None else among
+    columns = {parameter: Parameter(parameter_name(k)) for k, parameter in enumerate(order)}
+    return circuit.assign_parameters({parameter: columns[parameter] for parameter in circuit.parameters})
+
+
+def _bare(circuit: QuantumCircuit, system: Sequence[int] | None) -> tuple[QuantumCircuit, list[int]]:
+    """Take off final measurements, and what transpiling added: the layout, idle qubits and padding.
+
+    Returns:
+        The circuit, and the numbers by which the user knows its qubits. Any beyond them served routing.
+    """
+    layout = circuit.layout
+    if "measure" in circuit.count_ops():
+        circuit = circuit.remove_final_measurements(inplace=False)
+    if layout is None and circuit.num_qubits <= limits.MEASURED_QUBITS:
+        return circuit, list(range(circuit.num_qubits))
+    steps = [
+        (step, [circuit.find_bit(qubit).index for qubit in step.qubits])
+        for step in circuit.data
+        if layout is None or step.name != "delay"
+    ]
+    used = {qubit for step, qubits in steps if step.name != "barrier" for qubit in qubits}
+    # A circuit read from OpenQASM has a layout of the whole chip, which says nothing of the first numbers.
+    if (
+        layout is None
+        or len(first := layout.final_index_layout()) == circuit.num_qubits > len(used)
+        and _is_identity(first)
+    ):
+        known = kept = sorted(used | (set(system or ()) & set(range(circuit.num_qubits))))
+    else:
+        known, kept = list(range(len(first))), [*first, *sorted(used - set(first))]
+    places = {qubit: place for place, qubit in enumerate(kept)}
+    bare = QuantumCircuit(len(kept), circuit.num_clbits)
+    for step, qubits in steps:
+        own = [places[qubit] for qubit in qubits if qubit in places]
+        if step.name != "barrier":
+            bare.append(step.operation, own, [circuit.find_bit(bit).index for bit in step.clbits])
+        elif own:
+            bare.barrier(own)
+    return bare, known
+
+
+def _is_identity(places: Sequence[int]) -> bool:
+    return list(places) == list(range(len(places)))
+
+
+def _with_amplitude_template(circuit: QuantumCircuit, columns: int) -> tuple[QuantumCircuit, tuple[int, ...]]:
+    """Replace an amplitude encoding by rotations, whose angles take new columns after the first `columns`."""
+    if AMPLITUDE_INSTRUCTION not in circuit.count_ops():
+        return circuit, ()
+    first, *rest = circuit.data
+    is_plain = all(isinstance(value, ParameterExpression) and value.is_symbol() for value in first.params)
+    if first.name != AMPLITUDE_INSTRUCTION or not is_plain or circuit.count_ops()[first.name] > 1:
+        raise InputError(
+            f"The circuit's {AMPLITUDE_INSTRUCTION!r} must be its first instruction and its only one, with a "
+            "parameter for each amplitude."
+        )
+    encoded = circuit.copy_empty_like()
+    angles = [Parameter(parameter_name(columns + k)) for k in range(len(first.params) - 1)]
+    append_amplitudes(encoded, angles, [circuit.find_bit(qubit).index for qubit in first.qubits])
+    for step in rest:
+        encoded.append(step)
+    return encoded, tuple(int(str(value)[1:]) for value in first.params)
 
 
 def flattened(circuit: QuantumCircuit) -> QuantumCircuit:
-    """The circuit on plain qubits, with composite gates and loops expanded and no global phase."""
+    """Give the circuit on plain qubits, with composite gates and loops expanded and no global phase."""
     flat = QuantumCircuit(circuit.num_qubits)
+    touched: set[int] = set()
 
     def expand(block: QuantumCircuit, qubits: Sequence[int]) -> None:
         for instruction in block.data:
             places = [qubits[block.find_bit(qubit).index] for qubit in instruction.qubits]
-            if not places:
+            # `initialize` begins with resets, which do nothing to qubits that are still in |0>.
+            if not places or (instruction.name == "reset" and touched.isdisjoint(places)):
                 continue
-            if instruction.is_standard_gate() or isinstance(instruction.operation, Barrier):
+            if isinstance(instruction.operation, Barrier):
                 flat.append(instruction.operation, places)
+            elif instruction.is_standard_gate():
+                flat.append(instruction.operation, places)
+                touched.update(places)
             else:
                 expand(_definition(instruction.operation), places)
 
@@ -58,32 +129,56 @@ def _definition(operation: Operation) -> QuantumCircuit:
         kind = "has no definition" if isinstance(operation, Gate) else "is not a unitary gate"
         raise InputError(
             f"The circuit's {operation.name!r} {kind}. A state is prepared by gates alone: "
-            "remove measurements and resets, and model a bath with extra qubits."
+            "remove measurements in mid-circuit, resets and delays, and model a bath with extra qubits."
         )
     return definition
 
 
 @dataclass(frozen=True, eq=False)
 class StateFamily:
+    """The states that one circuit prepares, a state for each row of values."""
+
     circuit: QuantumCircuit  # flat, with parameters named after their columns
     system_qubits: tuple[int, ...]
     columns: int
+    amplitudes: tuple[int, ...] = ()  # the columns that are a state's amplitudes, if any are
 
     @classmethod
     def of(cls, circuit: QuantumCircuit, system_qubits: Sequence[int] | None = None) -> StateFamily:
-        """Columns follow `circuit.parameters`. By default every qubit belongs to the system."""
+        """Take a circuit as a user has it. Columns follow `circuit.parameters`.
+
+        By default every qubit belongs to the system. A transpiled circuit keeps its qubits' first numbers.
+
+        Raises:
+            InputError: It has no parameters or is not made of gates, or a system qubit does not exist.
+        """
         if not isinstance(circuit, QuantumCircuit):
             raise InputError(f"Expected a Qiskit QuantumCircuit, not {type(circuit).__name__}.")
-        qubits = range(circuit.num_qubits)
-        system = tuple(qubits if system_qubits is None else np.ravel(system_qubits).tolist())
-        if not system or len(set(system)) < len(system) or not set(system) <= set(qubits):
-            raise InputError(
-                f"system_qubits is {list(system)}. Name different qubits from 0 to {circuit.num_qubits - 1}."
-            )
-        flat = flattened(with_columns(circuit))
+        columns, named = circuit.num_parameters, None
+        if system_qubits is not None:
+            named = np.ravel(system_qubits).tolist()
+        bare, qubits = _bare(circuit, named)
+        if named is not None and not (named and len(set(named)) == len(named) and set(named) <= set(qubits)):
+            raise InputError(f"system_qubits is {named}. Name different qubits from 0 to {max(qubits)}.")
+        system = range(bare.num_qubits) if named is None else sorted(qubits.index(qubit) for qubit in named)
+        encoded, amplitudes = _with_amplitude_template(with_columns(bare, among=circuit.parameters), columns)
+        flat = flattened(encoded)
         if not flat.num_parameters:
             raise InputError("No gate of the circuit has a parameter, so all states are equal. Add one.")
-        return cls(flat, tuple(sorted(map(int, system))), circuit.num_parameters)
+        return cls(flat, tuple(system), columns + max(len(amplitudes) - 1, 0), amplitudes)
+
+    def encoded(self, rows: np.ndarray) -> np.ndarray:
+        """Turn rows of the user's values into the circuit's: amplitudes are followed by their angles.
+
+        Raises:
+            InputError: A row's amplitudes are all zero.
+        """
+        if not self.amplitudes:
+            return rows
+        vectors = rows[:, self.amplitudes]
+        if not (has_length := vectors.any(axis=1)).all():
+            raise InputError(f"Row {has_length.argmin()} has only zeros as amplitudes, which no state has.")
+        return np.hstack([rows, amplitude_angles(vectors).round(12) + 0.0])
 
     def shifted(self, first: int) -> QuantumCircuit:
         """The circuit, taking its values from the columns that start at `first`."""

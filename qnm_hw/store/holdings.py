@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, insert, select, update
 
 from qnm_hw.hashing import row_hashes
 from qnm_hw.store import schema
@@ -68,3 +68,13 @@ def add_links(connection: Connection, run_id: str, shares: Mapping[int, float]) 
     links = [{"run_id": run_id, "piece_id": piece_id, "share": share} for piece_id, share in shares.items()]
     if links:
         connection.execute(insert(schema.run_pieces), links)
+
+
+def add_noise_model(connection: Connection, setup_id: int, packed: bytes) -> None:
+    """Keep the user's own noise model that a setup is simulated under."""
+    connection.execute(update(schema.setups).filter_by(id=setup_id).values(noise_model=packed))
+
+
+def load_noise_model(db: Database, setup_id: int) -> bytes | None:
+    with db.reading() as connection:
+        return connection.scalar(select(schema.setups.c.noise_model).filter_by(id=setup_id))

@@ -193,7 +193,7 @@ def test_init_writes_valid_examples_and_overwrites_nothing(capsys):
     assert (
         status == 0 and "Kept phase_damping.toml" in err and Path("phase_damping.toml").read_text() == "mine"
     )
-    assert qnm_hw.load_job("amplitude_damping.toml").measure.qpu_seconds == 120
+    assert qnm_hw.load_job("amplitude_damping.toml").measure.qpu_seconds == 20
 
 
 def test_a_name_cannot_drive_the_terminal(capsys):
