@@ -8,9 +8,10 @@ from .experiment.bookkeeping import cancel, resume, status
 from .experiment.comparison import compare
 from .experiment.dataset import suggest_times
 from .experiment.examples import init
+from .experiment.export_database import merge_database
 from .experiment.exporting import export
 from .experiment.jobs import plan, run
-from .experiment.listing import runs
+from .experiment.listing import note, remove, rename, runs
 from .experiment.prediction import plan_prediction, predict, predict_states
 from .experiment.replaying import replay
 from .experiment.reporting import figures, write_report
@@ -21,6 +22,7 @@ from .kernel.quantum_kernel import QuantumKernel
 from .learning.estimators import QKRR, QSVC, QSVR
 from .physics.revivals import non_markovianity
 from .process.estimating import estimate
+from .process.probing import plan_probe, probe
 from .reproduction.reproduce import paper
 from .spec import Job, load_job
 
@@ -46,14 +48,20 @@ __all__ = [
     "import_counts",
     "init",
     "load_job",
+    "merge_database",
     "non_markovianity",
+    "note",
     "paper",
     "plan",
     "plan_prediction",
+    "plan_probe",
     "plan_sweep",
     "predict",
     "predict_classes",
     "predict_states",
+    "probe",
+    "remove",
+    "rename",
     "replay",
     "resume",
     "run",

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -25,9 +24,6 @@ from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunRecord
-
-if TYPE_CHECKING:
-    pass
 
 STEP = "training"  # the kind of run that a gradient step makes
 
@@ -84,7 +80,9 @@ class Measurer:
 
     def _request(self, values: np.ndarray) -> Request:
         name = f"{len(values):,} circuits, {len(self.model.classes)} classes"
-        return Request(self._source, values, RunRecord(self.kind, name, self.reading.seed, {}, {}), span=1.0)
+        record = RunRecord(self.kind, name, self.reading.seed, {}, {})
+        # A step that pooled other steps' counts would lead a repeated training to new weights, and new jobs.
+        return Request(self._source, values, record, span=1.0, from_one_run=self.kind == STEP)
 
 
 class TrainingMeasurer:

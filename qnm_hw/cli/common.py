@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 DEFAULT_DB = Path("qnm.db")
 Db = Annotated[Path, typer.Option("--db", metavar="FILE", help="The SQLite database.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix of it, or 'last'.")]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix, its name, or 'last'.")]
 Backend = Annotated[str | None, typer.Option(help="exact, aer, fake_*, ibm_* or least_busy.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend the estimated QPU time without asking.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Submit, and leave collecting to `qnm resume`.")]
@@ -40,8 +40,10 @@ def show(as_json: bool, document: Any, tables: Iterable[TextTable]) -> None:
         print_tables(tables)
 
 
-def show_result(as_json: bool, result: Tabular) -> None:
-    """Print a result as its tables, or as one JSON document."""
+def show_result(as_json: bool, result: Tabular, all_rows: bool = False) -> None:
+    """Print a result as its tables, or as one JSON document. Only a table of scores has rows to leave out."""
+    if all_rows and hasattr(result, "with_all_rows"):
+        result = result.with_all_rows()
     if as_json:
         typer.echo(json.dumps(jsonable(result), allow_nan=False))
     else:

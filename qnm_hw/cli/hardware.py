@@ -5,7 +5,18 @@ from typing import Annotated
 import typer
 
 import qnm_hw
-from qnm_hw.cli.common import DEFAULT_DB, Db, Detach, Json, NoLearn, Run, Yes, ask_to_spend, show_result
+from qnm_hw.cli.common import (
+    DEFAULT_DB,
+    AllRows,
+    Db,
+    Detach,
+    Json,
+    NoLearn,
+    Run,
+    Yes,
+    ask_to_spend,
+    show_result,
+)
 
 app = typer.Typer()
 
@@ -20,6 +31,7 @@ def status(run: Run, db: Db = DEFAULT_DB, as_json: Json = False) -> None:
 def resume(
     run: Run,
     no_learn: NoLearn = False,
+    all_rows: AllRows = False,
     yes: Yes = False,
     detach: Detach = False,
     max_qpu_seconds: Annotated[float | None, typer.Option(help="Another cap than the job file's.")] = None,
@@ -44,7 +56,7 @@ def resume(
         skip_check=skip_check,
         resubmit=resubmit,
     )
-    show_result(as_json, result)
+    show_result(as_json, result, all_rows)
 
 
 @app.command()
@@ -60,8 +72,9 @@ def replay(
         str | None, typer.Option(help="Recompile for this fake_* backend, aer or exact.")
     ] = None,
     no_learn: NoLearn = False,
+    all_rows: AllRows = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
     """Simulate a run's own circuits under its saved calibration, as a new run."""
-    show_result(as_json, qnm_hw.replay(run, db, backend=backend, learn=not no_learn))
+    show_result(as_json, qnm_hw.replay(run, db, backend=backend, learn=not no_learn), all_rows)

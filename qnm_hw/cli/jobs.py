@@ -77,4 +77,4 @@ def run(
         detach=detach,
         require_hardware=require_hardware,
     )
-    show_result(as_json, result.with_all_rows() if all_rows else result)
+    show_result(as_json, result, all_rows)

@@ -36,7 +36,7 @@ LONGEST_STEP = 30.0  # between two rehearsals' budgets
 
 
 def saving(prepared: PreparedJob, plan: Plan) -> Saving | None:
-    """Cost the same shots per entry with landmarks, tiles and rounds. None unless that saves several times."""
+    """Cost the same shots with landmarks, tiles and rounds. None unless that is several times cheaper."""
     measure, summary = prepared.job.measure, plan.summary()
     defaults = Measure()
     settings = {

@@ -23,10 +23,22 @@ from qnm_hw.store.submissions import LIVE, submissions_of_run
 
 if TYPE_CHECKING:
     from qnm_hw.experiment.result import RunResult
+    from qnm_hw.process.probe_result import ProbeResult
 
 
 def status(run: str = "last", db: str | Path = DEFAULT_PATH) -> RunStatus:
-    """Where each job stands, and what is missing. Asks the service about open jobs; sends nothing."""
+    """Say where each job of a run stands, and what is missing. The service is asked; nothing is sent.
+
+    Args:
+        run: Its id, a unique prefix, its name, or "last".
+        db: The database.
+
+    Returns:
+        The status. If the service cannot be reached, it holds the last known states and says so.
+
+    Raises:
+        InputError: There is no such database or run.
+    """
     store = Database(db, create=False)
     info, notes = find_run(store, run), []
     submissions = submissions_of_run(store, info.id)
@@ -51,12 +63,26 @@ def resume(
     max_qpu_seconds: float | None = None,
     skip_check: bool = False,
     resubmit: bool = False,
-) -> RunResult | RunStatus:
-    """Collect what is ready and measure what is missing; then analyse, if the run is a job file's.
+) -> RunResult | ProbeResult | RunStatus:
+    """Collect a run's finished jobs, measure what is missing, and analyse it.
 
-    Jobs that failed or were cancelled are sent again only with `yes`, or after `confirm` has accepted
-    the estimate. `skip_check` sends the other jobs whatever becomes of the first. `resubmit` gives up
-    on jobs that cannot be found or have no result.
+    Args:
+        run: Its id, a unique prefix, its name, or "last".
+        db: The database.
+        learn: Train and test the models.
+        yes: Send jobs that failed or were cancelled again, without asking.
+        confirm: Shown the estimate for such jobs, it says whether to send them.
+        detach: Collect and submit, but do not wait.
+        max_qpu_seconds: Another cap than the run's own.
+        skip_check: Send the other jobs whatever becomes of the first.
+        resubmit: Give up on jobs that cannot be found or have no result, and send them again.
+
+    Returns:
+        The result of a job file or a probe, or the status of any other run and of one that is incomplete.
+
+    Raises:
+        InputError: There is no such database or run.
+        QnmError: The cost was not confirmed or passes the cap, or the device's jobs cannot go on.
     """
     store = Database(db, create=False)
     info = find_run(store, run)
@@ -70,7 +96,19 @@ def resume(
 
 
 def cancel(run: str = "last", db: str | Path = DEFAULT_PATH) -> RunStatus:
-    """Cancel the run's open jobs and send no more. Finished jobs keep their results."""
+    """Cancel a run's open jobs and send no more. Finished jobs keep their results.
+
+    Args:
+        run: Its id, a unique prefix, its name, or "last".
+        db: The database.
+
+    Returns:
+        The run's status afterwards.
+
+    Raises:
+        InputError: There is no such database or run.
+        QnmError: The service could not be reached, so jobs may still be running.
+    """
     store = Database(db, create=False)
     info, notes = find_run(store, run), []
     if info.complete or info.simulated:
@@ -91,12 +129,18 @@ def stored_measure(db: Database, run: RunInfo) -> Measure:
     return validated(Measure, load_record(db, run.id).job.get("measure", {}))
 
 
-def result_of(db: Database, run: RunInfo, learn: bool) -> RunResult | RunStatus:
-    if not run.complete or run.kind != KERNEL:
-        return _status(db, run, [])
-    from qnm_hw.experiment.analysis import analyse
+def result_of(db: Database, run: RunInfo, learn: bool) -> RunResult | ProbeResult | RunStatus:
+    """Give what a run has found: its kind's result if it is complete, and otherwise its status."""
+    if run.complete and run.kind == KERNEL:
+        from qnm_hw.experiment.analysis import analyse
 
-    return analyse(KernelRun.load(db, run), learn)
+        return analyse(KernelRun.load(db, run), learn)
+    if run.complete:
+        from qnm_hw.process.probe_result import PROBE, ProbeResult
+
+        if run.kind == PROBE:
+            return ProbeResult.load(db, run)
+    return _status(db, run, [])
 
 
 def _tracker(db: Database, run: RunInfo) -> Tracker:

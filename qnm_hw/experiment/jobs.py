@@ -85,7 +85,7 @@ def run(
 
     Raises:
         InputError: The job is bad, or too large.
-        QnmError: The cost was not confirmed or passes the cap, the device failed, or the landmarks are too few.
+        QnmError: The cost was not confirmed or passes the cap, the device failed, or landmarks are too few.
     """
     controls = Controls(new=new, yes=yes, confirm=confirm, detach=detach, require_hardware=require_hardware)
     prepared, store = PreparedJob.of(job, controls, backend), Database(db)

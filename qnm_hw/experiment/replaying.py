@@ -28,11 +28,12 @@ from qnm_hw.work import Piece, Pub, Setup, from_qpy
 if TYPE_CHECKING:
     from qnm_hw.experiment.result import RunResult
     from qnm_hw.measure.status import RunStatus
+    from qnm_hw.process.probe_result import ProbeResult
 
 
 def replay(
     run: str = "last", db: str | Path = DEFAULT_PATH, *, backend: str | None = None, learn: bool = True
-) -> RunResult | RunStatus:
+) -> RunResult | ProbeResult | RunStatus:
     """Simulate a run's own circuits, values and shots as a new run, which `compare` sets beside it.
 
     Args:

@@ -31,7 +31,7 @@ from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.controls import Budget, Controls
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.methods import MITIGATIONS, RAW
-from qnm_hw.physics.states import StateFamily
+from qnm_hw.physics.states import AMPLITUDE_INSTRUCTION, StateFamily
 from qnm_hw.spec import Flag, Learn, Measure, Seed, Table, validated
 from qnm_hw.spec.base import one_of
 from qnm_hw.store.database import DEFAULT_PATH, Database
@@ -64,7 +64,7 @@ class _Shared:
 
     budget: Budget = field(default_factory=Budget)
     built: dict[tuple[Callable, int], QuantumCircuit] = field(default_factory=dict)
-    opened: list[tuple[dict[str, Any], QuantumCircuit, MeasuredKernel]] = field(default_factory=list)
+    opened: list[tuple[dict[str, Any], MeasuredKernel]] = field(default_factory=list)
     memories: dict[tuple[Path, str, Learn], KernelMemory] = field(default_factory=dict)
 
     def __deepcopy__(self, memo: object) -> Self:
@@ -269,12 +269,13 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         settings = {key: plain(getattr(self, key, None)) for key in keys} | named
         settings["landmarks"] = len(count) if isinstance(count, list) else count
         settings |= {"db": self._path, "variant": backend and backend.variant}
-        for known, known_circuit, kernel in self._shared.opened:
-            if known == settings and known_circuit == circuit:
+        settings["circuit"] = _outline(circuit)
+        for known, kernel in self._shared.opened:
+            if known == settings:
                 return kernel
         kernel = self._open(settings, backend)
         if not kernel.source.backend.stands_in_for:  # or it would outlast the saving of an account
-            self._shared.opened.append((settings, circuit.copy(), kernel))
+            self._shared.opened.append((settings, kernel))
         return kernel
 
     def gram(self, design: Design, memory: KernelMemory) -> tuple[Gram, str]:
@@ -320,7 +321,7 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         return self.circuit
 
     def _built_for(self, X: Any) -> Self:
-        """Give this kernel or, if a function makes its circuit, a clone with the circuit for these features."""
+        """Give this kernel or, if a function makes its circuit, a clone built for these features."""
         if not callable(self.circuit):
             return self
         recipe, built = (self.circuit, np.atleast_1d(as_numbers(X)).shape[-1]), self._shared.built
@@ -395,6 +396,15 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
             db=self._path,
         )
         return TrainingKernel(pinned, self._memory(kernel), design, places, columns)
+
+
+def _outline(circuit: QuantumCircuit) -> object:
+    """Copy a circuit so that it can be compared later. Qiskit cannot compare an amplitude encoding."""
+    steps = [
+        (step.qubits, list(step.params)) if step.name == AMPLITUDE_INSTRUCTION else step
+        for step in circuit.copy().data
+    ]
+    return circuit.qubits[:], circuit.layout, steps
 
 
 def _semidefinite(matrix: np.ndarray) -> np.ndarray:

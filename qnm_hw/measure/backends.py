@@ -5,16 +5,12 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, suggest
 from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, has_account
 from qnm_hw.measure.noise_models import NoiseDescription
 from qnm_hw.spec import Measure
-
-if TYPE_CHECKING:
-    pass
 
 EXACT = "exact"
 IDEAL = (EXACT, "aer")  # without gate or readout noise

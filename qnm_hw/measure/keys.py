@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL
+from qnm_hw.measure.budget.cost import USUAL_REP_DELAY_MICROSECONDS
 from qnm_hw.spec import Measure
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ def setup_key(
     settings = {name: getattr(measure, name) for name in _NEUTRAL} | {"twirling": measure.twirls}
     if backend in IDEAL and measure.tiles == "auto":
         settings["tiles"] = 1
+    if measure.rep_delay_us == USUAL_REP_DELAY_MICROSECONDS:  # the default of every device that allows it
+        settings["rep_delay_us"] = None
     ignored = _without_effect(measure, backend, simulated)
     changed = {
         name: value for name, value in settings.items() if name not in ignored and value != _NEUTRAL[name]

@@ -59,7 +59,7 @@ class Plan:
         return self.purchase is None and all(piece.done for piece in self.reused)
 
     def summary(self, simulating: bool = False) -> PlanSummary:
-        """Work out the cost, as the user sees it before anything is sent; `simulating` adds this machine's."""
+        """Work out the cost that the user sees before anything is sent. `simulating` adds the CPU time."""
         setup, run_id = self.compiled.setup, self.run.id if self.run else None
         stored = sum(piece.seconds * share for piece, share in self.reused.items() if piece.done)
         rest = replace(
@@ -71,14 +71,15 @@ class Plan:
         if self.purchase is None:
             return rest
         allocation = self.purchase.allocation
-        shots = allocation.entry_shots * len(setup.qubits) * rest.rounds
-        return replace(
+        whole = replace(
             rest.plus(allocation.schedule),
-            entries=len(self.purchase.rows),
-            entry_shots=shots,
-            entry_error=self.request.span / 2 / shots**0.5 if shots else 0.0,
             simulation_seconds=self.simulation_seconds() if simulating else 0.0,
         )
+        if self.request.span is None:
+            return whole
+        shots = allocation.entry_shots * len(setup.qubits) * rest.rounds
+        error = self.request.span / 2 / shots**0.5 if shots else 0.0
+        return replace(whole, entries=len(self.purchase.rows), entry_shots=shots, entry_error=error)
 
     def simulation_seconds(self) -> float:
         """Estimate how long this machine takes to simulate the purchase.

@@ -144,7 +144,8 @@ class Request:
     are_pairs: bool = False  # a row holds two states, and its counts serve for either order
     references: np.ndarray | None = None  # rows that are measured again whenever anything is, to show drift
     shots: int | None = None  # for each row at noise scale 1, in place of the source's shots or budget
-    span: float = 2.0  # of the values that one shot can give
+    span: float | None = 2.0  # of the values that one shot can give; None if a row is no single entry
+    from_one_run: bool = False  # take all rows from a run that bought them together, or buy them all
     # Told the shots of a row of weight 1, it raises if new counts would be of no use.
     before_buying: Callable[[int], None] | None = None
 

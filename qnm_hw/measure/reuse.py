@@ -1,7 +1,7 @@
 """The one rule for reuse: a request takes every stored piece that holds one of its rows.
 
-Two limits apply. All pieces come from one setup, so that they share their qubits. And a piece that was bought
-under a larger budget is left out, so that a result rests on the budget that it names.
+All pieces come from one setup, so that they share their qubits. A piece that was bought under a larger budget
+is left out, so that a result rests on the budget that it names. And a request may insist on a single run.
 """
 
 from collections.abc import Sequence
@@ -55,6 +55,8 @@ def _on_setup(request: Request, setup_id: int, runs: list[RunTerms]) -> Reuse:
     budget = source.measure.qpu_seconds or np.inf
     affordable = {run.id for run in runs if (run.measure.get("qpu_seconds") or 0) <= budget}
     pieces = [piece for piece in pieces_of_setup(source.db, setup_id) if piece.run_id in affordable]
+    if request.from_one_run:
+        pieces = _bought_together(request, pieces)
     if source.controls.new or not pieces:
         return Reuse(setup_id, rows, np.zeros(len(rows)), {}, runs)
 
@@ -78,3 +80,15 @@ def _on_setup(request: Request, setup_id: int, runs: list[RunTerms]) -> Reuse:
     useful = np.add.reduceat(is_wanted[places], np.cumsum(sizes) - sizes, dtype=float) / sizes
     shares = {piece: share for piece, share in zip(pieces, useful.tolist(), strict=True) if share}
     return Reuse(setup_id, rows, np.where(found >= 0, shots[found], 0), shares, runs)
+
+
+def _bought_together(request: Request, pieces: list[PieceInfo]) -> list[PieceInfo]:
+    """Keep the pieces of the oldest run that bought every row of the request, if there is one."""
+    wanted = row_hashes(request.rows)
+    by_run: dict[str, list[PieceInfo]] = {}
+    for piece in pieces:
+        by_run.setdefault(piece.run_id, []).append(piece)
+    for own in by_run.values():
+        if np.isin(wanted, np.concatenate([request.source.rows_of(piece) for piece in own])).all():
+            return own
+    return []

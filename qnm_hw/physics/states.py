@@ -32,7 +32,7 @@ def _bare(circuit: QuantumCircuit, system: Sequence[int] | None) -> tuple[Quantu
     Returns:
         The circuit, and the numbers by which the user knows its qubits. Any beyond them served routing.
     """
-    layout = circuit.layout
+    layout, first = circuit.layout, _first_places(circuit)
     if "measure" in circuit.count_ops():
         circuit = circuit.remove_final_measurements(inplace=False)
     if layout is None and circuit.num_qubits <= limits.MEASURED_QUBITS:
@@ -43,12 +43,7 @@ def _bare(circuit: QuantumCircuit, system: Sequence[int] | None) -> tuple[Quantu
         if layout is None or step.name != "delay"
     ]
     used = {qubit for step, qubits in steps if step.name != "barrier" for qubit in qubits}
-    # A circuit read from OpenQASM has a layout of the whole chip, which says nothing of the first numbers.
-    if (
-        layout is None
-        or len(first := layout.final_index_layout()) == circuit.num_qubits > len(used)
-        and _is_identity(first)
-    ):
+    if first is None:
         known = kept = sorted(used | (set(system or ()) & set(range(circuit.num_qubits))))
     else:
         known, kept = list(range(len(first))), [*first, *sorted(used - set(first))]
@@ -63,8 +58,13 @@ def _bare(circuit: QuantumCircuit, system: Sequence[int] | None) -> tuple[Quantu
     return bare, known
 
 
-def _is_identity(places: Sequence[int]) -> bool:
-    return list(places) == list(range(len(places)))
+def _first_places(circuit: QuantumCircuit) -> list[int] | None:
+    """Find where transpiling left each of the first circuit's qubits. None if the circuit does not say."""
+    layout = circuit.layout
+    # OpenQASM gives a layout of the whole chip, with no record of the qubits that came before it.
+    if layout is None or not layout.input_qubit_mapping or not layout.initial_layout.get_registers():
+        return None
+    return list(layout.final_index_layout())
 
 
 def _with_amplitude_template(circuit: QuantumCircuit, columns: int) -> tuple[QuantumCircuit, tuple[int, ...]]:

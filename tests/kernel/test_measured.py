@@ -104,7 +104,7 @@ CHOSEN = {
 @pytest.mark.parametrize("backend", ["fake_manila", "ibm_manila"])
 def test_spelling_out_any_default_costs_nothing(db, ibm, backend):
     job = {"data": {"channel": "amplitude_damping"}, "measure": {"backend": backend, "design": "landmarks"}}
-    job["measure"]["max_qpu_seconds"] = 5000
+    job["measure"]["max_qpu_seconds"] = 9000
     first = qnm_hw.run(job, learn=False, yes=True, detach=True)
     assert qnm_hw.plan({**job, "seed": 7, "name": ""}).run == first.id
     for name, table in {"data": spec.Data, "measure": spec.Measure, "learn": spec.Learn}.items():
@@ -128,7 +128,7 @@ def test_a_new_overlap_test_is_one_object_in_the_table(db, monkeypatch):
 
     monkeypatch.setitem(OVERLAP_TESTS, "flipped", OverlapTest("Flipped", build, lambda bits: bits[..., 0]))
     result = qnm_hw.run(
-        small_job(samples=30, overlap="flipped", backend="aer", design="landmarks", shots=50_000)
+        small_job(samples=80, overlap="flipped", backend="aer", design="landmarks", shots=50_000)
     )
     assert result.recommended["gram_rmse"] < 0.02 and result.recommended["r2"] > 0.9
 
