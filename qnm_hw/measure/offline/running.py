@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from qnm_hw.measure.noise_models import unpacked_model
 from qnm_hw.measure.offline.effort import executor_for, pieces_together
 from qnm_hw.measure.offline.executor import OfflineExecutor
 from qnm_hw.measure.offline.noise import Noise
@@ -15,6 +16,7 @@ from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
+from qnm_hw.store.holdings import load_noise_model
 from qnm_hw.store.pieces import PieceInfo, add_counts, load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.store.setups import load_device, load_setup
@@ -69,7 +71,7 @@ def simulate_runs(
 
 def noise_of(db: Database, setup_id: int, measure: Measure) -> Noise:
     """Give the noise model that a stored setup is simulated under."""
-    return Noise.of(measure, load_device(db, setup_id))
+    return Noise.of(measure, load_device(db, setup_id), unpacked_model(load_noise_model(db, setup_id)))
 
 
 def _tasks(
