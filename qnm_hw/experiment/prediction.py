@@ -95,27 +95,15 @@ def predict(
     queries = Queries.measure(stored, distinct, controls)
     drifts, batch = queries.drift(trained.mitigation), queries.batch_of[places]
     rows = len(stored.labels) + places
-
-    def reading(corrected: list[bool]) -> Evidence:
-        gram = queries.gram(corrected)
-        predictions = recommended_model(stored, gram).predict(rows)
-        moved = np.array([drift.rms_change * drift.detected for drift in drifts])[batch]
-        evidence = Evidence.of_overlaps(
-            predictions, gram, trained.mitigation, trained.model.train, rows, moved
-        )
-        widths = half_widths(trained.record.held_out, trained.record.labels, predictions)
-        inflation = np.array([drift.inflation for drift in drifts])[batch]
-        return replace(evidence, doubt=evidence.doubt + widths * np.sqrt(inflation**2 - 1))
-
-    detected = [drift.detected for drift in drifts]
-    readings = [reading(detected)]
-    if any(detected):  # the correction may be wrong, so the answer must hold without it too
-        readings.append(reading([False] * len(drifts)))
+    gram = queries.gram([drift.detected for drift in drifts])
+    predictions = recommended_model(stored, gram).predict(rows)
+    doubt = np.array([drift.doubt for drift in drifts])[batch]
+    evidence = Evidence.of_overlaps(predictions, gram, trained.mitigation, trained.model.train, rows, doubt)
     checks = [
         DriftCheck(pairs=d.pairs, rms_change=d.rms_change, expected=d.expected, detected=d.detected)
         for d in drifts
     ]
-    found = trained.record.rows(states.given, readings, states.outside)
+    found = trained.record.rows(states.given, evidence, states.outside)
     remarks = [
         f"Some pairs were taken from run {info.id}, which holds no reference pairs, so drift was not "
         "checked. To measure them again, pass --new."
@@ -183,7 +171,7 @@ def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) 
         )
     measured = read_states(stored, Path(states))
     trained = _Trained.of(stored)
-    rows = trained.record.rows(measured.names, [evidence_of_states(stored, trained.model, measured)])
+    rows = trained.record.rows(measured.names, evidence_of_states(stored, trained.model, measured))
     remarks = [f"The states come from {states}."]
     if measured.lacks_errors:
         remarks.append(
@@ -204,7 +192,7 @@ def predict_unlabelled(run: KernelRun) -> Predictions | None:
     )
     arrays = run.record.arrays
     names = () if "sample" in arrays else tuple(parameter_names(run))
-    rows = trained.record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), [evidence])
+    rows = trained.record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), evidence)
     if classes := getattr(result, "classes", None):
         rows = [row | {"prediction": classes[int(row["prediction"])], "interval": None} for row in rows]
     return Predictions(run.info, trained.title, rows, names)

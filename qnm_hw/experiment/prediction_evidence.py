@@ -7,21 +7,22 @@ import numpy as np
 from qnm_hw.kernel.full_matrix import symmetric
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.landmarks import landmark_block
-from qnm_hw.learning.likeness import Likeness, Profiles, Separations
+from qnm_hw.learning.likeness import Chart, Likeness, Profiles, Separations
 
 REFERENCES = 200  # in a full matrix, this many training states stand in for landmarks
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """One reading of some new states: all that their intervals and verdicts rest on."""
+    """Some new states' predictions, and all that their intervals and verdicts rest on."""
 
     predictions: np.ndarray
     known: Profiles  # of the training states
     new: Profiles
     likeness: Likeness
-    # How far each prediction may be off, downward and upward, for reasons that training did not meet.
-    doubt: np.ndarray
+    # How far each prediction may be off, downward and upward, by noise of a kind that training did not meet.
+    doubt: np.ndarray | float = 0.0
+    inflation: np.ndarray | float = 1.0  # of the training states' noise, by errors that a whole job shares
 
     @classmethod
     def of_overlaps(
@@ -46,7 +47,17 @@ class Evidence:
         likeness = Likeness.of(
             known, new, None if gram.landmarks else _separations(gram, mitigation, train, rows)
         )
-        return cls(predictions, known, new, likeness, np.zeros((2, len(rows))))
+        return cls(predictions, known, new, likeness, inflation=_inflation(known, new))
+
+
+def _inflation(known: Profiles, new: Profiles) -> np.ndarray | float:
+    """Compare a new state's whole error with its own shot noise, along the direction that matters most."""
+    if not new.noise.all():
+        return 1.0
+    chart = Chart.of(known)
+    along = np.eye(1, len(chart.directions))
+    alone = Profiles(new.value, new.noise, np.zeros_like(new.shared))
+    return chart.error_along(new, along) / chart.error_along(alone, along)
 
 
 def _profiles(gram: Gram, mitigation: str, train: np.ndarray) -> Profiles:

@@ -8,11 +8,12 @@ from qnm_hw.learning.likeness import Likeness
 CONFIDENCE = 0.95
 
 
-def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarray, can_miss: np.ndarray | None = None) -> np.ndarray:
     """Give the half-width for each new prediction. `held_out` has a row for each repeat of the testing.
 
     The label rises ever more steeply with the angle, so one width would be too narrow for large
     labels. It grows as a power of the prediction, and the largest fifth is calibrated by itself too.
+    `can_miss` is False for samples whose interval would be extended to their label in any case.
     """
     misses = np.abs(held_out - labels)
     if not misses.any():
@@ -29,6 +30,8 @@ def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarra
 
     fitted = minimize(surprise, [-1.0, 1.0, 0.7], bounds=[(-3, 3), (-8, 8), (0.25, 2)]).x
     scores, typical = misses / shape(fitted, sizes), sizes.mean(axis=0)
+    if can_miss is not None:
+        scores = scores * can_miss
     knots = np.quantile(typical, [0.7, 0.8])
     overall = _conformal(scores)
     stretch = np.interp(new_sizes, knots, [overall, max(overall, _conformal(scores[:, typical >= knots[1]]))])

@@ -48,13 +48,13 @@ def test_intervals_hold_the_shot_noise_of_tomography_counts(db, tmp_path):
     counts.to_csv(tmp_path / "s.csv", index=False)
     rows = predict_states("last", tmp_path / "s.csv", db).rows
     low, high = np.transpose([row["interval"] or [np.nan] * 2 for row in rows])
-    assert 0.6 <= np.mean((low <= BATHS.labels(values)) & (BATHS.labels(values) <= high)) <= 0.69
+    assert 0.9 <= np.mean((low <= BATHS.labels(values)) & (BATHS.labels(values) <= high)) <= 0.99
     assert "Markovian" not in {row["verdict"] for row in rows}
 
 
 def test_states_unlike_the_family_get_no_interval_and_z_may_be_missing(db, tmp_path):
     (tmp_path / "s.csv").write_text(
-        "x,y,z,stderr\n0.6,0.5,0.64,0.01\n0.6,0,0,0.01\n0.695,0,0.01,0.002\n0.6,0,,0.01\n"
+        "x,y,z,stderr\n0.6,0.5,0.64,0.01\n0.6,0,0,0.01\n0.995,0,0.01,0.002\n0.6,0,,0.01\n"
     )
     *odd, no_z = predict_states("last", tmp_path / "s.csv", db).rows
     assert {(row["interval"], row["verdict"], row["reason"]) for row in odd} == {
@@ -65,11 +65,11 @@ def test_states_unlike_the_family_get_no_interval_and_z_may_be_missing(db, tmp_p
 
 def test_several_times_are_matched_and_a_negative_coherence_keeps_its_sign(tmp_path):
     job = small_job(
-        data={"time": [4.0, 1.0], "samples": 80}, overlap="bell", design="landmarks", backend="exact"
+        data={"time": [5.0, 1.0], "samples": 80}, overlap="bell", design="landmarks", backend="exact"
     )
     qnm_hw.run(job, tmp_path / "db")
-    assert bloch([0.6], 4.0).x[0] < 0
-    pd.concat([bloch([0.6], t).assign(time=t) for t in (1.0, 2.0, 4.0)]).to_csv(
+    assert bloch([0.6], 5.0).x[0] < 0
+    pd.concat([bloch([0.6], t).assign(time=t) for t in (1.0, 2.0, 5.0)]).to_csv(
         tmp_path / "s.csv", index=False
     )
     (row,) = predict_states("last", tmp_path / "s.csv", tmp_path / "db").rows
