@@ -1,7 +1,7 @@
 """Apply a stored run's model to new states."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,6 @@ from qnm_hw.experiment.queries import Queries
 from qnm_hw.experiment.result import describe, prediction_key
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.training import Model
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary

@@ -38,7 +38,11 @@ class TrackRecord:
         rows = []
         for k, unlike in enumerate(evidence.likeness.unlike):
             row = Prediction(
-                value=values[k], prediction=float(evidence.predictions[k]), interval=None, verdict=None, reason=None
+                value=values[k],
+                prediction=float(evidence.predictions[k]),
+                interval=None,
+                verdict=None,
+                reason=None,
             )
             if outside is not None and outside[k]:
                 row.update({"verdict": UNDECIDED, "reason": OUTSIDE})
@@ -57,7 +61,9 @@ class TrackRecord:
         ends = evidence.predictions + np.array([[-1], [1]]) * np.hypot(widths, evidence.doubt)
         return ends.clip(self.lowest)
 
-    def _verdicts(self, classes: np.ndarray, evidence: Evidence, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    def _verdicts(
+        self, classes: np.ndarray, evidence: Evidence, low: np.ndarray, high: np.ndarray
+    ) -> np.ndarray:
         """Join the neighbours' verdict with the interval, which can show revivals but never their absence."""
         verdict = verdicts(evidence.known, classes, evidence.new)
         # Clear of 0 by half of its width, and of all that was predicted for a Markovian sample.

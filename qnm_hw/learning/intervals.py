@@ -8,7 +8,9 @@ from qnm_hw.learning.likeness import Likeness
 CONFIDENCE = 0.95
 
 
-def half_widths(held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarray, can_miss: np.ndarray | None = None) -> np.ndarray:
+def half_widths(
+    held_out: np.ndarray, labels: np.ndarray, predictions: np.ndarray, can_miss: np.ndarray | None = None
+) -> np.ndarray:
     """Give the half-width for each new prediction. `held_out` has a row for each repeat of the testing.
 
     The label rises ever more steeply with the angle, so one width would be too narrow for large
