@@ -119,6 +119,7 @@ def _assess(fit: DirectFit) -> CurveEstimate:
     elif revives:
         verdict = verdicts.NON_MARKOVIAN
     else:
+        most = max(most, from_kernel)  # the kernel model may see a revival that the fits have missed
         doubt = verdicts.what_may_hide_a_revival(fit, measures, most)
         verdict = verdicts.UNDECIDED if doubt else verdicts.NO_REVIVAL
 

@@ -16,7 +16,7 @@ from qnm_hw.process.window import Window
 _BATCH_TIMES = 4_000  # of all curves that are fitted together; larger arrays leave the processor's cache
 _NEGLIGIBLE = 5.0  # log evidence below the best, at which a form gets no draws
 _DEPARTING_FORMS = 2
-_FEW_PARAMETERS = 8
+_CLOSE = 6.0  # log evidence below the best, within which a form is worth refining
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,15 +73,13 @@ def _fit_together(curves: list[Curve]) -> list[DirectFit]:
 
 
 def _worth_fitting(form: Form, fits: dict[str, Fitted], curve: Curve) -> bool:
-    """A form of many parameters is fitted only where the simpler ones of its kind have helped."""
-    parameters = form.prior.shape[1]
-    if parameters <= _FEW_PARAMETERS:
+    """The largest forms take long, and are fitted only where a smaller one of their kind did well."""
+    if form.refines:
+        return fits[form.refines].evidence > max(fitted.evidence for fitted in fits.values()) - _CLOSE
+    if form.simulated:
         return True
-    if form.beats:
-        fewer = [fitted.evidence for fitted in fits.values() if fitted.form.beats == form.beats - 1]
-        return max(fewer, default=-np.inf) > max(fits["decay"].evidence, fits["beat"].evidence) - 3
     parent = fits.get(form.grows_from)
-    if parent is None or 2 * parameters > curve.values.size:
+    if parent is None or 2 * form.prior.shape[1] > curve.values.size:
         return False
     return parent.evidence > fits[parent.form.grows_from].evidence - 1
 

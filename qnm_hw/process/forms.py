@@ -157,6 +157,7 @@ class Form:
     odds: float  # its prior weight among the forms
     simulated: int  # curves of this form in the training family
     grows_from: str = ""  # the form that becomes this one with one more mode
+    refines: str = ""  # a smaller form, which must fit well for this one to be tried
 
     @cached_property
     def prior(self) -> np.ndarray:
@@ -217,8 +218,8 @@ FORMS = (
     Form("two beats", (_DECAY, _NEIGHBOUR, _NEIGHBOUR), 0.6, 2000),
     Form("two uneven beats", (_DECAY, _UNEVEN_BEAT, _UNEVEN_BEAT), 0.5, 2000),
     Form("three beats", (_DECAY, *[_NEIGHBOUR] * 3), 0.4, 2000),
-    Form("three uneven beats", (_DECAY, *[_UNEVEN_BEAT] * 3), 0.3, 1500),
-    Form("four beats", (_DECAY, *[_NEIGHBOUR] * 4), 0.3, 0),
+    Form("three uneven beats", (_DECAY, *[_UNEVEN_BEAT] * 3), 0.3, 1500, refines="three beats"),
+    Form("four beats", (_DECAY, *[_NEIGHBOUR] * 4), 0.3, 0, refines="three beats"),
     Form("three modes", (_EXPONENTIAL, _modes_factor(2)), 0.7, 0, grows_from="two modes"),
     Form("four modes", (_EXPONENTIAL, _modes_factor(3)), 0.4, 0, grows_from="three modes"),
     Form("five modes", (_EXPONENTIAL, _modes_factor(4)), 0.2, 0, grows_from="four modes"),

@@ -167,3 +167,20 @@ def test_the_example_runs_without_qiskit_or_scikit_learn(tmp_path):
     )  # of the curve that the counts were drawn from
     assert (tmp_path / "example_curves_estimate.png").stat().st_size > 10_000
     assert "qiskit" not in done.stderr and "sklearn" not in done.stderr
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("header", ["series,time,x,y,stderr", "series,time,distance,stderr", "series,time,x,y"])
+def test_any_numbers_give_a_finite_answer_inside_its_interval(tmp_path, header):
+    rng, rows = np.random.default_rng(len(header)), []
+    for k in range(15):
+        size = rng.choice([3, 4, 7, 20])
+        steps = rng.choice([np.ones(size), rng.random(size), 10 ** rng.uniform(-6, 0, size)])
+        times = (rng.choice([0, 1, 1e3]) + steps.cumsum() - steps[0]) * 10.0 ** rng.integers(-9, 9)
+        shapes = [np.zeros(size), np.ones(size), rng.random(size), np.linspace(0, 1, size), np.arange(size) % 2]
+        values = rng.choice(shapes, 2 if "x" in header else 1)
+        errors = [rng.choice([0, 1e-9, 0.02, 1], size)] if "stderr" in header else []
+        rows += [(k, *row) for row in zip(times, *values, *errors, strict=True)]
+    for row in estimate(write(tmp_path, rows, header)).series:
+        assert 0 <= row.interval[0] <= row.non_markovianity <= row.interval[1] < np.inf
+        json.dumps(row.as_json(), allow_nan=False)
