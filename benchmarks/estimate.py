@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import SEEDS, print_table
-from benchmarks.estimate_families import FAMILIES, measured, monotone, write_counts
+from benchmarks.estimate_families import FAMILIES, UNSEEN, measured, monotone, write_counts
 from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.estimating import estimate
 
@@ -37,7 +37,8 @@ def accuracy(count, shots, seed):
     errors = np.column_stack([values, summed]) - true[:, None]
     covered = np.array([row.interval[0] <= n <= row.interval[1] for row, n in zip(found, true, strict=True)])
     parts = {family.__name__: slice(k * count, (k + 1) * count) for k, family in enumerate(FAMILIES)}
-    for name, part in {**parts, "all": slice(None)}.items():
+    parts |= {"all of unseen forms": slice(-len(UNSEEN) * count, None), "all": slice(None)}
+    for name, part in parts.items():
         rms = np.sqrt(np.mean(errors[part] ** 2, axis=0))
         figures = [f"{true[part].mean():.2f}", *(f"{value:.3f}" for value in rms), f"{rms[-1] / rms[0]:.0f}"]
         yield [shots, name.replace("_", " "), *figures, f"{covered[part].mean():.0%}"]
@@ -53,7 +54,7 @@ def verdicts(count):
         yield [name, len(rows), *shares]
 
 
-def main(count=25):
+def main(count=40):
     errors = ["RMS error", "Fit alone", "Kernel model alone", "Summed rises", "Times better"]
     rows = (
         row for shots, seed in ((1024, SEEDS[0]), (128, SEEDS[1])) for row in accuracy(count, shots, seed)

@@ -1,6 +1,7 @@
 """Simulated processes for the benchmarks of `qnm estimate`. None is drawn as its training family is.
 
-Each function draws one process, and returns c(t) for times between 0 and 1.
+The training family holds curves of the same form as `lorentzian`, `telegraph` and `ohmic`. It has none like
+those in `UNSEEN`. Each function draws one process, and returns c(t) for times between 0 and 1.
 """
 
 import numpy as np
@@ -72,7 +73,8 @@ def monotone(rng, t):
     return np.exp(-((rng.uniform(0.5, 6) * t) ** rng.choice([1, 2, rng.uniform(0.5, 3)])))
 
 
-FAMILIES = (lorentzian, two_lorentzians, telegraph, ohmic, spin_bath, mains_hum, flat_band, transmon)
+UNSEEN = (two_lorentzians, spin_bath, mains_hum, flat_band, transmon)
+FAMILIES = (lorentzian, telegraph, ohmic, *UNSEEN)
 
 
 def measured(family, seed, shots, times, prepared=("+",)):

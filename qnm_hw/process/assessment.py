@@ -1,6 +1,7 @@
 """From a curve's direct fit and the kernel model to its measure, interval and verdict."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +14,12 @@ from qnm_hw.process.kernel_model import kernel_estimate
 from qnm_hw.process.posterior import draw_curves
 from qnm_hw.process.verdict import LEAST_CONTRAST, LEAST_MEASURE, Revival
 from qnm_hw.process.window import rises
+from qnm_hw.progress import progress_bar
 
 # The draws lie around one optimum of each form, and a form of many parameters has others. So the interval
 # widens by this share of the measure for each parameter past those of a single beat, as simulations asked.
 _ALLOWANCE, _PARAMETERS_OF_A_BEAT = 0.004, 4
+_CURVES_A_TASK = 50  # about two seconds of work, which repays the start of a process
 
 
 class Band(NamedTuple):
@@ -82,7 +85,22 @@ class CurveEstimate:
 
 
 def assess(curves: list[Curve]) -> list[CurveEstimate]:
-    """Estimate each curve. The same curve always gets the same answer."""
+    """Estimate each curve, on all cores if there are many. The same curve always gets the same answer."""
+    if len(curves) <= _CURVES_A_TASK:
+        return _assess_together(curves)
+    from joblib import Parallel, cpu_count, delayed
+
+    tasks = np.array_split(np.arange(len(curves)), ceil(len(curves) / _CURVES_A_TASK))
+    parallel = Parallel(min(cpu_count(), len(tasks)), return_as="generator")
+    estimates = []
+    with progress_bar("Estimating", len(tasks)) as advance:
+        for done in parallel(delayed(_assess_together)([curves[k] for k in task]) for task in tasks):
+            estimates += done
+            advance()
+    return estimates
+
+
+def _assess_together(curves: list[Curve]) -> list[CurveEstimate]:
     estimates = {place: _assess(fit) for place, fit in direct_fits(curves)}
     return [estimates[place] for place in range(len(curves))]
 

@@ -160,8 +160,9 @@ def _distances(table: CsvTable) -> _Cells:
 
 def _components(table: CsvTable) -> _Cells:
     rows = np.arange(len(table))
+    prepared = _choices(table, "prepared", PREPARATIONS) if "prepared" in table else np.zeros_like(rows)
     if "ones" in table or ("basis" in table and "x" not in table):
-        slots = 3 * _choices(table, "prepared", PREPARATIONS) + _choices(table, "basis", BASES)
+        slots = 3 * prepared + _choices(table, "basis", BASES)
         shots, ones = _shots(table), table.integers("ones")
         _refuse(table, (ones < 0) | (ones > shots), "ones must lie between 0 and shots. Correct the row.")
         return _Cells(rows, slots, 1 - 2 * ones / shots, shots)
@@ -175,7 +176,6 @@ def _components(table: CsvTable) -> _Cells:
         )
     z = _bounded(table, "z", allow_empty=True) if "z" in table else np.full(len(table), np.nan)
     vectors = np.column_stack([_bounded(table, "x"), _bounded(table, "y"), z])
-    prepared = _choices(table, "prepared", PREPARATIONS) if "prepared" in table else np.zeros_like(rows)
     row, basis = np.nonzero(np.isfinite(vectors))
     cells = _Cells(row, 3 * prepared[row] + basis, vectors[row, basis])
     if (stderr := _stderr(table)) is not None:

@@ -12,7 +12,7 @@ _LEAST_ERROR = 1e-3  # no curve is trusted more closely than this
 _PHASES = {"+": 1, "-": -1, "+i": 1j, "-i": -1j}  # x + iy of each prepared state on the equator
 _AXES = (("+", "-"), ("+i", "-i"))
 # The mean size of pure noise in two quadratures is 1.25 standard errors, and less where there is signal.
-_NOISE_FLOOR = 1.15
+NOISE_FLOOR = 1.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Curve:
             values=self.sizes[:, None],
             stderr=self.size_errors[:, None],
             bias=np.einsum("tc,tcb->tb", outward, self.bias)[:, None],
-            floor=_NOISE_FLOOR,
+            floor=NOISE_FLOOR,
         )
 
 
@@ -72,7 +72,7 @@ def curve_of(series: Series) -> Curve:
 def _distance(series: Series, distance: Readings) -> Curve:
     values, stderr = distance
     # Whoever took the size of a noisy vector left a floor under it, and no negative values.
-    floor = _NOISE_FLOOR / 2 if values.min() >= 0 else 0.0
+    floor = NOISE_FLOOR / 2 if values.min() >= 0 else 0.0
     curve = _curve(series, values[:, None], stderr[:, None], np.zeros((len(values), 1, 2)), floor)
     run = max(len(values) // 5, 1)
     if np.convolve(values, np.ones(run), "valid").min() < -2.5 * np.sqrt(run) * np.median(curve.stderr):
@@ -152,7 +152,8 @@ def _disagree(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...], cur
 def _allowing_for_z(series: Series, curve: Curve) -> Curve:
     """A rotation out of the equator shrinks |c| and restores it, with no memory at all."""
     kept = np.isin(series.times, curve.times)
-    z = [series.bloch[name].values[kept, 2] for name in _AXES[0] if name in series.bloch]
+    pair = next(axis for axis in _AXES if series.bloch.keys() & axis)
+    z = [series.bloch[name].values[kept, 2] for name in pair if name in series.bloch]
     margin = 0.1 + 4 * curve.size_errors
     if len(z) == 2 and np.isfinite(z).all():
         height = (z[0] - z[1]) / 2
@@ -182,7 +183,9 @@ def _curve(
         # An error of 0 marks the point by which the others were divided.
         stderr = np.where(stderr > 0, stderr, stderr[stderr > 0].min())
     else:
-        stderr = np.full(values.shape, scatter(np.hypot(*values.T) if values.shape[1] == 2 else values[:, 0]))
+        stderr = np.full(
+            values.shape, _scatter(np.hypot(*values.T) if values.shape[1] == 2 else values[:, 0])
+        )
     notes = () if kept.all() else (f"{(~kept).sum()} times lack a measurement, and are left out",)
     stderr = np.maximum(stderr, _LEAST_ERROR)
     return Curve(
@@ -190,6 +193,6 @@ def _curve(
     )
 
 
-def scatter(sizes: np.ndarray) -> float:
+def _scatter(sizes: np.ndarray) -> float:
     """A first guess at the noise, from second differences, whose median ignores a few sharp turns."""
     return float(np.median(np.abs(np.diff(sizes, 2))) / 0.6745 / np.sqrt(6))

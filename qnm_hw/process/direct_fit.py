@@ -15,12 +15,15 @@ from qnm_hw.process.window import Window
 
 _BATCH_TIMES = 4_000  # of all curves that are fitted together; larger arrays leave the processor's cache
 _NEGLIGIBLE = 5.0  # log evidence below the best, at which a form gets no draws
-_DEPARTING_FORMS = 2
+_DEPARTING_FORMS = 2  # the best ones, which are fitted again with a Gaussian process added
+_ROUGH = 1.25  # scatter over the errors; chance leads this far once in a few thousand curves of 50 times
 _CLOSE = 6.0  # log evidence below the best, within which a form is worth refining
 
 
 @dataclass(frozen=True, eq=False)
 class DirectFit:
+    """All that fitting found for one curve."""
+
     curve: Curve  # as it was fitted, which may be without its phase
     window: Window
     best: Fitted
@@ -47,9 +50,9 @@ def direct_fits(curves: list[Curve]) -> Iterator[tuple[int, DirectFit]]:
 def _with_or_without_phase(curves: list[Curve]) -> list[DirectFit]:
     """The phase shows where c passes through zero. But where it drifts, the size alone fits better."""
     fits = _fit_together(curves)
-    rough = [k for k, curve in enumerate(curves) if curve.phased and fits[k].likeliest.noise > 1.25]
+    rough = [k for k, curve in enumerate(curves) if curve.phased and fits[k].likeliest.noise > _ROUGH]
     for k, other in zip(rough, _fit_together([curves[k].without_phase() for k in rough]), strict=True):
-        if 1.25 * other.likeliest.noise < fits[k].likeliest.noise:
+        if _ROUGH * other.likeliest.noise < fits[k].likeliest.noise:
             fits[k] = other
     return fits
 

@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from qnm_hw.process.curves import Curve
+from qnm_hw.process.curves import NOISE_FLOOR, Curve
 from qnm_hw.process.forms import FORMS, Form
 from qnm_hw.process.window import Window
 
@@ -17,6 +17,8 @@ _MOST_TIMES = 100  # longer curves are compared at this many of their times
 
 @dataclass(frozen=True, eq=False)
 class Family:
+    """Simulated curves. `members` says which rows of the arrays belong to each form."""
+
     members: dict[Form, slice]
     parameters: dict[Form, np.ndarray]
     curves: np.ndarray  # c on the grid, shaped (members, times)
@@ -60,7 +62,7 @@ def compare(curve: Curve, window: Window) -> Comparison:
     places = np.unique(np.linspace(0, len(window.t) - 1, _MOST_TIMES).round().astype(int))
     sizes, squares = _sizes_at(window.t[places].tobytes())
     errors, measured = curve.size_errors[places], curve.sizes[places]
-    floor = 1.15 if curve.phased else curve.floor
+    floor = NOISE_FLOOR if curve.phased else curve.floor
     measured = np.sign(measured) * np.sqrt(np.maximum(measured**2 - (floor * errors) ** 2, 0))
     weights = (1 / (errors**2 + SPACING**2)).astype(np.float32)
     overlap, norm = (weights * measured).astype(np.float32) @ sizes, weights @ squares + 1e-6

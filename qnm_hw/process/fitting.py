@@ -63,6 +63,7 @@ class Batch:
 
 
 def _measurement_prior(curve: Curve, window: Window) -> np.ndarray:
+    """The contrast is near the first size, or a little above if time 0 was not measured."""
     first, error = max(curve.sizes[0], 0.05), float(np.median(curve.size_errors))
     contrast = (max(first, min(first / 0.85, 1.0)), 0.1) if window.origin < curve.times[0] else (first, 0.3)
     floor_spread = 0.15 if curve.floor > 1 else 0.5
@@ -79,6 +80,7 @@ class Linearised(NamedTuple):
 
 
 def priors(form: Form, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    """The means and the standard deviations of each row's parameters."""
     own = np.broadcast_to(form.prior, (len(batch.t), *form.prior.shape))
     both = np.concatenate([batch.prior, own], axis=2)
     return both[:, 0], both[:, 1]
@@ -90,6 +92,7 @@ def carrier(parameters: np.ndarray, t: np.ndarray) -> np.ndarray:
 
 
 def linearise(form: Form, batch: Batch, parameters: np.ndarray) -> Linearised:
+    """Compare the batch with what the parameters predict, through the readout's contrast and bias."""
     shape, own_slopes = form.with_slopes(parameters[:, OWN], batch.t)
     contrast, floor = parameters[:, CONTRAST, None], parameters[:, FLOOR, None]
     slopes = np.zeros((*parameters.shape, batch.values.shape[1]))

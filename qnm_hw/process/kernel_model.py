@@ -6,6 +6,7 @@ from qnm_hw.process.curves import Curve
 from qnm_hw.process.family import GRID, SPACING, compare, simulated_family
 from qnm_hw.process.window import Window, rises
 
+# On simulated curves the error changes by under a tenth between 60 and 400 curves, and with these two.
 _TRAINING_CURVES = 160
 _RIDGE = 0.1
 _WIDTH = 2.0  # of the kernel, over the mean squared distance between training curves

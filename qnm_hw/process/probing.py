@@ -114,7 +114,7 @@ def _plan(backend: str, db: str | Path, controls: Controls, options: ProbeOption
         Database(db), circuit, measure, 0, controls, variant=variant, compiler=design.compile
     )
     record = RunRecord(PROBE, "probe", 0, {PROBE: asdict(design)}, {})
-    plan = make_plan(Request(source, np.array(list(SETTINGS))[:, None], record))
+    plan = make_plan(Request(source, np.array(list(SETTINGS))[:, None], record, span=None))
     if (jobs := plan.summary().jobs) > 1:
         raise InputError(
             f"This probe would take {jobs} jobs, and a qubit's beat changes from one job to the next. "

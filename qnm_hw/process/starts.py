@@ -13,9 +13,11 @@ from qnm_hw.process.forms import Form, mode_parameters
 from qnm_hw.process.posterior import Fitted
 from qnm_hw.process.window import Window
 
+# Four times as many of either found better optima for hardly any simulated curve.
 _CANDIDATES, _STARTS = 10, 3
+_LINES = 6  # of the spectrum: enough for three beats and some of their sums
+# Coarse grids, in units of 1 over the window. The fit moves on from them.
 _SLOW_BEATS = (1.0, 2.2, 3.5)
-_LINES = 6
 _DECAY_RATES = np.array([0.5, 1.5, 3.0])
 _MODE_RATES = np.array([0.0, 4.0, 12.0])
 _MOST_FREQUENCIES = 2_000  # on either side of zero

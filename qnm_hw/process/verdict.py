@@ -26,6 +26,8 @@ _FEWEST_TIMES_FOR_A_GLITCH = 15  # among fewer, a true revival may well show at 
 
 
 class Revival(NamedTuple):
+    """One rise of the fitted curve. Its times are in the file's unit."""
+
     start: float
     end: float
     rise: float

@@ -79,6 +79,13 @@ def test_detuned_decays_under_biased_readout_do_not_revive(tmp_path):
     assert max(row.non_markovianity for row in found) < 0.1 and not any(row.interval[0] for row in found)
 
 
+def test_many_curves_keep_their_order_across_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr("qnm_hw.process.assessment._CURVES_A_TASK", 2)
+    rows = [row for k in range(5) for row in counts((beat if k % 2 else decay)(TIMES), name=k, seed=k)]
+    found = [(row.name, bool(row.revivals)) for row in estimate(write(tmp_path, rows)).series]
+    assert found == [(str(k), bool(k % 2)) for k in range(5)]
+
+
 def test_one_glitch_is_no_revival(tmp_path):
     values = decay(TIMES)
     values[9] *= 0.3
@@ -170,14 +177,22 @@ def test_the_example_runs_without_qiskit_or_scikit_learn(tmp_path):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
-@pytest.mark.parametrize("header", ["series,time,x,y,stderr", "series,time,distance,stderr", "series,time,x,y"])
+@pytest.mark.parametrize(
+    "header", ["series,time,x,y,stderr", "series,time,distance,stderr", "series,time,x,y"]
+)
 def test_any_numbers_give_a_finite_answer_inside_its_interval(tmp_path, header):
     rng, rows = np.random.default_rng(len(header)), []
     for k in range(15):
         size = rng.choice([3, 4, 7, 20])
         steps = rng.choice([np.ones(size), rng.random(size), 10 ** rng.uniform(-6, 0, size)])
         times = (rng.choice([0, 1, 1e3]) + steps.cumsum() - steps[0]) * 10.0 ** rng.integers(-9, 9)
-        shapes = [np.zeros(size), np.ones(size), rng.random(size), np.linspace(0, 1, size), np.arange(size) % 2]
+        shapes = [
+            np.zeros(size),
+            np.ones(size),
+            rng.random(size),
+            np.linspace(0, 1, size),
+            np.arange(size) % 2,
+        ]
         values = rng.choice(shapes, 2 if "x" in header else 1)
         errors = [rng.choice([0, 1e-9, 0.02, 1], size)] if "stderr" in header else []
         rows += [(k, *row) for row in zip(times, *values, *errors, strict=True)]
