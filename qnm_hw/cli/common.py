@@ -4,7 +4,7 @@ import json
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -31,13 +31,6 @@ def print_tables(tables: Iterable[TextTable], err: bool = False) -> None:
         "\n".join(typer.style(line, bold=True) if bold else line for line, bold in t.lines()) for t in tables
     )
     typer.echo("\n\n".join(blocks), err=err)
-
-
-def show(as_json: bool, document: Any, tables: Iterable[TextTable]) -> None:
-    if as_json:
-        typer.echo(json.dumps(document, allow_nan=False))
-    else:
-        print_tables(tables)
 
 
 def show_result(as_json: bool, result: Tabular, all_rows: bool = False) -> None:

@@ -20,8 +20,6 @@ from qnm_hw.store.runs import RunInfo, find_run
 if TYPE_CHECKING:
     from joblib import Parallel
 
-Order = PreparedJob
-
 
 def total_cost(plans: Sequence[Plan]) -> PlanSummary:
     """Add up plans. Those that differ only in their budget top one another up, so the largest covers them."""

@@ -12,7 +12,6 @@ from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.finishing import finish
 from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.tracking import Tracker
-from qnm_hw.measure.manager import command_for
 from qnm_hw.measure.status import RunStatus
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Measure, validated
@@ -150,5 +149,5 @@ def _tracker(db: Database, run: RunInfo) -> Tracker:
 def _status(db: Database, run: RunInfo, notes: list[str]) -> RunStatus:
     run = find_run(db, run.id)
     if not run.complete:
-        notes = [*notes, f"Go on with {command_for('resume', db, run)}."]
+        notes = [*notes, f"Go on with {db.command('resume', run.id)}."]
     return RunStatus(run, pieces_of_run(db, run.id), submissions_of_run(db, run.id), notes)

@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from itertools import permutations
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from qnm_hw.device import Device
 from qnm_hw.errors import InputError
 from qnm_hw.measure.backends import Backend, fake_device
+from qnm_hw.measure.made_up_devices import (
+    ONE_QUBIT_BASES,
+    OWN_NOISE,
+    TWO_QUBIT_GATES,
+    Instructions,
+    device_with,
+)
 from qnm_hw.measure.noise_models import NoiseDescription
-from qnm_hw.text import listed
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
     from qiskit.transpiler import Target
-
-OWN_NOISE = "aer_with_own_noise"  # what such runs are listed under
-TWO_QUBIT_GATES = ("cx", "cz", "ecr")
-ONE_QUBIT_BASES = (("rz", "sx", "x"), ("u1", "u2", "u3"))
-_NEVER = "2000-01-01T00:00:00Z"  # the date of a calibration that no device published
-
-# For each instruction and its qubits, its error and its duration in seconds.
-Instructions = Mapping[tuple[str, tuple[int, ...]], tuple[float, float]]
 
 
 def described(backend: object) -> tuple[dict[str, str], Backend | None]:
@@ -61,35 +56,8 @@ def described(backend: object) -> tuple[dict[str, str], Backend | None]:
         return {"backend": "aer"}, None
     noise = NoiseDescription.of(model)
     has_layout = backend.target.build_coupling_map() is not None
-    device = _device(_listed_instructions(backend.target)) if has_layout else None
+    device = device_with(_listed_instructions(backend.target)) if has_layout else None
     return {"backend": OWN_NOISE}, Backend(OWN_NOISE, simulated=True, noise=noise, device=device)
-
-
-def device_for(noise: NoiseDescription, qubits: int) -> Device:
-    """Make up a device for a noise model that has none, with the gates and couplers that it has errors for.
-
-    Raises:
-        InputError: Its errors belong to gates that circuits are not compiled to, and would never act.
-    """
-    noisy = noise.gates()
-    one_qubit = max(ONE_QUBIT_BASES, key=lambda basis: len(set(basis) & set(noisy)))
-    two_qubit = next((gate for gate in TWO_QUBIT_GATES if gate in noisy), TWO_QUBIT_GATES[0])
-    for width, basis in ((1, one_qubit), (2, (two_qubit,))):
-        _require_noise_on(basis, [gate for gate, (size, _) in noisy.items() if size == width])
-    size = max(qubits, noise.qubits)
-    couplers = noisy[two_qubit][1] if two_qubit in noisy else None
-    instructions = [(gate, (qubit,)) for gate in (*one_qubit, "measure") for qubit in range(size)]
-    instructions += [(two_qubit, pair) for pair in couplers or permutations(range(size), 2)]
-    return _device(dict.fromkeys(instructions, (0.0, 0.0)))
-
-
-def _require_noise_on(basis: Collection[str], noisy: Collection[str]) -> None:
-    gates = sorted(set(noisy) - {"measure", "reset", "delay", "id"})
-    if gates and set(gates).isdisjoint(basis):
-        raise InputError(
-            f"backend: the noise model's errors on {listed(gates)} would never act, because circuits are "
-            f"compiled to {listed(list(basis))}. Put the errors on those gates."
-        )
 
 
 def _is_as_shipped(fake: BackendV2) -> bool:
@@ -105,43 +73,3 @@ def _listed_instructions(target: Target) -> Instructions:
             for place in [qubits] if qubits else [(qubit,) for qubit in range(target.num_qubits)]:
                 found[name, place] = (error or 0.0, seconds or 0.0)
     return found
-
-
-def _device(instructions: Instructions) -> Device:
-    """Write instructions out in the service's format. Their errors only choose the qubits."""
-
-    def figures(kind: str, error: float, seconds: float) -> list[dict[str, Any]]:
-        values = {f"{kind}_error": ("", error), f"{kind}_length": ("ns", seconds * 1e9)}
-        return [
-            {"date": _NEVER, "name": name, "unit": unit, "value": x} for name, (unit, x) in values.items()
-        ]
-
-    size = 1 + max(max(qubits) for _, qubits in instructions)
-    gates = {place: listed for place, listed in instructions.items() if place[0] != "measure"}
-    places: dict[str, list[list[int]]] = {}
-    for name, qubits in gates:
-        places.setdefault(name, []).append(list(qubits))
-    names = {"backend_name": OWN_NOISE, "backend_version": "0.0.0"}
-    configuration = {
-        **names,
-        **dict.fromkeys(("local", "simulator", "conditional", "open_pulse", "memory"), False),
-        "n_qubits": size,
-        "max_shots": 100_000,
-        "online_date": _NEVER,
-        "basis_gates": list(places),
-        "coupling_map": [list(qubits) for _, qubits in gates if len(qubits) == 2],
-        "gates": [
-            {"name": n, "parameters": [], "qasm_def": "", "coupling_map": on} for n, on in places.items()
-        ],
-    }
-    properties = {
-        **names,
-        "last_update_date": _NEVER,
-        "general": [],
-        "qubits": [figures("readout", *instructions.get(("measure", (q,)), (0.0, 0.0))) for q in range(size)],
-        "gates": [
-            {"gate": name, "qubits": list(qubits), "parameters": figures("gate", *listed)}
-            for (name, qubits), listed in gates.items()
-        ],
-    }
-    return Device(OWN_NOISE, configuration, properties)

@@ -9,6 +9,7 @@ from pathlib import Path
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, suggest
 from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, has_account
+from qnm_hw.measure.made_up_devices import device_for
 from qnm_hw.measure.noise_models import NoiseDescription
 from qnm_hw.spec import Measure
 
@@ -38,8 +39,6 @@ class Backend:
         if self.device is not None:
             return self.device
         if self.noise is not None:
-            from qnm_hw.measure.backend_objects import device_for
-
             return device_for(self.noise, qubits)
         try:
             return None if self.name in IDEAL else fake_device(self.name)

@@ -1,8 +1,5 @@
 """The job manager: takes a stored run's pieces through an executor until their counts are stored."""
 
-import shlex
-from pathlib import Path
-
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm.dispatch import Dispatch
@@ -10,20 +7,15 @@ from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.sending import CalibrationCheck
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure
-from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo
-
-
-def command_for(verb: str, db: Database, run: RunInfo) -> str:
-    where = "" if db.path == Path(DEFAULT_PATH).resolve() else f" --db {shlex.quote(str(db.path))}"
-    return f"`qnm {verb} {run.id}{where}`"
 
 
 def finish_run(
     db: Database, run: RunInfo, measure: Measure, controls: Controls, check: CalibrationCheck
 ) -> None:
-    """Returns with the run complete or detached. However it stops, it says how to go on."""
-    resume, lock = command_for("resume", db, run), db.lock(f"setup-{run.setup_id}")
+    """Go on until the run is complete or detached. However it stops, it says how to go on."""
+    resume, lock = db.command("resume", run.id), db.lock(f"setup-{run.setup_id}")
     try:
         if run.simulated:
             from qnm_hw.measure.offline.running import simulate_runs
@@ -36,9 +28,13 @@ def finish_run(
             log.info(f"Run {run.id} on {run.backend}. Ctrl-C is safe: its jobs keep running.")
             dispatch.finish()
     except KeyboardInterrupt:
-        jobs = f" Jobs that were sent keep running; stop them with {command_for('cancel', db, run)}."
+        jobs = f" Jobs that were sent keep running; stop them with {db.command('cancel', run.id)}."
         log.warning(f"Interrupted. Go on with {resume}.{'' if run.simulated else jobs}")
         raise
     except QnmError as error:
         error.args = (f"{error}\nRun {run.id} keeps what it has measured. Go on with {resume}.",)
         raise
+
+
+def command_for(verb: str, db: Database, run: RunInfo) -> str:
+    return db.command(verb, run.id)

@@ -1,5 +1,6 @@
 """Opening the database: migrations, transactions, locks, and what its failures mean."""
 
+import shlex
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -67,6 +68,11 @@ class Database:
         """Begin a transaction that writes. It is committed at its end, or rolled back by an error."""
         self._upgrade()
         return self._transaction("BEGIN IMMEDIATE")
+
+    def command(self, verb: str, run_id: str) -> str:
+        """Spell out a command for one of this database's runs, for a message."""
+        where = "" if self.path == Path(DEFAULT_PATH).resolve() else f" --db {shlex.quote(str(self.path))}"
+        return f"`qnm {verb} {run_id}{where}`"
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -147,8 +153,3 @@ def _empty_database() -> Engine:
     engine = create_engine("sqlite://", poolclass=StaticPool, connect_args={"check_same_thread": False})
     metadata.create_all(engine)
     return engine
-
-
-def existing_database(path: str | Path) -> Database | None:
-    """For planning and listing, which leave no file behind."""
-    return Database(path) if Path(path).expanduser().exists() else None
