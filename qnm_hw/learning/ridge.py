@@ -70,6 +70,7 @@ def left_out_predictions(
     targets: np.ndarray,
     alphas: np.ndarray,
     seen: np.ndarray | None = None,
+    growth: float = 1.0,
 ) -> np.ndarray:
     """Predict each example from the fit that leaves its state out, for every alpha, in closed form.
 
@@ -79,9 +80,10 @@ def left_out_predictions(
         targets: What to predict, shaped (examples, outputs).
         alphas: The penalties.
         seen: Another measurement of `kernel`, from which the left-out row is taken.
+        growth: How many times more rows than these the model will be fitted on.
 
     Returns:
-        Predictions shaped (alphas, examples, outputs). They are NaN where no fit exists.
+        Predictions shaped (alphas, examples, outputs). They are NaN where no stable fit exists.
     """
     # Examples of one state act as a single one, with their summed weight and mean target.
     _, first, state = np.unique(examples.states, return_index=True, return_inverse=True)
@@ -108,4 +110,7 @@ def left_out_predictions(
             change = seen[np.ix_(first, first)] - kernel
             own_part = inverse @ (change @ vectors * vectors).T - shares * (of_ones @ change.T)
             predictions += change @ coefficients - own_part[:, :, None] * misses
+    # Noise gives a kernel negative eigenvalues, which grow as the root of its size. A penalty that does not
+    # outweigh them leaves the system near a pole, and a good score there is luck.
+    predictions[(alphas < -spectrum[0] * np.sqrt(growth)) & (alphas < alphas.max())] = np.nan
     return predictions[:, state]

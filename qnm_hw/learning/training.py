@@ -169,7 +169,8 @@ class Search:
         targets = tuning.labels[:, None]
         if self.trainer.classes:
             targets = (targets == np.unique(targets)).astype(float)
-        predictions = ridge.left_out_predictions(kernel, tuning, targets, alphas, seen)
+        growth = len(self.examples) / len(tuning)
+        predictions = ridge.left_out_predictions(kernel, tuning, targets, alphas, seen, growth)
         errors = np.square(predictions.clip(self.trainer.lowest) - targets).sum(axis=2)
         errors[np.isnan(errors)] = np.inf
         best = np.argmin(errors @ tuning.weights)

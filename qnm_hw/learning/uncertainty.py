@@ -25,6 +25,8 @@ def clearly_lower(errors: np.ndarray, others: np.ndarray, standard_errors: float
     if total == 0:
         return bool(others.mean() > standard_errors * standard_error(others))
     least = total / states**2  # keeps the logarithm finite where one state has all of the error
+    gain = np.log(other_total / total)
     without_each = np.log((other_total - others + least) / (total - errors + least))
-    chance = np.sqrt(states - 1) * without_each.std()
-    return bool(np.log(other_total / total) > standard_errors * chance)
+    # A state that only hides part of the gain casts no doubt on it, so the losses stand for both sides.
+    chance = np.sqrt(2 * np.square(np.minimum(without_each - gain, 0)).sum())
+    return bool(gain > standard_errors * chance)
