@@ -38,14 +38,17 @@ class HiddenNoise:
         )
 
 
-def hidden_noise(matrix: np.ndarray, spectrum: Spectrum, outcomes: float) -> HiddenNoise | None:
+def hidden_noise(
+    matrix: np.ndarray, spectrum: Spectrum, offset: float, outcomes: float
+) -> HiddenNoise | None:
     """Find noise that the diagonal hides, or None if the other entries agree with it or cannot tell.
 
     In a kernel of low rank, close neighbours show what a state's overlap with itself would be.
 
     Args:
         matrix: The measured overlaps among the training rows.
-        spectrum: That of `matrix`, less a constant.
+        spectrum: That of `matrix - offset`.
+        offset: The background that the diagonal suggests.
         outcomes: Of the measured register.
     """
     if len(matrix) < LEAST_SAMPLES:
@@ -76,6 +79,6 @@ def hidden_noise(matrix: np.ndarray, spectrum: Spectrum, outcomes: float) -> Hid
         return None
 
     # Depolarising noise fixes the background. Other noise leaves it between 0 and the least overlap.
-    least = max(float(np.quantile(features @ features.T, LOWEST_SHARE)) + spectrum.offset, 0.0)
+    least = max(float(np.quantile(features @ features.T, LOWEST_SHARE)) + offset, 0.0)
     background = max(1 - kept, 0) / (outcomes - 1)
     return HiddenNoise(excess, background if known and background <= least + scatter else least / 2)

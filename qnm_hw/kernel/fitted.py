@@ -8,14 +8,17 @@ import numpy as np
 Block = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 # Noise alone gives eigenvalues up to twice the largest row norm of the standard errors.
+# The rest is a margin for small matrices.
 NOISE_EDGE = 2.4
-ROUNDING = 1e-11
+ROUNDING = 1e-11  # eigenvalues below this share of the largest are the rounding errors of floats
 # A state may fall this far short of the usual self-overlap before that is read as lying outside the fit.
 OUTSIDE_SPAN = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """Overlaps after a fit, and what the fit found."""
+
     block: Block  # the overlaps of any rows with any training rows
     rank: int | None = None  # None where nothing was truncated
     spectrum: np.ndarray | None = None  # of the matrix that fixed the rank, the largest first
@@ -35,19 +38,22 @@ def averaged(fits: list[Fitted]) -> Fitted:
 
 
 def noise_floor(noise: np.ndarray, spectrum: np.ndarray) -> float:
+    """Give the largest eigenvalue that these standard errors, or rounding, explain."""
     return max(NOISE_EDGE * np.sqrt(np.square(noise).sum(axis=1).max()), ROUNDING * np.abs(spectrum).max())
 
 
 def factor_block(features: np.ndarray) -> Block:
+    """Hand out the products of features, without ever holding all of them."""
     return lambda rows, columns: features[rows] @ features[columns].T
 
 
 def dense_block(matrix: np.ndarray) -> Block:
+    """Hand out the entries of a matrix."""
     return lambda rows, columns: matrix[np.ix_(rows, columns)]
 
 
 def background(diagonal: np.ndarray, outcomes: float) -> float:
-    """What depolarising noise adds to every inversion test, judged by the self-overlaps.
+    """Judge from the self-overlaps what depolarising noise adds to every inversion test.
 
     A state's overlap with itself is 1. What it lost is spread evenly over the other outcomes.
     """

@@ -50,7 +50,7 @@ class FullMatrix:
         """Give the denoised fit, one with more directions, and one with all that are positive."""
         training = _Training.of(self, train)
         fits = [training.denoised()]
-        if training.has_low_rank:
+        if training.spectrum.has_low_rank:
             fits.append(training.generous())
         return [*fits, training.positive()]
 
@@ -72,12 +72,15 @@ class _Training:
 
     @classmethod
     def of(cls, matrix: FullMatrix, train: np.ndarray) -> _Training:
+        """Take the background from the diagonal, unless the other entries speak against that."""
         if not matrix.outcomes:
             return cls._less(matrix, train, 0.0)
-        trusting = cls._less(matrix, train, background(matrix.value[train, train], matrix.outcomes))
-        if trusting.spectrum.has_low_rank or not matrix.noise[train, train[::-1]].any():
+        among = np.ix_(train, train)
+        offset = background(matrix.value[train, train], matrix.outcomes)
+        trusting = cls._less(matrix, train, offset)
+        if trusting.spectrum.has_low_rank or not matrix.noise[among].any():
             return trusting
-        hidden = hidden_noise(matrix.value[np.ix_(train, train)], trusting.spectrum, matrix.outcomes)
+        hidden = hidden_noise(matrix.value[among], trusting.spectrum, offset, matrix.outcomes)
         return cls._less(matrix, train, hidden.background, hidden) if hidden else trusting
 
     @classmethod
@@ -87,24 +90,21 @@ class _Training:
         diagonal = matrix.value.diagonal() - offset - (hidden.excess if hidden else 0.0)
         columns = matrix.value[:, train] - offset
         columns[train, np.arange(len(train))] = diagonal[train]
-        spectrum = Spectrum.of(columns[train] + offset, matrix.noise[np.ix_(train, train)], offset)
+        spectrum = Spectrum.of(columns[train], matrix.noise[np.ix_(train, train)])
         return cls(matrix, train, columns, diagonal, spectrum, hidden)
 
-    @property
-    def has_low_rank(self) -> bool:
-        return self.spectrum.has_low_rank
-
     def denoised(self) -> Fitted:
-        if not self.has_low_rank:
+        """Keep the directions above the noise floor, if they hold all of the signal."""
+        if not self.spectrum.has_low_rank:
             return self._repaired()
         return self._truncated(self._unordered[1].rank, "low rank")
 
     def generous(self) -> Fitted:
         """Keep the strongest directions under the floor too, where a weak parameter may lie."""
         spectrum = self._unordered[1]
-        return self._truncated(
-            min(2 * spectrum.rank + 2, np.count_nonzero(spectrum.values > ROUNDING)), "more directions"
-        )
+        usable = int(np.count_nonzero(spectrum.values > ROUNDING))
+        # One more parameter, to first order, doubles the rank.
+        return self._truncated(min(2 * spectrum.rank + 2, usable), "more directions")
 
     def positive(self) -> Fitted:
         """Remove the negative eigenvalues alone. One factor for all entries restores their size."""

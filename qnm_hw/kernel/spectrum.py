@@ -22,12 +22,12 @@ class Spectrum:
     values: np.ndarray  # the largest first
     vectors: np.ndarray
     shot_floor: float  # the largest eigenvalue that its error bars explain
-    offset: float  # the constant that was taken off every entry first
 
     @classmethod
-    def of(cls, matrix: np.ndarray, noise: np.ndarray, offset: float = 0.0) -> Spectrum:
-        values, vectors = np.linalg.eigh(matrix - offset)
-        return cls(values[::-1], vectors[:, ::-1], noise_floor(noise, values), offset)
+    def of(cls, matrix: np.ndarray, noise: np.ndarray) -> Spectrum:
+        """Decompose a matrix whose entries have these standard errors."""
+        values, vectors = np.linalg.eigh(matrix)
+        return cls(values[::-1], vectors[:, ::-1], noise_floor(noise, values))
 
     def lowered(self, by: float) -> Spectrum:
         """Give the spectrum of the matrix with this much taken off its diagonal."""

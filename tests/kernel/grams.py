@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from qnm_hw.kernel.entries import setup_without_circuits
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.pairs import Design, check_pairs
-from qnm_hw.mitigation.estimates import Estimate, Estimates
-from qnm_hw.mitigation.screening import Screening
+from qnm_hw.mitigation.estimates import estimate
+from qnm_hw.work import Counts
 
 
 def ry_overlaps(angles):
@@ -20,9 +21,9 @@ def counted(chances, shots, outcomes, landmarks=0, seed=0, **options):
     known = samples - options.get("queries", 0)
     design = Design(states[:samples], states[samples:], check_pairs(known if landmarks else 0, seed), seed)
     successes = np.random.default_rng(seed).binomial(shots, chances[design.pairs[0]].clip(0, 1))
-    share = (successes + 1) / (shots + 2)
-    raw = Estimate(successes / shots, np.sqrt(share * (1 - share) / shots), 0.0, np.full(len(share), shots))
-    estimates = Estimates({"raw": raw}, {"raw": 0}, [1.0], [raw], np.ones(1), None, Screening({}), [])
+    setup, rows = setup_without_circuits("made up", True), design.rows()
+    piece = {setup.templates[0]: (rows, Counts(np.column_stack([successes, shots - successes])[:, None]))}
+    estimates = estimate(setup, lambda: [piece], rows, np.array([1.0, 0.0]))
     return Gram(estimates, design.pairs, samples, landmarks, outcomes, **options)
 
 
