@@ -162,3 +162,4 @@ def test_written_text_is_no_formula(tmp_path):
         "-1,3",
         "'-1+A1,4",
     ]
+    assert read_table(tmp_path / "out.csv").text("=a")[[0, 2, 3]].tolist() == ["=1+1", "-1", "-1+A1"]

@@ -73,10 +73,10 @@ def _kernel_run(db: Database, info: RunInfo, extrapolation: str | None) -> Kerne
     if info.kind == BASELINE and info.parent_id:
         info = find_run(db, info.parent_id)
     if info.kind not in GRAM_KINDS:
-        parent = f", or export its parent, {info.parent_id}" if info.parent_id else ""
-        raise InputError(
-            f"Run {info.id} is a {info.kind} run, which has no overlaps. Use a .db file{parent}."
-        )
+        remedy = "Use a .csv or .db file" if info.kind == PROBE else "Use a .db file"
+        if info.parent_id:
+            remedy += f", or export its parent, {info.parent_id}"
+        raise InputError(f"Run {info.id} is a {info.kind} run, which has no overlaps. {remedy}.")
     return KernelRun.load(db, info, {"extrapolation": extrapolation} if extrapolation else None)
 
 

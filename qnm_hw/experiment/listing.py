@@ -78,8 +78,10 @@ def runs(db: str | Path = DEFAULT_PATH) -> Runs:
     """List every run, the oldest first. A database that does not exist has none."""
     store = Database(db)
     found = list_runs(store)[::-1]
-    main = [run for run in found if run.kind not in AUXILIARY_KINDS]
-    return Runs(found, _telling_settings(main, written_settings(store)))
+    written, settings = written_settings(store), {}
+    for kind in {run.kind for run in found}.difference(AUXILIARY_KINDS):
+        settings |= _telling_settings([run for run in found if run.kind == kind], written)
+    return Runs(found, settings)
 
 
 def _telling_settings(found: Sequence[RunInfo], written: Mapping[str, Settings]) -> dict[str, Settings]:
@@ -96,9 +98,8 @@ def _telling_settings(found: Sequence[RunInfo], written: Mapping[str, Settings])
     telling = {}
     for run in found:
         keys = (anywhere.intersection(written[run.id]) | by_name[run.name]).difference(UNLISTED)
-        telling[run.id] = {
-            key: value for key, value in settings[run.id].items() if key in keys and value is not None
-        }
+        chosen = (written[run.id] | settings[run.id]).items()  # what it set comes first
+        telling[run.id] = {key: value for key, value in chosen if key in keys and value is not None}
     return telling
 
 

@@ -73,6 +73,11 @@ def _source(info: RunInfo) -> str:
     return f"Run {info.id}, {origin(info.backend, info.simulated)}"
 
 
+def _quantity(run: KernelRun) -> str:
+    flips = run.gram.flips
+    return f"Share of shots within {flips} bit flips" if flips else "Overlap"
+
+
 def _spread(count: int, most: int) -> np.ndarray:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
@@ -123,13 +128,13 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
 
 def _gram_error(run: KernelRun, fits: Fits) -> Section:
     shown = _spread(len(run.labels), MAPPED_SAMPLES)
-    truth = None if run.is_exact else run.noiseless(shown)
+    truth = None if run.is_exact or run.gram.flips else run.noiseless(shown)
     matrices = {key: fitted.block(shown, shown) for key, fitted in fits.items()}
     if run.is_exact:
-        matrices = {(RAW.name, False): matrices[RAW.name, False]}
+        matrices = {("exact", False): matrices[RAW.name, False]}
         text = "The exact overlaps, before the kernel function."
     elif truth is None:
-        text = "The overlaps before the kernel function. There are no noiseless ones to subtract."
+        text = "The values before the kernel function. There are no noiseless ones to subtract."
     else:
         text = "Smooth patches are bias, and speckle is shot noise. Colours are logarithmic away from 0."
     if run.gram.landmarks:
@@ -138,7 +143,7 @@ def _gram_error(run: KernelRun, fits: Fits) -> Section:
         "gram_error",
         "Gram matrix" if truth is None else "Error of the Gram matrix",
         text + _subset_note(run, shown),
-        gram_figure(matrices, truth, len(run.labels), _source(run.info)),
+        gram_figure(matrices, truth, len(run.labels), _quantity(run), _source(run.info)),
     )
 
 
@@ -146,6 +151,8 @@ def _noiseless(run: KernelRun, states: np.ndarray) -> np.ndarray | None:
     """The overlaps among some states of the first view. Landmarks are numbered after the samples."""
     from qnm_hw.kernel.noiseless import noiseless_overlaps
 
+    if run.gram.flips:  # its values are no overlaps
+        return None
     if run.family is None or len(states) * 2**run.family.circuit.num_qubits > limits.REFERENCE_AMPLITUDES:
         return None
     return noiseless_overlaps(run.family, run.design.states(0)[states])
@@ -211,7 +218,7 @@ def _zne(run: KernelRun) -> Section | None:
         "Zero-noise extrapolation",
         f"Entries from low to high overlap, with the {run.learn.extrapolation} fit dashed. Bars are one "
         f"standard error. Folding gates raises the noise scale. The points are corrected {corrected}.",
-        zne_figure(estimates.scales, curves, degree, _source(run.info)),
+        zne_figure(estimates.scales, curves, degree, _quantity(run), _source(run.info)),
     )
 
 

@@ -93,14 +93,18 @@ def confusion_figure(classes: Sequence[str], labels: np.ndarray, predicted: np.n
 
 
 def gram_figure(
-    matrices: Mapping[tuple[str, bool], np.ndarray], truth: np.ndarray | None, samples: int, source: str
+    matrices: Mapping[tuple[str, bool], np.ndarray],
+    truth: np.ndarray | None,
+    samples: int,
+    quantity: str,
+    source: str,
 ) -> Plot:
-    """The error of each mitigation's overlaps, plain and denoised; without `truth`, the overlaps."""
+    """Draw the error of each mitigation's overlaps, plain and denoised, or without `truth` the overlaps."""
     mitigations = {mitigation for mitigation, _ in matrices}
     shown = {key: matrix if truth is None else matrix - truth for key, matrix in matrices.items()}
     everything = np.array(list(shown.values()))
     if truth is None:
-        norm, colours, meaning = Normalize(np.nanmin(everything), np.nanmax(everything)), "cividis", "Overlap"
+        norm, colours, meaning = Normalize(np.nanmin(everything), np.nanmax(everything)), "cividis", quantity
     else:
         # Denoised errors are often a hundred times smaller, and would be blank on a linear scale.
         top = 10 ** np.ceil(np.log10(max(np.nanmax(np.abs(everything)), 1e-6)))
@@ -130,7 +134,7 @@ def gram_figure(
 def spectrum_figure(
     spectra: Mapping[str, tuple[np.ndarray, float]], noiseless: np.ndarray | None, source: str
 ) -> Plot:
-    """Each mitigation's eigenvalues, the largest first, and the floor that noise sets."""
+    """Draw each mitigation's eigenvalues, the largest first, and the floor that noise sets."""
     least = min(floor for _, floor in spectra.values()) / 100
     with panels(1, len(spectra), 3.2, source, 3 + 2 * len(spectra), sharey=True) as (figure, (row,)):
         for axes, (mitigation, (spectrum, floor)) in zip(row, spectra.items(), strict=True):
@@ -165,7 +169,10 @@ class ZneCurve:
     noiseless: float | None
 
 
-def zne_figure(scales: Sequence[float], curves: Sequence[ZneCurve], degree: int, source: str) -> Plot:
+def zne_figure(
+    scales: Sequence[float], curves: Sequence[ZneCurve], degree: int, quantity: str, source: str
+) -> Plot:
+    """Draw each entry against the noise scale, with the polynomial of this degree through it."""
     line = np.linspace(0, max(scales))
     with panels(1, len(curves), 3.2, source) as (figure, (row,)):
         for axes, curve in zip(row, curves, strict=True):
@@ -179,7 +186,7 @@ def zne_figure(scales: Sequence[float], curves: Sequence[ZneCurve], degree: int,
             )
             axes.set(title=curve.name, xlabel="Noise scale")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-        row[0].set_ylabel("Overlap")
+        row[0].set_ylabel(quantity)
         figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
         letter_panels(row)
     return figure

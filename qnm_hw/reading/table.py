@@ -31,7 +31,7 @@ class CsvTable:
     def __init__(self, path: Path, cells: pd.DataFrame, delimiter: str) -> None:
         """`cells` holds text, with the header as its first row and line numbers as its index."""
         self.path, self._header_line = path, cells.index[0]
-        header, body = [name.strip() for name in cells.iloc[0]], cells.iloc[1:]
+        header, body = list(map(_typed, cells.iloc[0])), cells.iloc[1:]
         self._cells, self.lines = body.to_numpy(), body.index.to_numpy()
         filled = self._cells.astype(bool)
         if not filled.any():
@@ -85,7 +85,7 @@ class CsvTable:
     def text(self, name: str) -> np.ndarray:
         """A column as it was typed, without surrounding spaces. An empty cell is `""`."""
         codes, distinct = self._distinct(name)
-        return np.array([cell.strip() for cell in distinct], dtype=object)[codes]
+        return np.array(list(map(_typed, distinct)), dtype=object)[codes]
 
     def floats(self, name: str) -> np.ndarray:
         """A column as floats, with NaN for every cell that is no number."""
@@ -129,6 +129,12 @@ class CsvTable:
         else:
             fault = f"{cell[:60]!r} is not {wanted}. Correct it or remove the row."
         raise InputError(f"{self.where(row)}, column {name!r}: {fault}")
+
+
+def _typed(cell: str) -> str:
+    """Take off spaces, and the apostrophe that keeps a spreadsheet from reading text as a formula."""
+    cell = cell.strip()
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def stray_value(path: Path, line: int, header_line: int, delimiter: str) -> InputError:

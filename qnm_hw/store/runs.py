@@ -195,7 +195,7 @@ def describe_run(db: Database, run: RunInfo, **texts: str) -> RunInfo:
 
 
 def written_settings(db: Database) -> dict[str, dict[str, Any]]:
-    """Give for each run its seed, its number of samples, and what it set under `[data]` and `[measure]`."""
+    """Give for each run its seed, its number of samples, and what it set in any table but `[learn]`."""
     runs = schema.runs.c
     samples = select(func.count()).where(schema.samples.c.run_id == runs.id).scalar_subquery()
     with db.reading() as connection:
@@ -203,7 +203,11 @@ def written_settings(db: Database) -> dict[str, dict[str, Any]]:
     settings = {}
     for run_id, seed, job, inputs, count in rows:
         job = without_private(job, [file["path"] for file in inputs])
-        given = {**job.get("data", {}), "samples": count or None, **job.get("measure", {}), "seed": seed}
+        given: dict[str, Any] = {}
+        for name, table in job.items():
+            if isinstance(table, dict) and name != "learn":
+                given |= table
+        given |= {"samples": count or None, "seed": seed}
         settings[run_id] = {key: value for key, value in given.items() if value is not None}
     return settings
 

@@ -109,7 +109,7 @@ def test_a_device_training_is_approved_once_as_a_whole(db, ibm):
     plan = classifier.plan_fit(X, Y)
     with pytest.raises(QnmError, match="not confirmed"):
         classifier.fit(X, Y)
-    with pytest.raises(QnmError, match="whole training"):
+    with pytest.raises(QnmError, match="would pass max_qpu_seconds"):
         clone(classifier).set_params(yes=True, max_qpu_seconds=plan.qpu_seconds).fit(X, Y)
     assert not ibm.jobs
 

@@ -64,6 +64,25 @@ def test_the_file_names_no_account_instance_folder_or_other_run(lab, tmp_path):
     assert qnm_hw.compare("last", db=exported).runs[0].overlaps
 
 
+def test_a_devices_run_travels_with_its_job_ids_but_no_instance(ibm, tmp_path):
+    db = tmp_path / "qnm.db"
+    result = qnm_hw.run(small_job(samples=2, backend="ibm_manila", shots=64), db, learn=False, yes=True)
+    exported = qnm_hw.export("last", tmp_path / "run.db", db)
+    assert result.info.instance.startswith("crn:") and b"crn:" not in exported.read_bytes()
+    assert all(job_id.encode() in exported.read_bytes() for job_id in ibm.jobs)
+    (merged,) = merge_database(exported, tmp_path / "theirs.db").added
+    assert (merged.simulated, merged.billed_seconds) == (False, result.info.billed_seconds)
+    assert qnm_hw.replay("last", tmp_path / "theirs.db", learn=False).info.simulated
+
+
+def test_a_merged_detached_run_is_collected_and_not_sent_again(ibm, tmp_path):
+    job = small_job(samples=2, backend="ibm_manila", shots=64)
+    qnm_hw.run(job, tmp_path / "laptop.db", learn=False, yes=True, detach=True)
+    sent = len(ibm.jobs)
+    merge_database(tmp_path / "laptop.db", tmp_path / "cluster.db")
+    assert qnm_hw.resume("last", tmp_path / "cluster.db").info.complete and len(ibm.jobs) == sent
+
+
 def test_merging_twice_changes_nothing_and_buys_nothing(lab, tmp_path):
     _, result, _, exported = lab
     db, untouched = tmp_path / "mine.db", exported.read_bytes()
