@@ -1,6 +1,9 @@
 """Listing, naming and removing runs."""
 
 import json
+import re
+import shlex
+from pathlib import Path
 
 import pytest
 
@@ -66,3 +69,14 @@ def test_counts_that_may_be_a_devices_are_never_removed(tmp_path, origin):
     with pytest.raises(InputError, match="never removed"):
         remove(runs)
     assert [run.id for run in qnm_hw.runs()] == runs
+
+
+def test_the_manuals_example(capsys):
+    page = (Path(__file__).parents[2] / "docs/sharing.md").read_text(encoding="utf-8")
+    for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
+        status, _, error = command(capsys, *shlex.split(line)[1:])
+        assert status == 0, error
+    assert not qnm_hw.runs()
+    assert [run.note for run in qnm_hw.runs("colleague.db")] == ["The noiseless reference"]
+    for column in Path("overlaps.csv").read_text().partition("\n")[0].split(","):
+        assert f"`{re.sub('_j$', '_i', column).removesuffix('_stderr')}`" in page

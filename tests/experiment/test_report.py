@@ -83,7 +83,7 @@ def test_an_untrained_run_at_several_times_saves_its_figures(tmp_path, capsys, m
     assert command(capsys, "report", "last", "--figures", "out")[0] == 0
     page = tmp_path / f"report-{run.id}.html"
     assert sections(page) == ["scores", "gram_error", "repeat"]
-    assert "nothing to mitigate" in page.read_text(encoding="utf-8")
+    assert "No model was trained" in page.read_text(encoding="utf-8")
     assert (tmp_path / "out" / "gram_error.pdf").read_bytes().startswith(b"%PDF")
 
 
