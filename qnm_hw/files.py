@@ -35,7 +35,10 @@ class InputFile:
 
     def is_at(self, path: Path) -> bool:
         """Whether this file was read from the given resolved path."""
-        parts = tuple(part for part in Path(self.path).parts if part != "..")
+        known = Path(self.path)
+        if known.is_absolute() and not os.path.exists(known):  # its folder has moved
+            return path.name == known.name
+        parts = tuple(part for part in known.parts if part != "..")
         return bool(parts) and path.parts[-len(parts) :] == parts
 
 

@@ -45,6 +45,8 @@ def test_a_stored_input_is_recognised_after_an_edit_or_a_move(tmp_path):
         with pytest.raises(InputError, match="would destroy"):
             check_output(path, inputs)
     write_file(write_file(tmp_path / "table.csv", "unrelated"), "replaced", stored)
+    with pytest.raises(InputError, match="would destroy"):
+        check_output(table.parent.rename(tmp_path / "elsewhere") / "table.csv", stored)
 
 
 def test_a_pipe_is_written_to_and_stays_a_pipe(tmp_path):

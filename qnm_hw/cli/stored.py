@@ -1,14 +1,24 @@
 """Commands that list, describe, export and remove stored runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import qnm_hw
 from qnm_hw.cli.common import DEFAULT_DB, Db, Json, Run, show_result, show_written
 
+if TYPE_CHECKING:
+    from qnm_hw.experiment.listing import Runs
+    from qnm_hw.store.runs import RunInfo
+
 app = typer.Typer()
+
+
+def _alone(run: "RunInfo") -> "Runs":
+    from qnm_hw.experiment.listing import Runs
+
+    return Runs([run], {})
 
 
 @app.command()
@@ -22,9 +32,7 @@ def rename(
     run: Run, name: Annotated[str, typer.Argument(metavar="NAME")], db: Db = DEFAULT_DB, as_json: Json = False
 ) -> None:
     """Give a run another name."""
-    from qnm_hw.experiment import listing
-
-    show_result(as_json, listing.Runs([listing.rename(run, name, db)], {}))
+    show_result(as_json, _alone(qnm_hw.rename(run, name, db)))
 
 
 @app.command()
@@ -35,9 +43,7 @@ def note(
     as_json: Json = False,
 ) -> None:
     """Put a note on a run."""
-    from qnm_hw.experiment import listing
-
-    show_result(as_json, listing.Runs([listing.note(run, text, db)], {}))
+    show_result(as_json, _alone(qnm_hw.note(run, text, db)))
 
 
 @app.command()
@@ -47,9 +53,7 @@ def remove(
     as_json: Json = False,
 ) -> None:
     """Remove simulated runs. Counts from a device are never removed."""
-    from qnm_hw.experiment import listing
-
-    show_result(as_json, listing.remove(runs, db))
+    show_result(as_json, qnm_hw.remove(runs, db))
 
 
 @app.command()

@@ -78,7 +78,8 @@ def runs(db: str | Path = DEFAULT_PATH) -> Runs:
     """List every run, the oldest first. A database that does not exist has none."""
     store = Database(db)
     found = list_runs(store)[::-1]
-    written, settings = written_settings(store), {}
+    written = written_settings(store)
+    settings: dict[str, Settings] = {}
     for kind in {run.kind for run in found}.difference(AUXILIARY_KINDS):
         settings |= _telling_settings([run for run in found if run.kind == kind], written)
     return Runs(found, settings)

@@ -4,6 +4,4 @@ from qnm_hw.reading.names import column_key, match_columns
 from qnm_hw.reading.parsing import read_table
 from qnm_hw.reading.table import CsvTable
 
-Table = CsvTable
-
-__all__ = ["CsvTable", "Table", "column_key", "match_columns", "read_table"]
+__all__ = ["CsvTable", "column_key", "match_columns", "read_table"]

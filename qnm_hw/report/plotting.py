@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from qnm_hw.errors import InputError, suggest
-from qnm_hw.files import Inputs, check_folder, write_file
+from qnm_hw.files import Inputs, write_file
 
 FORMATS = ("png", "pdf", "svg")
 WIDTH = 9.0  # inches
@@ -100,6 +100,3 @@ def letter_panels(axes: Iterable[Axes]) -> None:
             weight="bold",
             size=10,
         )
-
-
-make_folder = check_folder

@@ -12,7 +12,7 @@ def qubit_roles(qubits: int, width: int, system: Sequence[int]) -> list[str]:
         system: Those of them that are the system. The others are its environment.
     """
     environment = [qubit for qubit in range(width) if qubit not in system]
-    names = {}
+    names: dict[int, str] = {}
     for role, members in (("system", system), ("environment", environment)):
         names |= {qubit: role if len(members) == 1 else f"{role} q{qubit}" for qubit in members}
     state = [names[qubit] for qubit in range(width)]

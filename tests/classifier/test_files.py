@@ -9,8 +9,7 @@ from qiskit import qasm3
 from sklearn.datasets import make_moons
 
 from qnm_hw import CircuitCentricClassifier
-from qnm_hw.store.database import Database
-from tests.support import command
+from tests.support import command, query
 
 X, Y = make_moons(40, noise=0.05, random_state=0)
 NAMES = ["=SUM(A1)", r"$\oops$"]
@@ -111,6 +110,7 @@ def test_numeric_headers_name_features(qnm):
 @pytest.mark.parametrize("line", ["export model.json", "predict model.json train.csv", "fit train.csv"])
 def test_no_command_replaces_a_database(qnm, line):
     qnm("fit train.csv --starts 1 --max-iter 2")
-    before = Database("other.db").path.read_bytes()
+    query("other.db", "CREATE TABLE t (x)")
+    before = Path("other.db").read_bytes()
     assert qnm(f"{line} --out other.db")[0] == qnm(f"{line} --out qnm.db")[0] == 2
     assert Path("other.db").read_bytes() == before

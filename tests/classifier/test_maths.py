@@ -11,7 +11,7 @@ from qiskit.quantum_info import Statevector, partial_trace
 
 from qnm_hw.classifier import simulator as simulator_module
 from qnm_hw.classifier.descent import CountsTraining, StatevectorLoss
-from qnm_hw.classifier.encoding import AmplitudeEncoding, ChannelEncoding, amplitude_angles, append_amplitudes
+from qnm_hw.classifier.encoding import AmplitudeEncoding, ChannelEncoding
 from qnm_hw.classifier.gates import Gate, append_gates, build_gates
 from qnm_hw.classifier.objectives import (
     OBJECTIVES,
@@ -21,6 +21,7 @@ from qnm_hw.classifier.objectives import (
     outcome_classes,
 )
 from qnm_hw.classifier.simulator import Simulator
+from qnm_hw.physics.amplitudes import amplitude_angles, append_amplitudes
 from qnm_hw.physics.channels import CHANNELS
 
 quick = settings(max_examples=25, derandomize=True, deadline=None)

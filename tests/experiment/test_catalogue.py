@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 
 import qnm_hw
-from qnm_hw import InputError
-from qnm_hw.experiment.listing import note, remove, rename
+from qnm_hw import InputError, note, remove, rename
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import find_run
 from tests.support import command, small_job, stored_counts

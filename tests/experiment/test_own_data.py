@@ -94,10 +94,13 @@ def test_a_circuit_file_and_a_table_give_the_circuits_overlaps(tmp_path, as_qasm
 def test_a_job_says_when_its_landmarks_are_too_few(tmp_path):
     rows = np.random.default_rng(0).uniform(0, 6, (30, 2))
     job = own_job(tmp_path, zz_feature_map(2), "x0,x1\n" + "".join(f"{a},{b}\n" for a, b in rows))
-    for count, enough in [(4, False), (20, True)]:  # two qubits give a rank of at most 16
-        few = qnm_hw.load_job(job).measuring(design="landmarks", landmarks=count)
-        result = qnm_hw.run(few, tmp_path / "k.db", learn=False)
-        assert result.completion_check["passed"] == enough == (result.overlaps[0]["gram_rmse"] < 1e-6)
+    enough = qnm_hw.load_job(job).measuring(design="landmarks", landmarks=20)  # the rank is at most 16
+    result = qnm_hw.run(enough, tmp_path / "k.db", learn=False)
+    assert result.completion_check["passed"] and result.overlaps[0]["gram_rmse"] < 1e-6
+    few = qnm_hw.run(enough.measuring(landmarks=4), tmp_path / "k.db", learn=False)
+    assert not few.completion_check["passed"]
+    assert "gram_raw_denoised" not in np.load(qnm_hw.export("last", tmp_path / "k.npz", tmp_path / "k.db"))
+    assert not qnm_hw.figures("last", tmp_path / "k.db")
 
 
 def test_qasm_with_loops_and_gates_of_its_own(tmp_path):

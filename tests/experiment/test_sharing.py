@@ -11,9 +11,7 @@ import pytest
 from qiskit.circuit.library import z_feature_map
 
 import qnm_hw
-from qnm_hw import InputError, QnmError
-from qnm_hw.experiment.export_database import merge_database
-from qnm_hw.experiment.listing import remove
+from qnm_hw import InputError, QnmError, merge_database, remove
 from qnm_hw.store import schema
 from tests.experiment.test_own_data import QASM, own_job
 from tests.support import command, query, small_job, stored_counts
