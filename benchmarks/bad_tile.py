@@ -16,7 +16,7 @@ def degraded(case: tuple[dict, dict]) -> tuple[float, bool]:
 
 
 def rows(channel: str) -> list[list[str]]:
-    jobs = [budget_job(channel, seed, 120) for seed in SEEDS]
+    jobs = [budget_job(channel, seed, 20, rounds="auto") for seed in SEEDS]
     healthy = np.array([run.recommended["mse"] for run in in_parallel(scored, jobs)])
     found = []
     for name, fault in FAULTS.items():

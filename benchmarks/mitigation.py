@@ -1,32 +1,41 @@
-"""What mitigation and denoising gain on the full matrix: amplitude damping, 200 samples, 8,192 shots."""
+"""What mitigation and denoising gain on the full matrix: amplitude damping, 200 samples, 8,192 shots.
+
+python -m benchmarks.mitigation
+
+The gain is the raw Gram matrix's RMS error over that of the denoised ZNE matrix; medians of three seeds.
+"""
 
 import numpy as np
 
-from benchmarks.common import SEEDS, in_parallel, print_table, scored, standard_job
+from benchmarks.common import SEEDS, in_parallel, print_table, scratch_db, standard_job
 from qnm_hw.text import scientific
+
+NOISES = ("published", "rough")
+
+
+def gram_errors(job: dict) -> tuple[float, float]:
+    import qnm_hw
+
+    with scratch_db() as db:
+        raw, *_, fullest = qnm_hw.run(job, db, learn=False).overlaps
+    return raw["gram_rmse"], fullest["gram_rmse"]
 
 
 def row(backend: str, overlap: str) -> list[str]:
-    jobs = [standard_job("amplitude_damping", seed, backend=backend, overlap=overlap) for seed in SEEDS[:3]]
-    runs = in_parallel(scored, jobs)
-    raw, zne = (np.array([run.overlaps[k]["gram_rmse"] for run in runs]) for k in (0, -1))
-    plain = np.array([run.best_raw["mse"] for run in runs])
-    best = np.array([run.recommended["mse"] for run in runs])
     cells = [backend, overlap]
-    for before, after in ((raw, zne), (plain, best)):
-        gain = before / after
-        cells += [scientific(np.median(before)), scientific(np.median(after))]
-        cells.append(f"{np.median(gain):.0f} ({gain.min():.0f})")
+    for noise in NOISES:
+        measure = {"backend": backend, "overlap": overlap, "noise": noise}
+        jobs = [standard_job("amplitude_damping", seed, **measure) for seed in SEEDS[:3]]
+        raw, mitigated = np.transpose(in_parallel(gram_errors, jobs))
+        gain = raw / mitigated
+        cells += [scientific(np.median(raw)), f"{np.median(gain):.1f} ({gain.min():.1f})"]
     return cells
 
 
 if __name__ == "__main__":
-    gain = "Gain (least)"
+    columns = [f"{figure}, {noise}" for noise in NOISES for figure in ("Raw Gram RMSE", "Gain (least)")]
+    backends = ("fake_manila", "fake_fez", "fake_brisbane")
     print_table(
-        ["Backend", "Test", "Raw Gram RMSE", "Denoised ZNE", gain, "Better raw MSE", "Recommended MSE", gain],
-        (
-            row(backend, overlap)
-            for backend in ("fake_manila", "fake_fez", "fake_brisbane")
-            for overlap in ("inversion", "bell")
-        ),
+        ["Backend", "Test", *columns],
+        (row(backend, overlap) for backend in backends for overlap in ("inversion", "bell")),
     )

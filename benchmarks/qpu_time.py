@@ -1,4 +1,4 @@
-"""Plot MSE against QPU time for the four protocols, raw and mitigated at equal total shots.
+"""Plot MSE against QPU time for four protocols, raw and mitigated at equal cost.
 
 python -m benchmarks.qpu_time [FILE.png]
 """
@@ -11,11 +11,11 @@ from matplotlib.figure import Figure
 from benchmarks.common import SEEDS, in_parallel, print_table, scored, standard_job
 from qnm_hw.text import scientific
 
-PROTOCOLS = {  # design, tiles, budgets in seconds, colour
-    "Paper's protocol": ("full", 1, (600, 6_000, 42_000), "#000000"),
-    "Landmarks": ("landmarks", 1, (60, 600, 6_000), "#0072B2"),
-    "Tiles": ("full", "auto", (60, 600, 6_000), "#E69F00"),
-    "Both": ("landmarks", "auto", (15, 120, 600), "#009E73"),
+PROTOCOLS = {  # settings, budgets in seconds, colour
+    "Paper's protocol": ({}, (600, 6_000, 42_000), "#000000"),
+    "Landmarks": ({"design": "landmarks"}, (60, 600, 6_000), "#0072B2"),
+    "Landmarks and tiles": ({"design": "landmarks", "tiles": "auto"}, (15, 120, 600), "#009E73"),
+    "With rounds": ({"design": "landmarks", "tiles": "auto", "rounds": "auto"}, (7, 20, 60), "#E69F00"),
 }
 TESTS = {"inversion": "Inversion test", "bell": "Bell-basis test"}
 TABLE_1_QKRR = 2.7e-5
@@ -24,8 +24,7 @@ TABLE_1_QKRR = 2.7e-5
 def mse(case: tuple[str, str, float, bool, int]) -> float:
     """Raw: all shots at scale 1, and the paper's kernel on the counts as they are."""
     overlap, protocol, seconds, mitigated, seed = case
-    design, tiles, *_ = PROTOCOLS[protocol]
-    measure = {"overlap": overlap, "design": design, "tiles": tiles, "qpu_seconds": seconds}
+    measure = {**PROTOCOLS[protocol][0], "overlap": overlap, "qpu_seconds": seconds}
     if mitigated:
         return scored(standard_job("amplitude_damping", seed, **measure)).recommended["mse"]
     job = standard_job("amplitude_damping", seed, zne_scales=[1], **measure)
@@ -36,7 +35,7 @@ def main(path: str) -> None:
     figure = Figure(figsize=(10, 4.6), layout="constrained")
     rows = []
     for axes, (overlap, title) in zip(figure.subplots(1, 2, sharey=True), TESTS.items(), strict=True):
-        for protocol, (_, _, budgets, colour) in PROTOCOLS.items():
+        for protocol, (_, budgets, colour) in PROTOCOLS.items():
             for mitigated, style in ((False, "o--"), (True, "s-")):
                 cases = [
                     (overlap, protocol, seconds, mitigated, seed) for seconds in budgets for seed in SEEDS[:3]
@@ -55,7 +54,7 @@ def main(path: str) -> None:
                 )
         axes.axhline(TABLE_1_QKRR, color="grey", linestyle=":", label="Paper's Table 1, QKRR")
         axes.set(title=title, xlabel="QPU time (s)")
-    figure.axes[0].set_ylabel("Test MSE (median of three seeds)")
+    figure.axes[0].set_ylabel("Mean test MSE (median of three seeds)")
     figure.suptitle("Amplitude damping on fake_fez (simulated)")
     figure.legend(
         *axes.get_legend_handles_labels(), loc="outside lower center", ncols=5, frameon=False, fontsize=9

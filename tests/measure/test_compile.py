@@ -5,14 +5,15 @@ from hypothesis import strategies as st
 from qiskit import QuantumCircuit, transpile
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import z_feature_map, zz_feature_map
-from qiskit.quantum_info import Operator
+from qiskit.quantum_info import Operator, Statevector
 from qiskit_ibm_runtime.utils.utils import is_isa_circuit
 
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.pairs import orient
 from qnm_hw.measure.budget.cost import execution_seconds
-from qnm_hw.measure.compile.routing import route
+from qnm_hw.measure.compile.apart import routed_apart
+from qnm_hw.measure.compile.routing import BASIS, route
 from qnm_hw.measure.compile.templates import compile_setup
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.physics.states import StateFamily
@@ -150,6 +151,22 @@ def test_the_inversion_test_compiles_up_to_the_whole_chip(feature_map):
     assert len(set(setup.measured[0])) == feature_map.num_qubits == template.cells - 1
     assert not is_isa_circuit(template.circuit, device("fake_fez").target)
     assert two_qubit_gates(template.circuit) == two_qubit_gates(circuit)
+
+
+def test_states_that_are_routed_apart_give_the_outcomes_of_the_logical_circuit():
+    circuit = OVERLAP_TESTS["bell"].circuit(StateFamily.of(zz_feature_map(3, reps=1)))
+    values = np.linspace(0.3, 2.0, 6)
+
+    def probabilities(measured):
+        read = {
+            measured.find_bit(step.clbits[0]).index: measured.find_bit(step.qubits[0]).index
+            for step in measured.data
+            if step.clbits
+        }
+        gates = measured.remove_final_measurements(inplace=False).assign_parameters(values)
+        return Statevector(gates).probabilities([read[bit] for bit in sorted(read)])
+
+    assert probabilities(routed_apart(circuit, BASIS, 1)) == pytest.approx(probabilities(circuit))
 
 
 def test_anchors_have_the_overlaps_of_plus_zero_and_minus():

@@ -10,10 +10,12 @@ from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, Target
 
 from qnm_hw.errors import InputError
+from qnm_hw.measure.compile.apart import line_in, routed_apart, two_qubit_gates
 from qnm_hw.measure.compile.chip import Chip
 
 BASIS = ["rz", "sx", "x", "cx"]
-ROUTING_SEEDS = 3  # routing is a random search, and its best of three is seldom beaten
+ROUTING_SEEDS = 3  # routing is a random search, so the best of a few is kept
+APART_SLACK = 1.05  # about what the transpiler's own routings differ by
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +55,13 @@ def route(circuit: QuantumCircuit, chip: Chip | None) -> Tile:
             seed_transpiler=seed,
         )
         attempts.append(routed)
-    return _compact(min(attempts, key=lambda routed: routed.count_ops().get("cx", 0)), usable)
+    best = min(attempts, key=two_qubit_gates)
+    apart = routed_apart(staged, BASIS, ROUTING_SEEDS)
+    if apart and two_qubit_gates(apart) <= APART_SLACK * two_qubit_gates(best):
+        line = line_in(graph, apart.num_qubits)
+        if line:
+            return _compact(apart, [usable[node] for node in line])
+    return _compact(best, usable)
 
 
 def _measured_last(circuit: QuantumCircuit) -> QuantumCircuit:

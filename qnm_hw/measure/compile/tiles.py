@@ -16,6 +16,7 @@ Place = tuple[int, ...]
 EMBEDDED_QUBITS, SEARCH_STEPS, CANDIDATES = 250_000, 5_000_000, 1_500
 # A larger tile has few copies, so its qubits need not lie side by side.
 COMPACT_QUBITS = 14
+COUPLER_SHARES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0)  # the best of a chip, on which such a tile is tried
 # "auto" takes a place whose loss is at most SLACK above FACTOR times the best place's.
 FACTOR, SLACK = 2.0, 0.2
 
@@ -96,21 +97,39 @@ def _candidates(tile: Tile, chip: Chip, resets: bool) -> tuple[np.ndarray, np.nd
 def _embeddings(shape: rustworkx.PyGraph, chip: Chip) -> Iterator[list[int]]:
     """Places on the chip whose couplers join all the qubits that `shape` joins."""
     size = shape.num_nodes()
-    lone = []
-    if size <= COMPACT_QUBITS:
-        # Chaining a tile's separate parts keeps them side by side and the search small.
-        ends = [sorted(sorted(part), key=shape.degree) for part in rustworkx.connected_components(shape)]
-        shape.add_edges_from_no_data([(a[min(1, len(a) - 1)], b[0]) for a, b in pairwise(ends)])
-    else:
-        lone = [qubit for qubit in range(size) if not shape.degree(qubit)]
-        shape.remove_nodes_from(lone)
-    best_first = np.argsort(chip.gate_loss + chip.readout_loss, kind="stable").tolist()
-    if not shape.num_nodes():
-        yield from (best_first[start : start + size] for start in range(0, len(best_first) - size + 1, size))
+    if size > COMPACT_QUBITS:
+        yield from _large_embeddings(shape, chip)
         return
+    # Chaining a tile's separate parts keeps them side by side and the search small.
+    ends = [sorted(sorted(part), key=shape.degree) for part in rustworkx.connected_components(shape)]
+    shape.add_edges_from_no_data([(a[min(1, len(a) - 1)], b[0]) for a, b in pairwise(ends)])
     found = rustworkx.vf2_mapping(chip.graph, shape, subgraph=True, induced=False, call_limit=SEARCH_STEPS)
     for mapping in islice(found, EMBEDDED_QUBITS // size):
-        place = {own: physical for physical, own in mapping.items()}
-        if lone:
+        yield sorted(mapping.keys(), key=mapping.__getitem__)
+
+
+def _large_embeddings(shape: rustworkx.PyGraph, chip: Chip) -> Iterator[list[int]]:
+    """The search cannot try all places of a large tile, so it runs on the better couplers first.
+
+    A qubit that no gate joins to another takes the best one that is free.
+    """
+    size = shape.num_nodes()
+    lone = [qubit for qubit in range(size) if not shape.degree(qubit)]
+    shape.remove_nodes_from(lone)
+    qubit_loss = chip.gate_loss + chip.readout_loss
+    best_first = np.argsort(qubit_loss, kind="stable").tolist()
+    if len(lone) == size:
+        yield from (best_first[start : start + size] for start in range(0, len(best_first) - size + 1, size))
+        return
+    couplers = sorted(
+        chip.graph.edge_list(), key=lambda pair: chip.coupler_loss[pair] + qubit_loss[list(pair)].mean()
+    )
+    for share in COUPLER_SHARES:
+        graph = chip.graph.copy()
+        graph.remove_edges_from(couplers[round(share * len(couplers)) :])
+        steps = SEARCH_STEPS // len(COUPLER_SHARES)
+        found = rustworkx.vf2_mapping(graph, shape, subgraph=True, induced=False, call_limit=steps)
+        for mapping in islice(found, EMBEDDED_QUBITS // size // len(COUPLER_SHARES)):
+            place = {own: physical for physical, own in mapping.items()}
             place.update(zip(lone, (qubit for qubit in best_first if qubit not in mapping), strict=False))
-        yield [place[qubit] for qubit in range(size)]
+            yield [place[qubit] for qubit in range(size)]
