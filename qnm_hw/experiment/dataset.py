@@ -106,7 +106,7 @@ def _own_dataset(data: Data, circuit_file: Path, table_file: Path) -> Dataset:
     family = StateFamily.of(circuit, data.system_qubits)
     names = tuple(parameter.name for parameter in circuit.parameters)
     values, labels = read_samples(table_file, names, data.label if "label" in data.model_fields_set else None)
-    return Dataset(family, _as_given(values), values[:, None], labels, names=names)
+    return Dataset(family, _as_given(values), family.encoded(values)[:, None], labels, names=names)
 
 
 def _family_dataset(job: Job, baths: BathFamily) -> Dataset:

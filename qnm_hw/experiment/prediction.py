@@ -1,7 +1,6 @@
 """Apply a stored run's model to new states."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,40 +12,15 @@ from qnm_hw.experiment.prediction_evidence import Evidence
 from qnm_hw.experiment.prediction_result import DriftCheck, Predictions
 from qnm_hw.experiment.prediction_rows import TrackRecord
 from qnm_hw.experiment.prediction_states import evidence_of_states, read_states
-from qnm_hw.experiment.prediction_values import family_of, new_states, parameter_names
+from qnm_hw.experiment.prediction_values import family_of, new_states
 from qnm_hw.experiment.queries import Queries
-from qnm_hw.experiment.result import describe, prediction_key
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.training import Model
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.physics.baths.base import Formula
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import find_run
-
-
-@dataclass(frozen=True, eq=False)
-class _Trained:
-    """A run's recommended model, and how it did in testing."""
-
-    model: Model
-    title: str
-    mitigation: str
-    record: TrackRecord
-
-    @classmethod
-    def of(cls, run: KernelRun) -> "_Trained":
-        model, result = recommended_model(run, run.gram), analyse(run)
-        best = result.recommended
-        assert best  # or there would be no model
-        labels, classes = run.labels[model.train], run.record.arrays.get("non_markovian")
-        if classes is None and (baths := run.job.data.baths):
-            classes = baths.classes(run.parameter, labels)
-        held_out = result.predictions[prediction_key(best)][:, model.train]
-        return cls(
-            model, describe(best), best["mitigation"], TrackRecord(held_out, labels, classes, model.lowest)
-        )
 
 
 def predict(
@@ -87,22 +61,21 @@ def predict(
     stored = _load(run, db, require_hardware)
     if values is None and curves is None and (unlabelled := predict_unlabelled(stored)):
         return unlabelled
-    states = new_states(stored, values, curves, bath)
-    trained = _Trained.of(stored)
+    record, states = TrackRecord.of(stored), new_states(stored, values, curves, bath)
     distinct, places = _distinct(states.values)
     controls = Controls(new=new, yes=yes, confirm=confirm, require_hardware=not stored.info.simulated)
     queries = Queries.measure(stored, distinct, controls)
-    drifts, batch = queries.drift(trained.mitigation), queries.batch_of[places]
+    drifts, batch = queries.drift(record.mitigation), queries.batch_of[places]
     rows = len(stored.labels) + places
     gram = queries.gram([drift.detected for drift in drifts])
-    predictions = recommended_model(stored, gram).predict(rows)
+    model = recommended_model(stored, gram)
     doubt = np.array([drift.doubt for drift in drifts])[batch]
-    evidence = Evidence.of_overlaps(predictions, gram, trained.mitigation, trained.model.train, rows, doubt)
+    evidence = Evidence.of_overlaps(model, gram, record.mitigation, rows, doubt)
     checks = [
         DriftCheck(pairs=d.pairs, rms_change=d.rms_change, expected=d.expected, detected=d.detected)
         for d in drifts
     ]
-    found = trained.record.rows(states.given, evidence, states.outside)
+    found = record.rows(states.given, evidence, states.outside)
     remarks = [
         f"Some pairs were taken from run {info.id}, which holds no reference pairs, so drift was not "
         "checked. To measure them again, pass --new."
@@ -112,7 +85,7 @@ def predict(
     later = [piece for piece in queries.pieces if piece.run_id != stored.info.id]
     return Predictions(
         stored.info,
-        trained.title,
+        record.title,
         found,
         states.names,
         measured_in=queries.batches,
@@ -142,8 +115,8 @@ def plan_prediction(
         InputError: As for `predict`.
     """
     stored = _load(run, db, require_hardware)
+    TrackRecord.of(stored)  # a run without a model has nothing to plan
     states = new_states(stored, values, curves, bath)
-    _Trained.of(stored)  # a run without a model has nothing to plan
     controls = Controls(new=new, require_hardware=not stored.info.simulated)
     return Queries.plan(stored, _distinct(states.values)[0], controls)
 
@@ -169,14 +142,14 @@ def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) 
             'qubits, and a Bloch vector describes the system alone. Train with overlap = "bell".'
         )
     measured = read_states(stored, Path(states))
-    trained = _Trained.of(stored)
-    rows = trained.record.rows(measured.names, evidence_of_states(stored, trained.model, measured))
+    record, model = TrackRecord.of(stored), recommended_model(stored, stored.gram)
+    rows = record.rows(measured.names, evidence_of_states(stored, model, measured))
     remarks = [f"The states come from {states}."]
     if measured.lacks_errors:
         remarks.append(
             "It gives no errors, so its states count as exact. If they are not, add shots or stderr."
         )
-    return Predictions(stored.info, trained.title, rows, remarks=remarks, states_file=str(states))
+    return Predictions(stored.info, record.title, rows, remarks=remarks, states_file=str(states))
 
 
 def predict_unlabelled(run: KernelRun) -> Predictions | None:
@@ -184,17 +157,14 @@ def predict_unlabelled(run: KernelRun) -> Predictions | None:
     unlabelled, result = np.flatnonzero(np.isnan(run.labels)), analyse(run)
     if not len(unlabelled) or result.recommended is None:
         return None
-    trained = _Trained.of(run)
-    predictions = trained.model.predict(unlabelled)
-    evidence = Evidence.of_overlaps(
-        predictions, run.gram, trained.mitigation, trained.model.train, unlabelled
-    )
+    record, model = TrackRecord.of(run), recommended_model(run, run.gram)
+    evidence = Evidence.of_overlaps(model, run.gram, record.mitigation, unlabelled)
     arrays = run.record.arrays
-    names = () if "sample" in arrays else tuple(parameter_names(run))
-    rows = trained.record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), evidence)
-    if classes := getattr(result, "classes", None):
+    names = () if "sample" in arrays else tuple(arrays["parameter_names"].tolist())
+    rows = record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), evidence)
+    if classes := result.classes:
         rows = [row | {"prediction": classes[int(row["prediction"])], "interval": None} for row in rows]
-    return Predictions(run.info, trained.title, rows, names)
+    return Predictions(run.info, record.title, rows, names)
 
 
 def _load(run: str, db: str | Path, require_hardware: bool) -> KernelRun:

@@ -8,6 +8,7 @@ from qnm_hw.kernel.full_matrix import symmetric
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.landmarks import landmark_block
 from qnm_hw.learning.likeness import Chart, Likeness, Profiles, Separations
+from qnm_hw.learning.training import Model
 
 REFERENCES = 200  # in a full matrix, this many training states stand in for landmarks
 
@@ -17,6 +18,7 @@ class Evidence:
     """Some new states' predictions, and all that their intervals and verdicts rest on."""
 
     predictions: np.ndarray
+    lowest: float  # that a label can be
     known: Profiles  # of the training states
     new: Profiles
     likeness: Likeness
@@ -27,17 +29,17 @@ class Evidence:
     @classmethod
     def of_overlaps(
         cls,
-        predictions: np.ndarray,
+        model: Model,
         gram: Gram,
         mitigation: str,
-        train: np.ndarray,
         rows: np.ndarray,
         drift: np.ndarray | float = 0.0,
     ) -> "Evidence":
-        """Compare these `rows` of a Gram matrix with its training rows.
+        """Predict for these `rows` of a Gram matrix, and compare them with its training rows.
 
         `drift` is how far each row's overlaps may have moved together since training.
         """
+        train = model.train
         profiles = _profiles(gram, mitigation, train)
         known, new = profiles[train], profiles[rows]
         # The training run's calibration had an error of its own.
@@ -47,7 +49,7 @@ class Evidence:
         likeness = Likeness.of(
             known, new, None if gram.landmarks else _separations(gram, mitigation, train, rows)
         )
-        return cls(predictions, known, new, likeness, inflation=_inflation(known, new))
+        return cls(model.predict(rows), model.lowest, known, new, likeness, inflation=_inflation(known, new))
 
 
 def _inflation(known: Profiles, new: Profiles) -> np.ndarray | float:

@@ -6,20 +6,37 @@ from typing import Any
 
 import numpy as np
 
+from qnm_hw.errors import InputError
+from qnm_hw.experiment.analysis import analyse
 from qnm_hw.experiment.prediction_evidence import Evidence
 from qnm_hw.experiment.prediction_result import OUTSIDE, UNLIKE, Prediction
+from qnm_hw.experiment.result_rows import describe, prediction_key
+from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import half_widths, widened
 from qnm_hw.learning.verdict import MARKOVIAN, NON_MARKOVIAN, UNDECIDED, verdicts
 
 
 @dataclass(frozen=True, eq=False)
 class TrackRecord:
-    """How a model did on its training samples while each was held out."""
+    """How a run's recommended model did on its labelled samples while each was held out."""
 
+    title: str
+    mitigation: str
     held_out: np.ndarray  # (repeats, samples)
     labels: np.ndarray
     classes: np.ndarray | None  # which samples are non-Markovian, where that is known
-    lowest: float
+
+    @classmethod
+    def of(cls, run: KernelRun) -> "TrackRecord":
+        """Read the run's scores, or raise an InputError if it has no model."""
+        result = analyse(run)
+        if (best := result.recommended) is None:
+            raise InputError(f"Run {run.info.id} has no model: {result.why_untrained}.")
+        labelled, classes = np.isfinite(run.labels), run.record.arrays.get("non_markovian")
+        if classes is None and (baths := run.job.data.baths):
+            classes = baths.classes(run.parameter, run.labels)
+        held_out = result.predictions[prediction_key(best)][:, labelled]
+        return cls(describe(best), best["mitigation"], held_out, run.labels[labelled], classes)
 
     def rows(
         self, values: Sequence[Any], evidence: Evidence, outside: np.ndarray | None = None
@@ -59,7 +76,7 @@ class TrackRecord:
         widths = half_widths(self.held_out, self.labels, evidence.predictions, self.classes)
         widths = widened(evidence.inflation * widths, self.labels, evidence.likeness)
         ends = evidence.predictions + np.array([[-1], [1]]) * np.hypot(widths, evidence.doubt)
-        return ends.clip(self.lowest)
+        return ends.clip(evidence.lowest)
 
     def _verdicts(
         self, classes: np.ndarray, evidence: Evidence, low: np.ndarray, high: np.ndarray

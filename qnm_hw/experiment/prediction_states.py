@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import chdtri, ndtri
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import spread_samples
 from qnm_hw.experiment.prediction_evidence import Evidence
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE
@@ -26,6 +26,7 @@ CALIBRATION_ERROR = 0.015
 FALSE_ALARMS = 2e-3
 EXACT, UNMEASURED = 1e-5, 1e3  # standard errors that stand for none and for no knowledge
 DRAWS = 256  # of the shot noise, for each state
+STATES_AT_ONCE = 32  # their draws' distances to the basis take 66 MB
 MOST_PREPARED = 1_000  # training states that the weighted sums are made of
 
 
@@ -88,56 +89,56 @@ def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> 
     from scipy.stats import qmc
 
     prepared = _prepared_states(run, model.train)
-    chosen = np.intersect1d(model.train, spread_samples(run, MOST_PREPARED))
-    basis, places = np.unique(prepared[np.searchsorted(model.train, chosen)], axis=0, return_index=True)
-    overlaps = model.overlaps(chosen[places], model.train)
-    # Evenly spread draws, the same for every state, give steady intervals.
-    draws = ndtri(qmc.Sobol(basis.shape[1], rng=run.learn.seed).random(DRAWS))
+    chosen = np.unique(np.linspace(0, len(prepared) - 1, MOST_PREPARED).round().astype(int))
+    basis, places = np.unique(prepared[chosen], axis=0, return_index=True)
+    # The state itself, then evenly spread draws. They are the same for every state, so intervals are steady.
+    draws = np.insert(ndtri(qmc.Sobol(basis.shape[1], rng=run.learn.seed).random(DRAWS)), 0, 0, axis=0)
 
-    def translate(vectors: np.ndarray, stderr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        weights = _weights(basis, vectors, stderr)
-        mixed = weights @ overlaps
-        predictions = model.predict(
-            np.arange(len(mixed)),
-            lambda rows, columns: mixed[np.ix_(rows, np.searchsorted(model.train, columns))],
-        )
-        return weights @ basis, predictions
-
-    found = []
-    for vector, stderr in zip(states.vectors, states.stderr, strict=True):
+    def apply(vectors: np.ndarray, stderr: np.ndarray) -> tuple[np.ndarray, ...]:
         measured = stderr < UNMEASURED
-        misfit = ((_weights(basis, vector[None], stderr) @ basis)[0] - vector)[measured]
-        surprise = np.sum(misfit**2 / (stderr[measured] ** 2 + CALIBRATION_ERROR**2))
+        misfit = measured * (_weights(basis, vectors[:, None], stderr) @ basis - vectors) ** 2
+        fits = (misfit / (stderr**2 + CALIBRATION_ERROR**2)).sum(axis=1) <= chdtri(
+            measured.sum(axis=1), FALSE_ALARMS
+        )
         # A state that misses the family by more than its shot noise may be as far off along it.
-        stderr = np.sqrt(stderr**2 + max(np.sum(misfit**2 - 2 * stderr[measured] ** 2), 0))
-        nearest, predicted = translate(np.vstack([vector, vector + draws * stderr * measured]), stderr)
-        ends = np.quantile(predicted[1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-        fits = surprise <= chdtri(measured.sum(), FALSE_ALARMS)
-        found.append((predicted[0], np.abs(ends - predicted[0]), nearest[0], nearest[1:].std(axis=0), fits))
+        excess = (misfit - 2 * measured * stderr**2).sum(axis=1, keepdims=True).clip(0)
+        stderr = np.sqrt(stderr**2 + excess)
+        weights = _weights(basis, vectors[:, None] + draws * (stderr * measured)[:, None], stderr)
+        predicted = model.predict(
+            np.arange(len(vectors) * len(draws)),
+            lambda rows, columns: weights[rows] @ model.overlaps(model.train[chosen[places]], columns),
+        ).reshape(len(vectors), -1)
+        ends = np.quantile(predicted[:, 1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=1).T
+        on_family = (weights @ basis).reshape(len(vectors), len(draws), -1)
+        return predicted[:, 0], np.abs(ends - predicted[:, :1]), on_family[:, 0], on_family.std(axis=1), fits
 
-    predictions, doubt, nearest, scatter, fits = map(np.array, zip(*found, strict=True))
+    chunks = np.array_split(np.arange(len(states.names)), len(states.names) // STATES_AT_ONCE + 1)
+    found = [apply(states.vectors[chunk], states.stderr[chunk]) for chunk in chunks]
+    predictions, doubt, on_family, scatter, fits = map(np.concatenate, zip(*found, strict=True))
     known = Profiles(prepared, np.zeros_like(prepared), np.zeros_like(prepared))
-    new = Profiles(nearest, np.zeros_like(nearest), scatter)
+    new = Profiles(
+        on_family, np.zeros_like(scatter), scatter
+    )  # along the family, all components err together
     likeness = Likeness.of(known, new).at_least(np.where(fits, 0, np.inf))
-    return Evidence(predictions, known, new, likeness, doubt.T)
+    return Evidence(predictions, model.lowest, known, new, likeness, doubt.T)
 
 
-def _weights(basis: np.ndarray, vectors: np.ndarray, stderr: np.ndarray) -> np.ndarray:
+def _weights(basis: np.ndarray, vectors: np.ndarray, stderr: np.ndarray) -> csr_array:
     """Write each vector as a weighted sum of its nearest states in the basis, as far as its errors allow.
 
     This is the most likely point of a Gaussian with the neighbours' own spread, so it stays on their family.
+    `vectors` is shaped (states, draws, columns), and the result has a row for each draw of each state.
     """
-    from scipy.spatial import KDTree
-
-    count = min(NEIGHBOURS, len(basis))
-    near = KDTree(basis / stderr).query(vectors / stderr, count)[1]
-    centre = basis[near].mean(axis=1)
-    spread = (basis[near] - centre[:, None]) / stderr
+    count, stderr = min(NEIGHBOURS, len(basis)), stderr[:, None]
+    # Squared distances in standard errors, less a term that is the same for the whole basis.
+    distances = stderr**-2 @ basis.T**2 - 2 * (vectors / stderr**2) @ basis.T
+    near = np.argpartition(distances, count - 1)[..., :count]
+    centre = basis[near].mean(axis=2)
+    spread = (basis[near] - centre[:, :, None]) / stderr[:, None]
     pull = spread @ ((vectors - centre) / stderr)[..., None]
-    shifts = np.linalg.solve(spread @ spread.swapaxes(1, 2) + count * np.eye(count), pull)[..., 0]
-    weights = np.zeros((len(vectors), len(basis)))
-    np.put_along_axis(weights, near, 1 / count + shifts, axis=1)
-    return weights
+    shifts = np.linalg.solve(spread @ spread.swapaxes(2, 3) + count * np.eye(count), pull)
+    starts = np.arange(0, near.size + 1, count)
+    return csr_array((1 / count + shifts.ravel(), near.ravel(), starts), shape=(len(starts) - 1, len(basis)))
 
 
 def _prepared_states(run: KernelRun, samples: np.ndarray) -> np.ndarray:

@@ -56,12 +56,6 @@ def new_states(run: KernelRun, values: Any, curves: str | Path | None, bath: For
     return states
 
 
-def parameter_names(run: KernelRun) -> list[str]:
-    """Name the columns of a circuit's values. A `QuantumKernel` numbers them."""
-    numbered = np.char.add("x", np.arange(run.design.values.shape[2]).astype(str))
-    return list(map(str, run.record.arrays.get("parameter_names", numbered)))
-
-
 def _from_values(run: KernelRun, values: Any, function: Formula | None) -> NewStates:
     if run.job.data.curves:
         raise InputError(
@@ -69,11 +63,11 @@ def _from_values(run: KernelRun, values: Any, function: Formula | None) -> NewSt
             "Give new curves with --curves FILE, or measured states with --states FILE."
         )
     baths = run.job.data.baths if function is None else _with_function(run, function)
-    names = [p.name for p in baths.varying] if baths else parameter_names(run)
+    names = [p.name for p in baths.varying] if baths else run.record.arrays["parameter_names"].tolist()
     points = _points(values, names)
     given = (points[:, 0] if len(names) == 1 else points).tolist()
     if baths is None:
-        return NewStates(given, tuple(names), points[:, None])
+        return NewStates(given, tuple(names), family_of(run).encoded(points)[:, None])
     baths.check(points, "VALUE")
     angles = _angles(run, baths.coherence(points, run.job.data.times), "The bath")
     low, high = baths.bounds

@@ -33,27 +33,6 @@ class Channel:
         """Give the system's Bloch vector after the circuit for a real c, along a new last axis."""
         return self.state(np.cos(np.asarray(angle) / 2))
 
-    @property
-    def symbol(self) -> str:
-        return self.standard.varying[0].symbol
-
-    @property
-    def standard_range(self) -> tuple[float, float]:
-        return self.standard.varying[0].standard
-
-    @property
-    def standard_time(self) -> float:
-        return self.standard.bath.times[0]
-
-    def angle(self, parameter: ArrayLike, time: float) -> np.ndarray:
-        return circuit_angles(self.standard.coherence(parameter, [time]), self.relaxes)[:, 0, 0]
-
-    def non_markovianity(self, parameter: ArrayLike) -> np.ndarray:
-        return self.standard.labels(parameter)
-
-    def is_non_markovian(self, parameter: ArrayLike) -> np.ndarray:
-        return self.standard.classes(parameter, self.standard.labels(parameter))
-
 
 CHANNELS = {
     channel.name: channel
