@@ -22,6 +22,8 @@ FALSE_ALARMS = 1e-3
 # It also fails when a single sample loses this share of its overlap with itself. Only the overlaps among
 # such samples are wrong, and randomly chosen pairs seldom meet them.
 TOLERATED_LOSS = 0.15
+# A sample's loss counts beyond this many standard errors, which noise passes once in 3 million samples.
+LOSS_SIGMAS = 5.0
 # A direction under the landmarks' noise floor is still used above this share of it, if samples have it.
 WEAK_DIRECTION = 1 / 3
 # The trial without noise takes about a second within these.
@@ -141,5 +143,7 @@ def _tried(overlaps: np.ndarray, landmarks: int, shots: int | None) -> Completio
     features = overlaps[landmarks:, :landmarks] @ (vectors[:, kept] / np.sqrt(spectrum[kept]))
     missed = truth - features @ features.T
     pairs = len(truth) * (len(truth) + 1) // 2
-    loss = missed.diagonal() / truth.diagonal()
-    return CompletionCheck(pairs, float(np.sqrt(np.mean(missed**2))), 0.0, float(loss.max()))
+    # With few shots, a miss is no worse than the noise that measuring the pair itself would have.
+    expected = 0.5 / shots**0.5 if shots else 0.0
+    loss = ((missed.diagonal() - LOSS_SIGMAS * expected) / truth.diagonal()).clip(0)
+    return CompletionCheck(pairs, float(np.sqrt(np.mean(missed**2))), expected, float(loss.max()))

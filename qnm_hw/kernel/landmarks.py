@@ -6,15 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qnm_hw.kernel.completion import WEAK_DIRECTION, CompletionCheck
+from qnm_hw.kernel.completion import LOSS_SIGMAS, WEAK_DIRECTION, CompletionCheck
 from qnm_hw.kernel.fitted import ROUNDING, Fitted, background, factor_block, noise_floor, unit_length
 from qnm_hw.kernel.smoothing import smoothed
 from qnm_hw.mitigation.estimates import Estimate
 
 # The samples have a direction when their mean square along it is this many times their noise's.
 SAMPLES_HAVE_IT = 4.0
-# A sample's loss counts beyond this many standard errors, which noise passes once in 3 million samples.
-LOSS_SIGMAS = 5.0
 
 
 def landmark_block(

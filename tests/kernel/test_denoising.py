@@ -130,6 +130,17 @@ def test_shot_noise_alone_fails_no_completion(shots):
     assert not any(counted(ry_overlaps(angles), shots, 2, 3, seed).refusal for seed in range(3))
 
 
+def test_directions_that_would_drown_in_shot_noise_are_foreseen_unless_the_noise_is_larger_still():
+    values = np.random.default_rng(0).uniform(0, 3, (100, 1, 2))
+    family, design = (
+        StateFamily.of(zz_feature_map(2), None),
+        Design(values, values[:16], check_pairs(100, 0), 0),
+    )
+    with pytest.raises(CompletionError, match="More shots would do too"):
+        require_completable(family, design, shots=8192)
+    assert foresee(family, design, shots=4).passed
+
+
 @pytest.mark.parametrize("system_qubits", [None, [0, 1, 2]])
 def test_near_replicates_are_refused_before_measuring(system_qubits):
     rng = np.random.default_rng(0)
