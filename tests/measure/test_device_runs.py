@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import pickle
+import shlex
 import sys
 
 import numpy as np
@@ -19,10 +20,12 @@ from qnm_hw.measure.planning import make_plan
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.store.database import Database
 from qnm_hw.store.setups import load_device
+from tests.stand_in import rules
 from tests.stand_in.audit import assert_sound
 from tests.stand_in.service import INSTANCES, TOKEN
 from tests.stand_in.user import JOB_ROWS, hardware_job
 from tests.support import command, query, stored_counts, write_job
+from tests.test_manual import blocks
 
 
 @pytest.fixture
@@ -66,6 +69,69 @@ def test_a_tiled_twirled_run_matches_its_plan_and_the_physics(ibm, db):
     assert gram_error(result, "zne") < gram_error(result, "readout") < gram_error(result, "raw")
     assert gram_error(result, "zne") < 0.015
     assert_sound(ibm, db)
+
+
+@pytest.mark.parametrize(
+    ("device", "gate"), [("ibm_manila", "cx"), ("ibm_fez", "cz"), ("ibm_sherbrooke", "ecr")]
+)
+def test_twirled_rounds_are_run_billed_and_archived(ibm, db, device, gate):
+    ibm.add_device(device)
+    result = run(db, backend=device, rounds=3, zne_scales=[1, 3], tiles=2, shots=3000)
+    (sent,) = ibm.jobs.values()
+    steps = [item.circuit.count_ops() for item in sent.program.items]
+    assert {(count["measure"], count["reset"]) for count in steps} == {(3 * 4, 2 * 4)}
+    assert all(hasattr(item, "samplex") for item in sent.program.items)
+    assert any(gate in count for count in steps)
+    assert result.info.executions == sent.executions
+    assert sent.billed <= result.info.qpu_seconds <= 1.05 * sent.billed + 1
+    assert gram_error(result, "zne") < min(0.015, gram_error(result, "raw"))
+    assert_sound(ibm, db)
+
+
+@pytest.mark.parametrize(("devices_own", "asked"), [(1.0, None), (250.0, 20)])
+def test_with_a_short_delay_the_estimate_is_near_the_highest_reported_bill(ibm, db, devices_own, asked):
+    ibm.chips["ibm_manila"].configuration["default_rep_delay"] = devices_own
+    ibm.beside_reset, ibm.each_circuit = 9e-6, 2e-3
+    info = run(db, detach=True, shots=100_000, twirling=True, rep_delay_us=asked).info
+    (sent,) = ibm.jobs.values()
+    assert sent.fate is None
+    assert info.qpu_seconds == pytest.approx(sent.seconds, rel=0.1)
+    assert sent.seconds < sent.executions * 60e-6
+
+
+def test_a_delay_that_the_device_no_longer_allows_is_not_sent(ibm, db, several_jobs):
+    run(db, detach=True, rep_delay_us=20)
+    ibm.chips["ibm_manila"].configuration["rep_delay_range"] = [50.0, 500.0]
+    with pytest.raises(QnmError, match="allows 50 to 500 µs, not 20"):
+        qnm_hw.resume("last", db)
+    assert len(ibm.jobs) == 1
+
+
+def test_jobs_are_cut_at_the_limit_on_instructions_after_twirling(ibm, db, monkeypatch):
+    monkeypatch.setattr(shots, "JOB_INSTRUCTIONS", 12_000)
+    monkeypatch.setattr(rules, "MOST_INSTRUCTIONS", 12_000)
+    run(db, rounds=4, twirling=True)
+    assert len(ibm.jobs) > 1
+    assert max(rules.control_instructions(job.program) for job in ibm.jobs.values()) > 9_000
+    assert_sound(ibm, db)
+
+
+@pytest.mark.parametrize("leakage", [0.0, 0.3])
+def test_the_manuals_first_run_takes_seconds_and_shows_rounds_that_decay(ibm, db, capsys, leakage):
+    ibm.add_device("ibm_fez").leakage = leakage
+    db.with_name("first.toml").write_text(*blocks("hardware.md", "toml"))
+    answers = [
+        command(capsys, *shlex.split(line)[1:]) for line in blocks("hardware.md", "sh")[0].splitlines()
+    ]
+    assert [code for code, _, _ in answers] == [0, 0, 0]
+    assert ibm.billed <= 5
+    assert ("rounds were kept" in "".join(answers[0][1:])) == bool(leakage)
+    for block in blocks("hardware.md", "python"):
+        exec(block, {})
+    drifts = [
+        np.ptp(np.fromstring(line.strip("[]"), sep=" ")) for line in capsys.readouterr().out.splitlines()
+    ]
+    assert (max(drifts) > 0.03) == bool(leakage)
 
 
 def test_the_same_job_is_never_bought_again(ibm, db, monkeypatch):

@@ -37,7 +37,7 @@ def lost_results(service, db):
     stored = Counter()
     for total, by_round, strings in query(db, "SELECT counts, by_round, bit_strings FROM measurements"):
         # Shaped (rows, rounds, tiles, outcomes), which is the order of the register's bits.
-        counts = _array(by_round).swapaxes(0, 1) if by_round else _array(total)[:, None]
+        counts = _array(by_round)["counts"].swapaxes(0, 1) if by_round else _array(total)[:, None]
         assert np.array_equal(counts.sum(axis=1), _array(total))
         bits, strings = counts.shape[-1].bit_length() - 1, _array(strings)
         ones = (counts @ (np.arange(2**bits)[:, None] >> np.arange(bits) & 1)).reshape(len(counts), -1)

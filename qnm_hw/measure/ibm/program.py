@@ -75,7 +75,7 @@ def sampler_options(shots: int, measure: Measure) -> dict[str, Any]:
     decoupling = {"enable": measure.dynamical_decoupling, "skip_reset_qubits": True}
     options: dict[str, Any] = {"dynamical_decoupling": decoupling}
     if measure.rep_delay_us is not None:
-        options["execution"] = {"rep_delay": measure.rep_delay_us * 1e-6}
+        options["execution"] = {"rep_delay": measure.rep_delay_us / 1e6}
     if measure.twirls:
         count = randomisations(shots)
         # Each job calibrates its readout, so twirling the measurement would only add variance.
