@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from math import ceil
 
 from qnm_hw.errors import QnmError
-from qnm_hw.measure.ibm.spending import Spending
+from qnm_hw.measure.spending import Spending
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.progress import log
 from qnm_hw.store.database import Database

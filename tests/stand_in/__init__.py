@@ -2,7 +2,8 @@
 
 from contextlib import contextmanager
 
-from qnm_hw.measure.ibm import account, clock
+from qnm_hw.measure import clock
+from qnm_hw.measure.ibm import account
 from tests.stand_in.server import Server
 from tests.stand_in.service import Service, VirtualClock
 

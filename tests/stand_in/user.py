@@ -9,8 +9,9 @@ import sqlite3
 from importlib import import_module
 
 import qnm_hw
+from qnm_hw.measure import clock
 from qnm_hw.measure.budget import shots
-from qnm_hw.measure.ibm import clock, transport
+from qnm_hw.measure.ibm import transport
 from qnm_hw.store import database
 from tests.support import small_job
 

@@ -10,7 +10,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, QnmError, suggest
-from qnm_hw.measure.ibm import clock
+from qnm_hw.measure import clock
 from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, accounts_file, lent_logins
 from qnm_hw.measure.ibm.states import Refused, Unavailable
 from qnm_hw.measure.ibm.transport import Transport

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from qnm_hw.errors import QnmError
+from qnm_hw.measure import clock
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.ibm import clock
 from qnm_hw.measure.ibm.sending import CalibrationCheck, Sender
-from qnm_hw.measure.ibm.spending import bill_is_due
 from qnm_hw.measure.ibm.states import NoResult, Unavailable
 from qnm_hw.measure.ibm.tracking import Tracker
+from qnm_hw.measure.spending import bill_is_due
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database

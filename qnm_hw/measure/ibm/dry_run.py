@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from tenacity import RetryError, Retrying, retry_if_result, stop_after_attempt, wait_exponential
 
 from qnm_hw.errors import QnmError
-from qnm_hw.measure.ibm import clock
+from qnm_hw.measure import clock
 from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.states import JobStatus, Refused
 from qnm_hw.report.table import Tabular, TextTable

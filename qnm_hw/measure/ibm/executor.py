@@ -7,8 +7,9 @@ from typing import Any
 
 from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 
+from qnm_hw.measure import clock
 from qnm_hw.measure.budget.cost import rep_delay_seconds
-from qnm_hw.measure.ibm import clock, program, results
+from qnm_hw.measure.ibm import program, results
 from qnm_hw.measure.ibm.connection import Connection, patiently
 from qnm_hw.measure.ibm.states import JobState, JobStatus, NoResult, Outcome, Refused, Terms, Unavailable
 from qnm_hw.measure.ibm.usage import Bill, job_bill, session_bill

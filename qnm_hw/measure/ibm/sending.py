@@ -9,12 +9,12 @@ from math import floor
 from typing import TYPE_CHECKING
 
 from qnm_hw.errors import QnmError
+from qnm_hw.measure import clock
 from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
 from qnm_hw.measure.controls import Controls, require_within_cap
-from qnm_hw.measure.ibm import clock
-from qnm_hw.measure.ibm.spending import Spending, bill_is_due
 from qnm_hw.measure.ibm.states import Refused, Terms, Unavailable, Uncertain
 from qnm_hw.measure.ibm.tracking import Tracker
+from qnm_hw.measure.spending import Spending, bill_is_due
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from qnm_hw.measure.ibm import clock
+from qnm_hw.measure import clock
 from qnm_hw.measure.ibm.states import Refused, Unavailable
 from qnm_hw.progress import log
 from qnm_hw.store.database import Database

@@ -7,8 +7,9 @@ import pytest
 
 import qnm_hw
 from qnm_hw import QnmError
+from qnm_hw.measure import clock
 from qnm_hw.measure.budget import shots
-from qnm_hw.measure.ibm import clock, transport
+from qnm_hw.measure.ibm import transport
 from tests.stand_in.audit import assert_sound, duplicates, lost_results
 from tests.stand_in.fault_mix import run_with_faults
 from tests.stand_in.user import JOB_ROWS, Command, hardware_job

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import floor
 
+from qnm_hw.measure import clock
 from qnm_hw.measure.budget.margins import LONGEST_JOB_SECONDS, ample_seconds, least_seconds
-from qnm_hw.measure.ibm import clock
 from qnm_hw.store.pieces import PieceInfo
 from qnm_hw.store.submissions import LIVE, STANDING, Submission
 
