@@ -40,7 +40,9 @@ def tolerated_flips(counts: np.ndarray, own: np.ndarray, setting: str | int) -> 
             'flips: "on" chooses from the pairs of a state with itself. Add them, or give a number.'
         )
     flips = _from_diagonal(counts[own].sum(axis=0))
-    return flips if setting == "on" or _has_signal(counts, own, flips) else 0
+    if setting == "on":
+        return min(max(flips, 1), qubits - 1)
+    return flips if _has_signal(counts, own, flips) else 0
 
 
 def outcomes_within(qubits: int, flips: int) -> int:

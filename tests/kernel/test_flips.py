@@ -24,6 +24,7 @@ def test_it_stays_off_while_there_is_a_signal_unless_it_is_forced():
     assert tolerated_flips(counts(100, 0.01, 0.3), OWN, "auto") == 0
     assert 4 <= tolerated_flips(counts(100, 0.01, 0.3), OWN, "on") <= 7
     assert tolerated_flips(counts(100, 0.01, 0.3), OWN, 7) == 7
+    assert tolerated_flips(counts(5, 0.01, 0.3), OWN, "on") == 1
 
 
 @pytest.mark.parametrize(("qubits", "flip"), [(4, 0.48), (100, 0.5), (100, 0.2)])
