@@ -39,6 +39,6 @@ def _draw_boundary(axes: Axes, model: Model, X: np.ndarray, labels: np.ndarray) 
         dots.append(
             axes.scatter(points[:, 0], points[:, 1], 14, color=color, marker=MARKERS[index % len(MARKERS)])
         )
-    axes.legend(dots[:10], [plain(printable(str(name))[:30]) for name in model.classes[:10]])
+    axes.legend(dots[:10], [plain(printable(str(name))[:30]) for name in model.classes[:10]], frameon=True)
     first, second = (plain(printable(name)[:50]) for name in model.features or ("x0", "x1"))
     axes.set(xlabel=first, ylabel=second, title="Decision boundary without noise")
