@@ -216,3 +216,13 @@ def test_enforce_psd_serves_kernel_pca(db):
     matrix = kernel.set_params(enforce_psd=True).evaluate(X)
     assert KernelPCA(kernel="precomputed").fit_transform(matrix).shape[0] == len(X)
     assert matrix == pytest.approx(true_overlaps(kernel.circuit, X), abs=0.2)
+
+
+@pytest.mark.parametrize("name", ["delay", "measure"])
+def test_what_no_state_is_made_of_is_refused_by_name(db, name):
+    circuit = QuantumCircuit(1, 1)
+    circuit.ry(Parameter("x"), 0)
+    circuit.delay(Parameter("t"), 0) if name == "delay" else circuit.measure(0, 0)
+    circuit.h(0)
+    with pytest.raises(InputError, match=f"'{name}' is not a unitary gate"):
+        QuantumKernel(circuit, backend="fake_manila", db=db).evaluate(X[:2, : circuit.num_parameters])
