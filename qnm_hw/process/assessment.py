@@ -19,6 +19,9 @@ from qnm_hw.progress import progress_bar
 # The draws lie around one optimum of each form, and a form of many parameters has others. So the interval
 # widens by this share of the measure for each parameter past those of a single beat, as simulations asked.
 _ALLOWANCE, _PARAMETERS_OF_A_BEAT = 0.004, 4
+# The noisier a curve, the more its measure rests on the forms, which may not hold it. So the interval of a
+# measure of 0.1 or more also widens by this times the variance of a value. Simulations gave the factor.
+_NOISE_ALLOWANCE = 3.0
 _CURVES_A_TASK = 50  # about two seconds of work, which repays the start of a process
 
 
@@ -119,19 +122,19 @@ def _assess(fit: DirectFit) -> CurveEstimate:
         stderr=fit.curve.stderr * fit.likeliest.noise / contrast,
     )
 
-    least, below, from_fit, above, most = np.quantile(measures, [0.025, 0.16, 0.5, 0.84, 0.975]).tolist()
+    from_fit = float(np.median(measures))
     from_kernel, kernel_error = kernel_estimate(curve, window, rng)
-    value = _combined(from_fit, (above - below) / 2, from_kernel, kernel_error)
-    allowance = _ALLOWANCE * max(fit.best.form.prior.shape[1] - _PARAMETERS_OF_A_BEAT, 0) * value
-    least = min(least, least + value - from_fit) - allowance
-    most = max(most, most + value - from_fit) + allowance
-    most = max(most, float(np.median(curve.size_errors)) / 2)  # no rise below the noise is ever ruled out
+    value = _combined(measures, from_kernel, kernel_error)
+    least, most = _range(measures, value, fit.best.form.prior.shape[1])
+    error = float(np.median(curve.size_errors))
+    margin = _NOISE_ALLOWANCE * error**2 * min(value / 0.1, 1)
+    most = max(most + margin, error / 2)  # no rise below the noise is ever ruled out
 
     at_times, revivals = band.middle[window.measured - 1], _revivals(band)
     revives = least > LEAST_MEASURE and verdicts.stands_out(fit, curve, at_times)
     if doubt := verdicts.why_undecidable(fit, at_times, revivals, from_fit):
         seen = np.diff(sizes[:, window.measured - 1]).clip(0).sum(axis=1)
-        least = 0.0 if curve.doubt else float(np.quantile(seen, 0.025))
+        least, revives = float(np.quantile(seen, 0.025)), revives and not curve.doubt
         # Nothing bounds what happens between the times, so the upper end allows a full revival in each step.
         verdict, most = verdicts.UNDECIDED, max(most, len(window.t) - 1.0)
     elif revives:
@@ -144,22 +147,31 @@ def _assess(fit: DirectFit) -> CurveEstimate:
     notes = [doubt, *curve.notes] if doubt else list(curve.notes)
     if not window.anchored:
         notes.append("the times begin late, so the curve is not divided by its contrast at time 0")
-    interval = (min(least, value) if revives else 0.0, max(most, value))
+    least = min(max(least - margin, LEAST_MEASURE), value) if revives else 0.0
+    interval = (least, max(most, value))
     shown = revivals if verdict == verdicts.NON_MARKOVIAN else []
     return CurveEstimate(
         curve.name, value, interval, verdict, notes, shown, contrast, from_fit, from_kernel, curve, band
     )
 
 
-def _combined(from_fit: float, fit_error: float, from_kernel: float, kernel_error: float) -> float:
+def _combined(measures: np.ndarray, from_kernel: float, kernel_error: float) -> float:
     """A mean of the two estimates, in which the sharper counts for more.
 
     Both rest on the same data, so their errors do not average out, and the weights are steeper than for
     independent estimates. A kernel model that lies far from the fit has met a curve unlike its family.
     """
-    difference = from_kernel - from_fit
+    below, from_fit, above = np.quantile(measures, [0.16, 0.5, 0.84]).tolist()
+    fit_error, difference = (above - below) / 2, from_kernel - from_fit
     share = fit_error**4 / (fit_error**4 + (kernel_error**2 + difference**2) ** 2 + 1e-16)
     return from_fit + min(share, 0.5) * difference  # its error, taken over its family, runs low
+
+
+def _range(measures: np.ndarray, value: float, parameters: int) -> tuple[float, float]:
+    """The middle 95% of the drawn measures, stretched as far as the kernel model has moved the estimate."""
+    least, median, most = np.quantile(measures, [0.025, 0.5, 0.975]).tolist()
+    allowance = _ALLOWANCE * max(parameters - _PARAMETERS_OF_A_BEAT, 0) * value
+    return least + min(value - median, 0) - allowance, most + max(value - median, 0) + allowance
 
 
 def _revivals(band: Band) -> list[Revival]:

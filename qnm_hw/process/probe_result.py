@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnm_hw.device import Device
-from qnm_hw.measure.manager import command_for
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.curve_files import BASES, Readings, Series, shot_noise
 from qnm_hw.process.curves import curve_of
@@ -58,13 +57,13 @@ class ProbeResult(Tabular):
         assert device
         result = cls(run, load_record(db, run.id).job[PROBE]["neighbours"], device)
         if not run.complete:
-            return replace(result, notes=(f"Not finished. Go on with {command_for('resume', db, run)}.",))
+            return replace(result, notes=(f"Not finished. Go on with {db.command('resume', run.id)}.",))
         counts = _counts(db, run, device.target.dt)
         series = {qubit: _series(rows) for qubit, rows in counts.groupby("qubit")}
         estimates = assess([curve_of(each) for each in series.values()])
         notes = (
             f"The counts are from {run.created[:16].replace('T', ' ')} UTC or later; --new measures again.",
-            f"{command_for('report', db, run)} shows the map of the chip, the curves and every qubit.",
+            f"{db.command('report', run.id)} shows the map of the chip, the curves and every qubit.",
         )
         return replace(result, qubits=dict(zip(series, estimates, strict=True)), counts=counts, notes=notes)
 

@@ -28,6 +28,7 @@ from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import RunRecord
 
 QPU_SECONDS = 28.0  # about 190 shots for each circuit of a Heron, and a bill under 30 s
+_LEAST_QPU_SECONDS = 4.0  # a job's overhead takes more than half of this
 
 
 class ProbeOptions(TypedDict, total=False):
@@ -132,4 +133,7 @@ def _measure(backend: str, options: ProbeOptions) -> Measure:
         given["qubits"] = sorted(set(np.array(list(qubits)).tolist()))
     if "shots" not in given:
         given.setdefault("qpu_seconds", QPU_SECONDS)
-    return validated(Measure, {"backend": backend, "zne_scales": [1], **given})
+    measure = validated(Measure, {"backend": backend, "zne_scales": [1], **given})
+    if measure.qpu_seconds and measure.qpu_seconds < _LEAST_QPU_SECONDS:
+        raise InputError(f"--qpu-seconds is {measure.qpu_seconds:g}. Give at least {_LEAST_QPU_SECONDS:g}.")
+    return measure

@@ -113,6 +113,7 @@ def test_a_larger_budget_is_not_pooled_with_an_older_job():
         ({"neighbours": "1"}, "Use 0 or +"),
         ({"window_us": 0}, "longest delay"),
         ({"window_us": 0.001}, "do not fit"),
+        ({"qpu_seconds": 1}, "at least 4"),
         ({"times": 3}, "delays"),
         ({"shots": 100_000}, "changes from one job to the next"),
         ({"delays": 3}, "no option 'delays'"),
