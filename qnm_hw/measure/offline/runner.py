@@ -15,7 +15,7 @@ from qnm_hw.hashing import digest
 
 # Aer hears no Ctrl-C during a call. So calls are cut to about this length, and a call that cannot be cut
 # and takes over twice as long goes to a process of its own, which can be killed.
-CALL_SECONDS = 0.3
+CALL_SECONDS = 0.2
 STEP_SECONDS = 2.0  # of work between two reports of progress, and at most lost by an interruption
 
 Result = TypeVar("Result")
