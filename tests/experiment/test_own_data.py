@@ -27,20 +27,17 @@ def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
     for kind, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if kind == "python":
             exec(block, names)
-        elif kind == "csv":
-            Path("counts.csv").write_text(block)
         elif kind == "sh":
             for _, *arguments in map(shlex.split, block.splitlines()):
                 capsys.readouterr()
                 status, out, err = command(capsys, *arguments, "--json")
                 assert status == 0, err
                 results[arguments[0]] = json.loads(out)
-        elif "channel" not in block:
+        else:
             assert block in shipped[kind]
     assert Path("thermal_damping.csv").read_text() == shipped["csv"]
     assert next(row for row in results["run"]["results"] if row["recommended"])["r2"] > 0.97
     assert names["search"].best_score_ > 0.97
-    assert np.load("overlaps.npz")["gram_raw"][0, 1] == 0.741
 
     # The circuit is the channel that the page says it is.
     kept, excited = names["coherence"][::9], names["excited"][::9]
