@@ -1,70 +1,46 @@
-"""Time and memory of whole processes as the samples grow, and Nyström's ridge against the exact one."""
+"""The CPU time of training as the samples grow, and ridge regression on a few centres against all samples."""
 
-import numpy as np
+import sys
+import time
+from dataclasses import replace
 
 import qnm_hw
-from benchmarks.common import CHANNELS, QNM, SEEDS, print_table, scratch_db, standard_job, timed
+from benchmarks.common import CHANNELS, SEEDS, print_table, scratch_db, standard_job
+from qnm_hw.experiment.analysis import analyse, learning_of
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.evaluation import splits
-from qnm_hw.learning.kernels import kernel_candidates
-from qnm_hw.learning.regressors import REGRESSORS, nystrom_ridge
+from qnm_hw.learning.evaluation import CrossValidation
+from qnm_hw.learning.scores import score_cells
+from qnm_hw.learning.training import many_small_fits
 from qnm_hw.store.database import Database
 from qnm_hw.text import scientific
-from tests.support import write_job
 
-LANDMARKS = {"design": "landmarks", "tiles": "auto", "shots": 256}
+MEASURE = {"backend": "fake_manila", "design": "landmarks", "shots": 8192}
+SIZES = (200, 1_500, 3_700, 10_000)
 
 
-def row(name: str, samples: int, measure: dict, train: bool) -> list[object]:
+def one_split(run: KernelRun, validation: CrossValidation) -> str:
+    """The MSE of QKRR on denoised overlaps, in the first split."""
+    train, test = validation.folds[0]
+    candidates = run.gram.overlaps(run.gram.mitigations[-1], denoised=True).candidates(train)
+    with many_small_fits():
+        model = validation.trainer.fit("qkrr", candidates, validation.examples(train))
+    return scientific(float(validation.trainer.errors(model.predict(test), run.labels[test]).mean()), 2)
+
+
+def row(samples: int) -> list[str]:
     with scratch_db() as db:
-        job = write_job(db.with_name("job.toml"), standard_job(CHANNELS[0], SEEDS[0], samples, **measure))
-        seconds, megabytes = timed([*QNM, "run", job, "--no-learn", "--db", db])
-        cells = [
-            name,
-            f"{samples:,}",
-            f"{seconds:.1f} s",
-            f"{megabytes:.0f} MB",
-            f"{db.stat().st_size / 1e6:.0f} MB",
-        ]
-        if not train:
-            return [*cells, "-", "-"]
-        seconds, megabytes = timed([*QNM, "run", job, "--db", db])
-        ridge = min(
-            (r for r in qnm_hw.run(job, db).results if r["model"] == "qkrr"), key=lambda r: r["inner_mse"]
-        )
-        return [*cells, f"{seconds:.0f} s, {megabytes:.0f} MB", scientific(ridge["mse"])]
-
-
-def solvers() -> list[list[str]]:
-    """Both solvers on the same 2,000 samples, splits, kernel and penalties."""
-    with scratch_db() as db:
-        info = qnm_hw.run(standard_job(CHANNELS[0], SEEDS[0], 2_000, **LANDMARKS), db, learn=False).info
-        run = KernelRun.load(Database(db), info, {"repeats": 1})
-        overlaps = run.gram.overlaps("zne", denoised=True)
-    ridge, function = REGRESSORS["qkrr"], kernel_candidates(run.learn)[-1]
-    errors = []
-    for train, test in splits(len(run.labels), run.learn):
-        block = overlaps.block(train)
-        problem = (
-            lambda rows, columns, block=block: function(block(rows, columns)),
-            train,
-            run.labels[train],
-            test,
-        )
-        predictions = (
-            ridge.predict(*problem, ridge.grid),
-            nystrom_ridge(*problem, [p["alpha"] for p in ridge.grid]),
-        )
-        errors.append([np.mean((found - run.labels[test, None]) ** 2, axis=0) for found in predictions])
-    exact, nystrom = np.median(errors, axis=0)
-    return [["Exact", scientific(exact.min())], ["Nyström", scientific(nystrom[exact.argmin()])]]
+        info = qnm_hw.run(standard_job(CHANNELS[0], SEEDS[0], samples, **MEASURE), db, learn=False).info
+        run = KernelRun.load(Database(db), info)
+        start = time.process_time()
+        best = analyse(run).recommended
+        seconds = time.process_time() - start
+        assert best
+        validation = learning_of(run).validation(run.gram)
+        exact = replace(validation, trainer=replace(validation.trainer, centres=samples))
+        on_all = one_split(run, exact) if samples < SIZES[-1] else "-"
+        return [f"{samples:,}", f"{seconds:.1f} s", *score_cells(best), one_split(run, validation), on_all]
 
 
 if __name__ == "__main__":
-    cases = [("Landmarks, tiles", n, LANDMARKS, True) for n in (2_000, 20_000)]
-    cases += [("Full matrix", n, {}, False) for n in (200, 2_000)]
-    print_table(
-        ["Design", "Samples", "Measure and store", "Memory", "Database", "Training", "QKRR MSE"],
-        (row(*case) for case in cases),
-    )
-    print_table(["Ridge solver at 2,000 samples", "MSE"], solvers())
+    headers = ["Samples", "Training, CPU", "MSE", "R²", "One split: on centres", "On all samples"]
+    print_table(headers, map(row, map(int, sys.argv[1:] or SIZES)))

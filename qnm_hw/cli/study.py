@@ -75,8 +75,7 @@ def compare(
         seed=seed,
         flips=_number_or_word(flips, int),
     )
-    result = qnm_hw.compare(*runs, db=db, train_on=train_on, **learn)
-    show_result(as_json, result.with_all_rows() if all_rows else result)
+    show_result(as_json, qnm_hw.compare(*runs, db=db, train_on=train_on, **learn), all_rows)
 
 
 @app.command()

@@ -78,9 +78,6 @@ class StoredScores:
         return self.stored() or self.store(self.task()())
 
 
-Scores = StoredScores
-
-
 def _kernel_scores(run: KernelRun, learn: bool) -> StoredScores:
     def task() -> Callable[[], Evaluation]:
         if not run.has_every_entry:

@@ -19,7 +19,7 @@ class Answer:
     points: dict[str, str]
 
 
-def answer(result: RunResult, why_untrained: str | None = None) -> Answer:
+def answer(result: RunResult) -> Answer:
     """Put a complete run's result into words."""
     points = {
         "Predictions": _predictions(result),

@@ -20,7 +20,6 @@ from qnm_hw.experiment.result_rows import (
     ModelRow,
     OverlapRow,
     ResultRow,
-    describe,
     overlaps_name,
     prediction_key,
     trained_on,
@@ -35,13 +34,6 @@ if TYPE_CHECKING:
 
     from qnm_hw.kernel.completion import CompletionJson
     from qnm_hw.store.runs import RunInfo
-
-__all__ = ["Baselines", "RunResult", "describe", "prediction_key"]
-
-
-def headline(info: RunInfo) -> str:
-    """Say which run this is, and where it ran."""
-    return info.headline
 
 
 def cost_note(info: RunInfo) -> str:
@@ -126,7 +118,7 @@ class RunResult(Tabular):
 
     @property
     def recommended(self) -> ResultRow | None:
-        """The cheapest of the rows that tie for the lowest error in validation on the training samples."""
+        """The cheapest row that ties with the one that validated best on the training samples."""
         return next((row for row in self.results if row["recommended"]), None)
 
     @property
@@ -207,9 +199,7 @@ class RunResult(Tabular):
         if self.results:
             score = "Accuracy" if self.classes else "MSE"
             notes.append(f"{score}: the mean over all held-out predictions ± its standard error.")
-            notes.append(
-                "* Recommended: the cheapest of the rows that tie in validation on the training samples."
-            )
+            notes.append("* Recommended: the cheapest row that ties with the one that validated best.")
         for gain in self.gains:
             if text := gain.text(self.error_name):
                 notes.append(f"Adding {gain.step}: {text}.")

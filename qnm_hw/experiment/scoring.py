@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 ERRORS = "errors_"  # in an evaluation's arrays, it precedes the key of the predictions that they belong to
 # A kernel that a few landmarks complete is spanned by a few of its samples, so large runs build their
-# models on that many. With three landmarks, 300 were as accurate as all of 2,000.
+# models on that many. benchmarks/scaling.py compares them with models on all samples.
 CENTRES_PER_LANDMARK, FEWEST_CENTRES, MOST_CENTRES = 60, 300, 1_000
 
 
@@ -149,8 +149,8 @@ def _train(
                 }
                 results.append(row)
                 tested[prediction_key(row)] = held_out
-    inner_errors = {key: held_out.inner_errors for key, held_out in tested.items()}
-    cheapest_of_the_best(results, inner_errors)["recommended"] = True
+    errors = {key: held_out.errors for key, held_out in tested.items()}
+    cheapest_of_the_best(results, errors)["recommended"] = True
     return results, _arrays(tested)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import mode
+from statistics import mean, mode
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -46,8 +46,7 @@ class _Tested:
     """What is kept of one model in one split."""
 
     predictions: np.ndarray
-    validated: np.ndarray
-    inner_errors: np.ndarray
+    inner_error: float
     denoising: str
 
 
@@ -90,8 +89,7 @@ class CrossValidation:
             tested = {}
             for name in self.trainer.models:
                 model = search.fit(name)
-                denoising = model.solution.denoising
-                tested[name] = _Tested(model.predict(test), model.validated, model.inner_errors, denoising)
+                tested[name] = _Tested(model.predict(test), model.inner_error, model.solution.denoising)
             advance()
             return tested
 
@@ -101,19 +99,16 @@ class CrossValidation:
 
     def _held_out(self, tested: Sequence[_Tested]) -> HeldOut:
         predictions = np.full((len(self.folds) // FOLDS, len(self.labels)), np.nan)
-        inner_sums, inner_counts = np.zeros((2, len(self.labels)))
         fold_errors = []
         for number, (split, (_, test)) in enumerate(zip(tested, self.folds, strict=True)):
             predictions[number // FOLDS, test] = split.predictions
             fold_errors.append(self.trainer.errors(split.predictions, self.labels[test]).mean())
-            inner_sums[split.validated] += split.inner_errors
-            inner_counts[split.validated] += 1
-        labelled, validated = np.isfinite(self.labels), inner_counts > 0
+        labelled = np.isfinite(self.labels)
         errors = self.trainer.errors(predictions[:, labelled], self.labels[labelled]).mean(axis=0)
         return HeldOut(
             predictions,
             errors=_by_state(errors, self.states[labelled]),
-            inner_errors=_by_state(inner_sums[validated] / inner_counts[validated], self.states[validated]),
+            inner_error=mean(split.inner_error for split in tested),
             fold_errors=np.array(fold_errors),
             variance=None if self.trainer.classes else float(self.labels[labelled].var()),
             denoising=mode(split.denoising for split in tested),

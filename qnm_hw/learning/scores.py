@@ -35,7 +35,7 @@ class HeldOut:
 
     predictions: np.ndarray  # (repeats, samples); NaN where a sample has no label
     errors: np.ndarray  # one for each state, averaged over the repeats
-    inner_errors: np.ndarray  # the same in the validation inside the training samples
+    inner_error: float  # the mean in the validation inside the training samples
     fold_errors: np.ndarray  # the mean of each test fold
     variance: float | None  # of the labels; None for classes
     denoising: str  # the name of the fit that most splits chose
@@ -43,11 +43,11 @@ class HeldOut:
     @property
     def scores(self) -> Scores:
         """Summarise the errors. Repeats predict the same states, so they do not shrink a standard error."""
-        mean, stderr, inner = float(self.errors.mean()), standard_error(self.errors), self.inner_errors.mean()
+        mean, stderr, inner = float(self.errors.mean()), standard_error(self.errors), self.inner_error
         if self.variance is None:
             # One imagined miss and one imagined hit keep a perfect score from looking certain.
             stderr = standard_error(np.append(self.errors, [0, 1]))
-            return Scores(accuracy=1 - mean, accuracy_stderr=stderr, inner_accuracy=float(1 - inner))
+            return Scores(accuracy=1 - mean, accuracy_stderr=stderr, inner_accuracy=1 - inner)
         low, median, high = np.quantile(self.fold_errors, [0.25, 0.5, 0.75]).tolist()
         return Scores(
             mse=mean,
@@ -56,7 +56,7 @@ class HeldOut:
             mse_mean=mean,
             mse_median=median,
             mse_quartiles=[low, high],
-            inner_mse=float(inner),
+            inner_mse=inner,
         )
 
 

@@ -68,13 +68,12 @@ class Solution:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """A solution, with the overlaps that it was trained on and its errors in validation."""
+    """A solution, with the overlaps that it was trained on and its error in validation."""
 
     solution: Solution
     overlaps: Block
     train: np.ndarray
-    validated: np.ndarray  # the training rows that the search used
-    inner_errors: np.ndarray  # for each of them: the squared error, or 1 for a wrong class
+    inner_error: float  # the MSE or the share of wrong classes
 
     @property
     def lowest(self) -> float:
@@ -238,4 +237,5 @@ class Search:
     ) -> Model:
         fitted = (self.seen or self.candidates)[trial.candidate]
         solution = Solution(fitted.name, trial.function, point, rows, machine, self.trainer.lowest)
-        return Model(solution, fitted.block, np.sort(self.examples.rows), self._tuning.rows, errors)
+        inner_error = float(np.average(errors, weights=self._tuning.weights))
+        return Model(solution, fitted.block, np.sort(self.examples.rows), inner_error)

@@ -10,7 +10,7 @@ import qnm_hw
 from qnm_hw.experiment import workers
 from qnm_hw.experiment.sweeps.grid import load_grid
 from qnm_hw.experiment.sweeps.sweeping import plan_sweep
-from qnm_hw.measure.offline import parallel
+from qnm_hw.measure.offline import running
 from tests.support import command, query, small_job, stored_counts, write_job
 
 GRID = {
@@ -42,7 +42,7 @@ def test_two_dask_workers_give_the_serial_counts(serial, tmp_path):
 
 
 def test_a_stopped_sweep_resumes_to_the_same_counts(serial, tmp_path, monkeypatch):
-    db, simulate, calls = tmp_path / "q.db", parallel._simulate, []
+    db, simulate, calls = tmp_path / "q.db", running._simulate_whole, []
 
     def stopping(*task):
         calls.append(task)
@@ -50,13 +50,13 @@ def test_a_stopped_sweep_resumes_to_the_same_counts(serial, tmp_path, monkeypatc
             raise KeyboardInterrupt
         return simulate(*task)
 
-    monkeypatch.setattr(parallel, "_simulate", stopping)
+    monkeypatch.setattr(running, "_simulate_whole", stopping)
     with pytest.raises(KeyboardInterrupt):
         qnm_hw.sweep(GRID, db, workers=1, learn=False)
     assert 0 < len(stored_counts(db)) < len(stored_counts(serial[0]))
     qnm_hw.sweep(GRID, db, workers=1, learn=False)
     assert stored_counts(db) == stored_counts(serial[0])
-    assert len(calls) == 5  # two backends with their baselines, and the one that was stopped
+    assert len(calls) == 9  # four cells with their baselines, and the one that was stopped
 
 
 def test_running_again_measures_nothing_and_writes_table_and_plot(serial, tmp_path, capsys, monkeypatch):
@@ -84,14 +84,14 @@ def test_a_cell_scores_as_its_job_does_and_the_plot_pools_seeds(tmp_path):
 def test_one_confirmation_covers_the_grid_and_larger_budgets_top_up(ibm, tmp_path):
     db, asked = tmp_path / "q.db", []
     job = small_job(samples=2, backend="ibm_manila")
-    grid = {**job, "sweep": {"qpu_seconds": [5, 2.4], "seed": [1, 2]}}
+    grid = {**job, "sweep": {"qpu_seconds": [8, 4], "seed": [1, 2]}}
     with pytest.raises(qnm_hw.QnmError, match="not confirmed"):
         qnm_hw.sweep(grid, db, workers=1, learn=False, confirm=lambda plan: False)
-    assert not ibm.jobs and not query(db, "SELECT id FROM runs")
+    assert not ibm.jobs and not qnm_hw.runs(db)
 
     result = qnm_hw.sweep(grid, db, workers=1, learn=False, confirm=lambda plan: not asked.append(plan))
-    assert [plan.qpu_seconds for plan in asked] == [10]
-    assert len(ibm.jobs) == 4 and 9.9 < query(db, "SELECT sum(seconds) FROM pieces")[0][0] <= 10
+    assert [plan.qpu_seconds for plan in asked] == [16]
+    assert len(ibm.jobs) == 4 and 15.8 < query(db, "SELECT sum(seconds) FROM pieces")[0][0] <= 16
     assert not any(run.info.simulated for run in result.runs)
 
 
@@ -113,6 +113,14 @@ def test_a_bad_grid_is_refused_before_anything_is_stored(table, message, tmp_pat
     with pytest.raises(qnm_hw.InputError, match=message):
         qnm_hw.sweep({**small_job(), "sweep": table}, tmp_path / "q.db")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_sweep_never_writes_over_its_own_file(tmp_path):
+    grid = write_job(tmp_path / "sweep.csv", GRID)
+    before = grid.read_bytes()
+    with pytest.raises(qnm_hw.InputError, match=r"sweep\.csv"):
+        qnm_hw.sweep(grid, tmp_path / "q.db", out=tmp_path, learn=False)
+    assert grid.read_bytes() == before and not qnm_hw.runs(tmp_path / "q.db")
 
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(tmp_path, monkeypatch):

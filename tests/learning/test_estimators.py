@@ -2,7 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
+from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
@@ -86,6 +91,58 @@ def test_ridge_regression_solves_the_papers_equations():
     assert model.predict(ANGLES[8:12]) == pytest.approx(truth[8:] @ weights + intercept, abs=1e-6)
 
 
+def test_denoising_keeps_a_weak_direction_that_holds_the_label(tmp_path):
+    circuit = QuantumCircuit(2)
+    for qubit, angle in enumerate(ParameterVector("x", 2)):
+        circuit.ry(angle, qubit)
+    X = np.random.default_rng(0).uniform([0, 0.92], [3, 1.08], (100, 2))
+    kernel = QuantumKernel(circuit, backend="aer", shots=8192, db=tmp_path / "k.db")
+    denoised, plain = (
+        QKRR(kernel, denoise=denoise).fit(X[:70], X[:70, 1]).score(X[70:], X[70:, 1])
+        for denoise in (True, False)
+    )
+    assert denoised > max(plain - 0.1, 0.4)
+
+
+@pytest.mark.parametrize(("model", "names"), [(QKRR, ["alpha"]), (QSVR, ["C", "epsilon"])])
+def test_the_chosen_hyperparameters_reproduce_the_model(kernel, model, names):
+    searched = model(kernel).fit(ANGLES[:30], LABELS[:30])
+    chosen = {name: getattr(searched, f"{name}_") for name in names}
+    again = clone(searched).set_params(**chosen).fit(ANGLES[:30], LABELS[:30])
+    assert np.array_equal(again.predict(ANGLES[30:]), searched.predict(ANGLES[30:]))
+
+
+def test_weights_are_scikit_learns_and_a_weight_of_zero_measures_nothing(kernel):
+    rng, circuit = np.random.default_rng(2), zz_feature_map(2)
+    X, weights = rng.uniform(0, 1.5, (30, 2)), rng.uniform(0.05, 4, 22)
+    y, truth = X[:, 0] > X[:, 1], true_overlaps(circuit, X, X[:22])
+    theirs = SVC(kernel="precomputed", class_weight="balanced").fit(truth[:22], y[:22], weights)
+    ours = QSVC(QuantumKernel(circuit, backend="exact"), kernel="linear", class_weight="balanced")
+    ours.fit(X[:22], y[:22], weights)
+    assert ours.decision_function(X[22:]) == pytest.approx(theirs.decision_function(truth[22:]), abs=0.01)
+    assert sorted(ours.support_) == sorted(theirs.support_)
+    QKRR(kernel).fit(ANGLES[:8], LABELS[:8], [1, 2, 0, 0, 1, 0, 3, 1])
+    assert len(measured_pairs(kernel.db)) == 5 * 6 // 2
+
+
+def test_probabilities_come_close_to_the_true_ones():
+    rng = np.random.default_rng(3)
+    X = rng.uniform(0, 2, (400, 1))
+    chance = 1 / (1 + np.exp(5 * (1 - X[:, 0])))
+    y = np.where(rng.random(400) < chance, "yes", "no")
+    assert not hasattr(QSVC(), "predict_proba")
+    model = QSVC(probability=True, kernel="linear").fit(X[:200], y[:200])
+    assert model.classes_.tolist() == ["no", "yes"]
+    assert log_loss(y[200:], model.predict_proba(X[200:])) < log_loss(y[200:], chance[200:]) + 0.05
+
+
+@pytest.mark.parametrize("model", [QSVR, QSVC])
+def test_max_iter_stops_the_solver_with_a_warning(model):
+    with pytest.warns(ConvergenceWarning, match="max_iter = 2"):
+        stopped = model(max_iter=2).fit(ANGLES, np.arange(len(ANGLES)) % 2)
+    assert np.max(stopped.n_iter_) == 2
+
+
 def test_a_fitted_model_keeps_its_kernel_as_it_was(kernel):
     model = QSVR(kernel, C=10, epsilon=0.01).fit(ANGLES[:8], LABELS[:8])
     before = model.predict(ANGLES[8:10])
@@ -101,6 +158,7 @@ def test_a_fitted_model_keeps_its_kernel_as_it_was(kernel):
         (QKRR, {"kernel": "rbf"}, InputError),
         (QSVR, {"epsilon": "small"}, InputError),
         (QSVC, {"C": 0}, ValueError),
+        (QSVC, {"max_iter": 0.5}, InputError),
     ],
 )
 def test_bad_settings_are_refused_before_measuring(kernel, model, arguments, error):

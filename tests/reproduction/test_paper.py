@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -6,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qnm_hw
+from qnm_hw.physics.channels import CHANNELS
 from qnm_hw.reproduction import reproduce as paper
 from qnm_hw.reproduction.claims import NO, UNDECIDED, YES, best_of
-from tests.support import command, query
+from tests.support import command
 
 
 def test_one_command_writes_the_paper_from_stored_runs(tmp_path, capsys, monkeypatch):
@@ -28,7 +30,7 @@ def test_one_command_writes_the_paper_from_stored_runs(tmp_path, capsys, monkeyp
     assert figures == [*(f"figure{n}" for n in range(1, 7)), "headline", "learning"]
     assert "aer (simulated)" in (out / "headline.svg").read_text(encoding="utf-8")
 
-    table = (out / "table1.md").read_text(encoding="utf-8")
+    table = re.sub(" +", " ", (out / "table1.md").read_text(encoding="utf-8"))
     assert "| Amplitude | Published | 6.0e-5 | 2.7e-5 | 2.6e-6 | 1.4e-5 |" in table
     assert "| Phase | Published | 3.3e-4 | 1.6e-4 | 5.9e-5 | 1.8e-4 |" in table
     measured = [row for row in document["table1"] if row["source"] != "Published"]
@@ -42,7 +44,9 @@ def test_one_command_writes_the_paper_from_stored_runs(tmp_path, capsys, monkeyp
             chosen = (
                 plain if row["source"] == "Paper's protocol" else min(scores, key=lambda s: s["inner_mse"])
             )
-            assert row[model] == chosen["mse"]
+            assert [row[model + end] for end in ("", "_stderr", "_r2")] == [
+                chosen[key] for key in ("mse", "mse_stderr", "r2")
+            ]
 
     verdicts = {claim["claim"]: claim["verdict"] for claim in document["claims"]}
     assert len(verdicts) == 10 and next(iter(verdicts.values())) == YES
@@ -59,14 +63,15 @@ def test_a_device_is_asked_only_for_the_budgeted_jobs(ibm, tmp_path):
     with pytest.raises(qnm_hw.QnmError, match="not confirmed"):
         qnm_hw.paper(db=db, backend="ibm_manila", samples=25, workers=1, confirm=asked.append)
     (plan,) = asked
-    assert plan.backend == "ibm_manila" and plan.qpu_seconds == pytest.approx(4 * 120, rel=0.01)
-    assert not ibm.jobs and not query(db, "SELECT id FROM runs")
+    budget = sum(paper._example(channel, None, None).measure.qpu_seconds for channel in CHANNELS)
+    assert plan.backend == "ibm_manila" and plan.qpu_seconds == pytest.approx(2 * budget, rel=0.01)
+    assert not ibm.jobs and not qnm_hw.runs(db)
 
 
-@pytest.mark.parametrize(("wins", "verdict"), [(10, YES), (8, YES), (7, UNDECIDED), (3, UNDECIDED), (2, NO)])
-def test_a_claim_needs_a_clear_majority_of_folds(wins, verdict):
-    errors = {"claimed": np.where(np.arange(10) < wins, 1.0, 3.0), "rival": np.full(10, 2.0)}
-    assert best_of({**errors, "far behind": np.full(10, 9.0)}, "claimed") == verdict
+@pytest.mark.parametrize(("ratio", "verdict"), [(0.3, YES), (0.85, UNDECIDED), (1.15, UNDECIDED), (3, NO)])
+def test_a_claim_needs_a_clearly_lower_mean(ratio, verdict):
+    claimed, rival, behind = np.random.default_rng(0).exponential(size=(3, 200))
+    assert best_of({"claimed": ratio * claimed, "rival": rival, "behind": 30 * behind}, "claimed") == verdict
 
 
 @settings(max_examples=50, derandomize=True, deadline=None)

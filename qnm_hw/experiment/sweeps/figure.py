@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
-from qnm_hw.experiment.sweeps.result import value_text
+from qnm_hw.experiment.sweeps.grid import value_text
 from qnm_hw.learning.uncertainty import standard_error
 from qnm_hw.report.plotting import (
     BLUE,

@@ -50,6 +50,13 @@ def point_name(point: Mapping[str, Any]) -> str:
     return ", ".join(f"{key} = {value}" for key, value in point.items())
 
 
+def value_text(value: Any) -> str:
+    """Format the value of a swept key."""
+    if isinstance(value, list):
+        return " ".join(map(value_text, value))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 def _axes(table: object) -> dict[str, list[Any]]:
     if not isinstance(table, Mapping) or not table:
         raise InputError(

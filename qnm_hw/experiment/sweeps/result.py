@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 from qnm_hw.experiment.comparison import SUMMARY_HEADERS, summary_cells
 from qnm_hw.experiment.result import RunResult
 from qnm_hw.experiment.result_rows import describe
+from qnm_hw.experiment.sweeps.grid import value_text
 from qnm_hw.learning.scores import score_cells
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import duration, origin
@@ -38,13 +39,6 @@ class CellScores(TypedDict):
     baseline_mse_stderr: NotRequired[float | None]
     baseline_r2: NotRequired[float | None]
     baseline_qpu_seconds: NotRequired[float | None]
-
-
-def value_text(value: Any) -> str:
-    """Format the value of a swept key."""
-    if isinstance(value, list):
-        return " ".join(map(value_text, value))
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _cell_scores(run: RunResult, with_baselines: bool) -> CellScores:
