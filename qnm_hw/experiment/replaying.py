@@ -88,7 +88,9 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
     record = load_record(db, source.id)
     job = {**record.job, "measure": measure.as_json()}
     record = replace(record, name=f"replay of {source.id}", job=job, parent_id=source.id)
-    pieces = [_moved(piece, original, setup) for piece in load_pieces(db, original, infos)]
+    pieces = list(load_pieces(db, original, infos))
+    if recompile:
+        pieces = [_moved(piece, original, setup) for piece in pieces]
     compiled = Compiled(key, setup, device, circuit=circuit, noise_model=noise)
     compiled.simulation_seconds(measure, pieces, len(pieces))  # refuses what cannot be simulated
     return create_run(db, key, compiled, record, pieces)

@@ -14,8 +14,8 @@ from sklearn.base import clone
 import qnm_hw
 from qnm_hw import InputError, QnmError, QuantumKernel
 from qnm_hw.kernel.stored import stored_estimates
+from qnm_hw.measure import clock
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.ibm import clock
 from qnm_hw.measure.measuring import measure_request
 from qnm_hw.measure.offline.executor import OfflineExecutor
 from qnm_hw.measure.request import MeasuredCircuit, Request
