@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qnm_hw import limits
+from qnm_hw.errors import QnmError
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
 REGISTER = "c"
+QPY_VERSION = 17  # the newest that Qiskit 2.3 reads, so that a co-author with it can open a run
 # The values at which the calibration template prepares every measured qubit in 0, and in 1.
 CALIBRATION_VALUES = np.array([[np.pi], [0.0]])
 
@@ -37,13 +39,17 @@ def to_qpy(circuit: QuantumCircuit) -> bytes:
     from qiskit import qpy
 
     buffer = io.BytesIO()
-    qpy.dump(circuit, buffer)
+    qpy.dump(circuit, buffer, version=QPY_VERSION)
     return buffer.getvalue()
 
 
 def from_qpy(data: bytes) -> QuantumCircuit:
     from qiskit import qpy
 
+    if qpy.get_qpy_version(io.BytesIO(data)) > qpy.QPY_VERSION:
+        raise QnmError(
+            "This run's circuits were stored by a newer Qiskit. Run `pip install --upgrade qiskit`."
+        )
     return qpy.load(io.BytesIO(data))[0]
 
 

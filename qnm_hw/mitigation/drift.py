@@ -23,11 +23,6 @@ class Drift:
     detected: bool
     doubt: float = 0.0  # how far an overlap may still be off once a detected drift is undone
 
-    @property
-    def inflation(self) -> float:
-        """How much less certain results are: the correction may be wrong by as much as the drift."""
-        return float(np.hypot(1, self.rms_change / self.expected)) if self.detected else 1.0
-
     @classmethod
     def between(cls, then: Estimate, now: Estimate) -> "Drift":
         """Compare two measurements of the same reference pairs by a χ² test."""
