@@ -12,6 +12,7 @@ from qiskit.transpiler.passes import BasisTranslator, RemoveBarriers
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.physics.angles import angle_values
 from qnm_hw.physics.chains import LARGEST_BOND, bond_dimension, chain_order, chain_overlaps, chain_states
@@ -22,7 +23,6 @@ from qnm_hw.work import used_columns
 GATES = ["rz", "h", "sx", "x", "cx", "cz", "swap", "ccx"]  # Aer knows them, and only rz has an angle
 AMPLITUDES_AT_ONCE = 2**18  # of temporary arrays
 AER_FROM = 13  # qubits. Below them, evolving many samples as one array is quicker
-AMPLITUDE_SECONDS = 1e-9  # Aer's time for one amplitude under one gate, measured on one core
 
 
 class _Group(NamedTuple):
@@ -119,7 +119,7 @@ def _as_arrays(circuit: QuantumCircuit, values: np.ndarray) -> Iterator[np.ndarr
 
 
 def _by_aer(circuit: QuantumCircuit, values: np.ndarray) -> Iterator[np.ndarray]:
-    seconds = len(circuit.data) * 2**circuit.num_qubits * AMPLITUDE_SECONDS
+    seconds = len(circuit.data) * 2**circuit.num_qubits * timings.AMPLITUDE
     with progress_bar("Simulating", len(values)) as advance, Runner(stoppable=True) as runner:
         for row in used_columns(circuit, values):
             yield runner.call(seconds, _state_vector, circuit.assign_parameters(row))[None]

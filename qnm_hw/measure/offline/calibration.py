@@ -8,8 +8,7 @@ import numpy as np
 from qiskit.utils import apply_prefix
 
 from qnm_hw.device import Device
-
-USUAL_REP_DELAY_US = 250.0  # IBM's default, for the snapshots of retired devices that list none
+from qnm_hw.measure.budget.cost import rep_delay_seconds
 
 GateKey = tuple[str, tuple[int, ...]]  # a gate's name and its physical qubits
 
@@ -53,7 +52,7 @@ class Calibration:
             coupled,
             _layer_factor(device, general, gates),
             (device.configuration.get("dt") or 0.0) * 1e-9,
-            (device.configuration.get("default_rep_delay") or USUAL_REP_DELAY_US) * 1e-6,
+            rep_delay_seconds(device, None),
         )
 
     def gate(self, name: str, qubits: np.ndarray) -> np.ndarray:

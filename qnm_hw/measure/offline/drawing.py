@@ -1,5 +1,7 @@
 """Draw shots from exact probabilities, and let qubits leak between the rounds of an execution."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from qnm_hw.measure.offline.noise import Roughness
@@ -20,8 +22,8 @@ def draw_outcomes(probabilities: np.ndarray, shots: int, rng: np.random.Generato
     thresholds = drawable(probabilities).cumsum(axis=-1)[..., :-1].astype(np.float32)
     draws = rng.random(outcomes.shape, dtype=np.float32)
     if count <= FEW_OUTCOMES:
-        for threshold in np.moveaxis(thresholds, -1, 0):
-            outcomes += (draws >= threshold[..., None]).view(np.uint8)
+        for k in range(count - 1):
+            outcomes += (draws >= thresholds[..., k, None]).view(np.uint8)
     else:
         for index in np.ndindex(outcomes.shape[:-1]):
             outcomes[index] = thresholds[index].searchsorted(draws[index], side="right")
@@ -39,7 +41,7 @@ def leak(outcomes: np.ndarray, bits: int, rough: Roughness, rng: np.random.Gener
     """
     rounds = outcomes.reshape(len(outcomes), -1)
     stuck = np.zeros_like(rounds[0])
-    for earlier, later in zip(rounds, rounds[1:], strict=False):
+    for earlier, later in pairwise(rounds):
         for mask in (1 << np.arange(bits)).astype(outcomes.dtype):
             sticking = _chosen(len(stuck), rough.leakage, rng)
             stuck[sticking] |= earlier[sticking] & mask

@@ -11,7 +11,9 @@ from functools import reduce
 
 import numpy as np
 
+from qnm_hw import limits
 from qnm_hw.hashing import RowIndex
+from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.noisy_parts import NoisyPart
 from qnm_hw.measure.offline.parts import Step
 from qnm_hw.measure.offline.programs import MixedProgram, columns_of
@@ -19,7 +21,6 @@ from qnm_hw.measure.offline.runner import Runner
 
 HELD_ELEMENTS = 2**27  # complex numbers of all states together: 2 GB
 EFFECT_ELEMENTS = 2**22  # of the effects that are multiplied at once
-PRODUCT_SECONDS = 2.5e-10  # for one complex term of a matrix product, measured on one core
 
 
 def diagonal_states(excited: np.ndarray) -> np.ndarray:
@@ -105,7 +106,7 @@ class InSequence:
         self._states = _States(noisy, early, list(range(noisy.part.size)), values)
         self._effects = _Effects(noisy, late, classes)
         self._side = _Side.of(values, columns_of(late))
-        self._row_seconds = self._effects.program.seconds + self._states.elements * PRODUCT_SECONDS
+        self._row_seconds = self._effects.program.seconds + self._states.elements * timings.PRODUCT_TERM
         self._most_rows = max(EFFECT_ELEMENTS // (noisy.part.copies * 4**noisy.part.size), 1)
         self.seconds = self._states.seconds + self._effects.pairs * len(self._side.rows) * self._row_seconds
         self.elements = self._states.elements + self._states.count * len(self._side.rows)
@@ -141,7 +142,7 @@ class SideBySide:
         self._second = _States(noisy, second, self._second_qubits, values)
         self._effects = _Effects(noisy, rest, classes)
         terms = self._first.count * 4**self._size + len(self._first.side.rows) * self._second.elements
-        self._pair_seconds = self._effects.program.seconds + terms * PRODUCT_SECONDS
+        self._pair_seconds = self._effects.program.seconds + terms * timings.PRODUCT_TERM
         self.seconds = self._first.seconds + self._second.seconds + self._effects.pairs * self._pair_seconds
         products = self._first.count * len(self._second.side.rows)
         self.elements = self._first.elements + self._second.elements + products
@@ -183,7 +184,7 @@ def routes_by_halves(
     columns = [columns_of([step]) for step in steps]
     of_first = np.array([any(column < half for column in used) for used in columns], dtype=bool)
     of_second = np.array([any(column >= half for column in used) for used in columns], dtype=bool)
-    if not (of_first.any() and of_second.any()):
+    if not (of_first.any() and of_second.any()) or noisy.part.size > limits.NOISY_QUBITS:
         return
 
     def chosen(mask: np.ndarray) -> list[Step]:

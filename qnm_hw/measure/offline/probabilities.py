@@ -1,6 +1,6 @@
 """The exact probabilities of a part's outcomes, by the quickest route for the rows that will be asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +16,7 @@ from qnm_hw.measure.offline.runner import Runner
 FEW_SECONDS = 0.02  # rows that take less are simulated without a look for a quicker route
 # From this many bits on, an effect for each outcome costs about as much as simulating each pair.
 POOLED_FROM = 7
+POOLED_FROM_SECONDS = 20  # quicker simulations keep every outcome's own probability
 
 
 class Route(Protocol):
@@ -52,36 +53,43 @@ class Probabilities:
             else MixedProgram(noisy.steps, part.size, part.copies)
         )
         self._columns = columns_of(noisy.steps)
-        self._index, rows = self._distinct(values)
-        self._classes = _classes(len(part.measured), pool)
+        self._index = RowIndex(values[:, self._columns])
+        self._rows = rows = np.zeros((len(self._index), values.shape[1]))
+        rows[:, self._columns] = self._index.rows
+        self._classes = np.arange(2 ** len(part.measured))
         self._route: Route | None = None
         self._table: np.ndarray | None = None
         self.seconds = len(rows) * self._program.seconds
         if self.seconds > FEW_SECONDS:
-            routes: list[Route] = [*routes_by_grid(noisy.steps, rows, self._program.seconds, self._simulate)]
-            if part.size <= limits.NOISY_QUBITS:
-                routes += routes_by_halves(noisy, rows, self._classes)
-            for route in routes:
-                if route.seconds < self.seconds:
-                    self._route, self.seconds = route, route.seconds
+            self._take_quickest(routes_by_grid(noisy.steps, rows, self._program.seconds, self._simulate))
+            self._take_quickest(routes_by_halves(noisy, rows, self._classes))
+        if pool and len(part.measured) >= POOLED_FROM and self.seconds > POOLED_FROM_SECONDS:
+            pooled = _pooled_classes(len(part.measured))
+            if self._take_quickest(routes_by_halves(noisy, rows, pooled)):
+                self._classes = pooled
 
     def at(self, values: np.ndarray, runner: Runner) -> np.ndarray:
         """Shaped (rows, copies, starts, outcomes), readout error included."""
-        if self._route is None:
-            index, rows = self._distinct(values)
-            return self._simulate(rows, runner)[index.inverse]
-        if self._table is None:
+        places = self._index.find(values[:, self._columns])
+        if self._table is None and self._route:
             self._table = self._route.table(self._name, runner)
-        found = self._table[self._index.find(values[:, self._columns])]
-        if found.shape[-1] == len(self._classes):
-            return found
-        return (found / np.bincount(self._classes))[..., self._classes]
+        elif self._table is None:
+            self._table = np.full(
+                (len(self._rows), *self._noisy.excited.shape[:2], len(self._classes)), np.nan
+            )
+        # Without a route, rows are simulated as they are asked for, so that each piece is stored early.
+        missing = np.unique(places[np.isnan(self._table[places, 0, 0, 0])])
+        if len(missing):
+            self._table[missing] = self._simulate(self._rows[missing], runner)
+        return (self._table[places] / np.bincount(self._classes))[..., self._classes]
 
-    def _distinct(self, values: np.ndarray) -> tuple[RowIndex, np.ndarray]:
-        index = RowIndex(values[:, self._columns])
-        rows = np.zeros((len(index), values.shape[1]))
-        rows[:, self._columns] = index.rows
-        return index, rows
+    def _take_quickest(self, routes: Iterable[Route]) -> bool:
+        """Take the quickest of these routes if it beats the present one, and tell whether it did."""
+        before = self._route
+        for route in routes:
+            if route.seconds < self.seconds:
+                self._route, self.seconds = route, route.seconds
+        return self._route is not before
 
     def _simulate(self, rows: np.ndarray, runner: Runner) -> np.ndarray:
         true = runner.in_steps(self._name, rows, self._program.seconds, self._before_readout(runner))
@@ -103,12 +111,9 @@ class Probabilities:
         return compute
 
 
-def _classes(bits: int, pool: bool) -> np.ndarray:
-    """Number each outcome's class. Pooled, outcomes with several ones have a class for each count."""
-    outcomes = np.arange(2**bits)
-    if not pool or bits < POOLED_FROM:
-        return outcomes
-    ones = np.bitwise_count(outcomes).astype(int)
+def _pooled_classes(bits: int) -> np.ndarray:
+    """Number each outcome's class. Those with at most one 1 are alone; the others go by their count."""
+    ones = np.bitwise_count(np.arange(2**bits)).astype(int)
     classes = np.where(ones > 1, bits - 1 + ones, 0)
     classes[1 << np.arange(bits)] = 1 + np.arange(bits)
     return classes

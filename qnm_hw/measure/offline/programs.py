@@ -10,16 +10,10 @@ from qiskit_aer import AerSimulator
 from qiskit_aer.library import SaveDensityMatrix, SaveProbabilities
 
 from qnm_hw.errors import QnmError
-from qnm_hw.measure.offline import channels
+from qnm_hw.measure.offline import channels, timings
 from qnm_hw.measure.offline.parts import Step
 from qnm_hw.measure.offline.runner import CALL_SECONDS, Runner
 from qnm_hw.physics.angles import angle_values, column_of
-
-# What Aer takes on one core, measured on an AMD EPYC. They choose the route and give the plan's estimate.
-ROW_SECONDS = 1e-4  # for the result of one row of values
-STEP_SECONDS = 4e-6  # for any instruction
-ELEMENT_SECONDS = 2.2e-8  # for one element of a density matrix under a two-qubit channel
-AMPLITUDE_SECONDS = 1e-9  # for one amplitude of a state vector under a gate
 
 FUSE_FROM = 5  # qubits of a density matrix; below them Aer's own fusion costs more than it saves
 THREADS_FROM = 2**16  # elements of a state; below them Aer's threads cost more than they save
@@ -70,7 +64,9 @@ class PureProgram:
         for step in steps:
             self._circuit.append(self._angles.plain(step.gate), step.qubits, copy=False)
         self._circuit.append(SaveProbabilities(len(measured), label="0"), measured)
-        self.seconds = ROW_SECONDS + len(steps) * (STEP_SECONDS + AMPLITUDE_SECONDS * 2**size)  # for one row
+        self.seconds = timings.ROW + len(steps) * (
+            timings.INSTRUCTION + timings.AMPLITUDE * 2**size
+        )  # for one row
 
     def probabilities(self, values: np.ndarray, runner: Runner) -> np.ndarray:
         """Shaped (rows, 1, outcomes)."""
@@ -93,7 +89,7 @@ class MixedProgram:
             for step in _fused(block, copies)
         ]
         passes = len(blocks) if size >= FUSE_FROM else len(self._steps)
-        each = ROW_SECONDS + len(self._steps) * STEP_SECONDS + (passes + 1) * ELEMENT_SECONDS * 4**size
+        each = timings.ROW + len(self._steps) * timings.INSTRUCTION + (passes + 1) * timings.ELEMENT * 4**size
         self._copies = copies
         self.seconds = copies * each  # for one row
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+import multiprocessing
+import signal
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -17,6 +19,7 @@ from qnm_hw.hashing import digest
 # and takes over twice as long goes to a process of its own, which can be killed.
 CALL_SECONDS = 0.2
 STEP_SECONDS = 2.0  # of work between two reports of progress, and at most lost by an interruption
+IDLE_SECONDS = 10  # after which that process ends by itself, as when its parent was killed
 
 Result = TypeVar("Result")
 
@@ -45,11 +48,17 @@ class Runner(AbstractContextManager):
 
     def call(self, seconds: float, function: Callable[..., Result], *arguments: object) -> Result:
         """Call a function of a module that spends this long inside Aer."""
-        if not self._stoppable or seconds <= 2 * CALL_SECONDS:
+        # A worker is ended by its parent, and may not be allowed children of its own.
+        if not self._stoppable or seconds <= 2 * CALL_SECONDS or multiprocessing.parent_process():
             return function(*arguments)
         from joblib.externals.loky import ProcessPoolExecutor
 
-        self._process = self._process or ProcessPoolExecutor(max_workers=1)
+        self._process = self._process or ProcessPoolExecutor(
+            max_workers=1,
+            timeout=IDLE_SECONDS,
+            initializer=signal.signal,  # a terminal sends Ctrl-C to both processes
+            initargs=(signal.SIGINT, signal.SIG_IGN),
+        )
         return self._process.submit(function, *arguments).result()
 
     def in_steps(

@@ -11,17 +11,14 @@ from qiskit_aer.noise import NoiseModel
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import derived_seed
-from qnm_hw.measure.offline import channels
+from qnm_hw.measure.offline import channels, timings
 from qnm_hw.measure.offline.noisy_parts import NoisyPart
 from qnm_hw.measure.offline.parts import Part
-from qnm_hw.measure.offline.programs import AMPLITUDE_SECONDS, ELEMENT_SECONDS, STEP_SECONDS, Angles
+from qnm_hw.measure.offline.programs import Angles
 from qnm_hw.measure.offline.runner import CALL_SECONDS, Runner
 from qnm_hw.physics.chains import LARGEST_BOND, MPS, bond_dimension, chain_order, gate_seconds
 from qnm_hw.work import REGISTER
 
-# Measured on one core, like those of programs.py.
-PUB_SECONDS = 0.02  # for the Sampler to take one circuit
-BIT_SECONDS = 2e-6  # for one bit of one shot
 KRAUS_COST = 10  # how many gates' time a channel takes, as Aer weighs its operators one by one
 
 
@@ -38,7 +35,7 @@ class Shots:
         self._order = list(range(size))
         self._method, self._gate_seconds = (
             "automatic",
-            STEP_SECONDS + AMPLITUDE_SECONDS * 2.0 ** min(size, 64),
+            timings.INSTRUCTION + timings.AMPLITUDE * 2.0 ** min(size, 64),
         )
         if size > limits.NOISY_QUBITS:
             order, bond = _as_chain(noisy.part)
@@ -54,13 +51,13 @@ class Shots:
     def row_seconds(self, shots: int) -> float:
         """Estimate the time for one row of one copy."""
         noisy, size = self._noisy, self._noisy.part.size
-        reading = PUB_SECONDS + shots * self._rounds * len(noisy.part.measured) * BIT_SECONDS
+        reading = timings.SAMPLER_CALL + shots * self._rounds * len(noisy.part.measured) * timings.SAMPLED_BIT
         if noisy.ideal:
             return reading + len(noisy.steps) * self._gate_seconds
         if (
             self._rounds == 1 and size <= limits.NOISY_QUBITS and 2**size < shots
         ):  # Aer takes a density matrix
-            return reading + len(noisy.steps) * (STEP_SECONDS + ELEMENT_SECONDS * 4**size)
+            return reading + len(noisy.steps) * (timings.INSTRUCTION + timings.ELEMENT * 4**size)
         noise = sum(step.channel is not None for step in noisy.steps)
         return reading + shots * self._rounds * (len(noisy.steps) + KRAUS_COST * noise) * self._gate_seconds
 

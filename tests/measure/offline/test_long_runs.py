@@ -2,8 +2,6 @@
 
 import logging
 import os
-import signal
-import threading
 
 import numpy as np
 import pytest
@@ -45,9 +43,7 @@ def test_an_interrupted_simulation_goes_on_where_it_stopped(tmp_path, monkeypatc
     assert not list(tmp_path.glob(".*simulating*"))
 
 
-def stop_parent_and_wait():
-    os.kill(os.getppid(), signal.SIGINT)
-    threading.Event().wait()
+STOP_PARENT_AND_WAIT = "import os, signal; os.kill(os.getppid(), signal.SIGINT); signal.pause()"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGINT")
@@ -55,6 +51,6 @@ def test_ctrl_c_ends_a_call_that_would_never_return():
     with pytest.raises(KeyboardInterrupt), runner.Runner(stoppable=True) as steps:
         worker = steps.call(60, os.getpid)
         assert worker != os.getpid()
-        steps.call(60, stop_parent_and_wait)
+        steps.call(60, exec, STOP_PARENT_AND_WAIT)
     with pytest.raises(ProcessLookupError):
         os.kill(worker, 0)

@@ -8,6 +8,7 @@ from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.quantum_info import Statevector
 
 from qnm_hw import InputError, limits
+from qnm_hw.measure.offline import probabilities
 from qnm_hw.measure.offline.effort import simulation_seconds
 from qnm_hw.measure.offline.halves import InSequence, SideBySide, routes_by_halves
 from qnm_hw.measure.offline.job_errors import errors_of
@@ -69,7 +70,8 @@ def test_the_time_grows_with_the_samples_and_not_with_the_pairs():
     assert many < 5 * few
 
 
-def test_pooled_outcomes_keep_what_an_inversion_test_is_read_by():
+def test_pooled_outcomes_keep_what_an_inversion_test_is_read_by(monkeypatch):
+    monkeypatch.setattr(probabilities, "POOLED_FROM_SECONDS", 0)
     (template,) = templates_for(zz_feature_map(7, reps=1, entanglement="linear"), "fake_fez")
     part = part_of(template, noise("fake_fez"))
     rows = all_pairs(np.random.default_rng(0).normal(2.5, 0.3, (12, 7)))
