@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import rustworkx
 from qiskit import QuantumCircuit, transpile
+from qiskit.circuit import CircuitInstruction, Qubit
 from qiskit.circuit.library import get_standard_gate_name_mapping
 from qiskit.transpiler import CouplingMap, Target
 
@@ -67,7 +68,7 @@ def route(circuit: QuantumCircuit, chip: Chip | None) -> Tile:
 def _measured_last(circuit: QuantumCircuit) -> QuantumCircuit:
     """The same circuit with a barrier before its measurements, which keeps swaps ahead of them."""
     staged = circuit.copy_empty_like()
-    measurements = {}
+    measurements: dict[Qubit, CircuitInstruction] = {}
     for step in circuit.data:
         if step.name == "delay":
             raise InputError(
