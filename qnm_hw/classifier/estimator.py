@@ -53,7 +53,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         starts, max_iter, random_state: seeded starts, and L-BFGS steps for each on the statevector.
         measured_steps, step_shots, batch_size, learning_rate: Adam on counts.
     Measuring, as in a job file:
-        backend, shots, tiles, zne_scales, extrapolation, seed, account, instance, db.
+        backend, shots, tiles, rounds, qubits, noise, zne_scales, extrapolation, seed, account, instance, db.
         mitigation: "raw", "readout" or "zne"; by default the fullest that was measured.
         yes, confirm: a device is used only with `yes`, or after `confirm` has accepted the plan.
         max_qpu_seconds: one cap on all that this estimator and its clones send.
@@ -80,6 +80,9 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         backend: str = "exact",
         shots: int = 8192,
         tiles: int | str = 1,
+        rounds: int | str = 1,
+        qubits: Sequence[int] | None = None,
+        noise: str = "published",
         zne_scales: Sequence[float] | None = None,
         mitigation: str | None = None,
         extrapolation: str = "linear",
@@ -111,6 +114,9 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.backend = backend
         self.shots = shots
         self.tiles = tiles
+        self.rounds = rounds
+        self.qubits = qubits
+        self.noise = noise
         self.zne_scales = zne_scales
         self.mitigation = mitigation
         self.extrapolation = extrapolation

@@ -29,6 +29,7 @@ Training = Annotated[str | None, typer.Option(help="statevector, counts (on --ba
 MeasuredSteps = Annotated[int | None, typer.Option(help="Steps on counts: 100, or 20 to refine.")]
 Shots = Annotated[int | None, typer.Option(help="Shots for each circuit.")]
 Tiles = Annotated[str | None, typer.Option(help="Copies of the circuit side by side: a number, or auto.")]
+Rounds = Annotated[str | None, typer.Option(help="Repetitions inside one execution: a number, or auto.")]
 ZneScales = Annotated[str | None, typer.Option(help="Noise scales, as in 1,3,5; 1 turns ZNE off.")]
 Mitigation = Annotated[str | None, typer.Option(help="raw, readout or zne; by default the fullest measured.")]
 Seed = Annotated[int | None, typer.Option(help="Of the measurement. Another seed measures again.")]
@@ -40,8 +41,9 @@ Plan = Annotated[bool, typer.Option("--plan", help="Show the QPU time and price.
 def _given(context: typer.Context) -> dict[str, Any]:
     """The options that the user set, as the Python API takes them. The rest keep the API's defaults."""
     given = {name: value for name, value in context.params.items() if value is not None and name != "as_json"}
-    if given.get("tiles", "").isdecimal():
-        given["tiles"] = int(given["tiles"])
+    for name in ("tiles", "rounds"):
+        if given.get(name, "").isdecimal():
+            given[name] = int(given[name])
     if "zne_scales" in given:
         try:
             given["zne_scales"] = [float(scale) for scale in given["zne_scales"].strip("[]").split(",")]
@@ -76,6 +78,7 @@ def fit(
     backend: Backend = None,
     shots: Shots = None,
     tiles: Tiles = None,
+    rounds: Rounds = None,
     zne_scales: ZneScales = None,
     mitigation: Mitigation = None,
     seed: Seed = None,
@@ -102,6 +105,7 @@ def predict(
     backend: Backend = None,
     shots: Shots = None,
     tiles: Tiles = None,
+    rounds: Rounds = None,
     zne_scales: ZneScales = None,
     mitigation: Mitigation = None,
     seed: Seed = None,
@@ -128,6 +132,7 @@ def score(
     backend: Backend = None,
     shots: Shots = None,
     tiles: Tiles = None,
+    rounds: Rounds = None,
     zne_scales: ZneScales = None,
     mitigation: Mitigation = None,
     seed: Seed = None,

@@ -25,6 +25,12 @@ def executions(db):
     return query(db, "SELECT total(executed) FROM pieces")[0][0]
 
 
+def test_four_rounds_halve_the_standard_error(db):
+    fitted = CircuitCentricClassifier(**SMALL, max_iter=5, backend="aer", shots=1000, db=db).fit(X, Y)
+    one, four = (fitted.set_params(rounds=rounds).measure(X).stderr["raw"].mean() for rounds in (1, 4))
+    assert one / four == pytest.approx(2, rel=0.1)
+
+
 def test_three_classes_from_shots_agree_with_the_statevector(db):
     X, y = load_iris(return_X_y=True)
     fitted = CircuitCentricClassifier(starts=1, max_iter=20, db=db).fit(X, y)
