@@ -15,7 +15,7 @@ Hyperparameters = dict[str, float]
 
 TOLERANCE = 1e-3  # of the labels' spread
 # C and epsilon, in units of the labels' spread. Raw kernels want a small C, and denoised ones a large one.
-REGRESSION_GRID = ((0.2, 0.01), (1.0, 0.01), (30.0, 0.005), (1e3, 0.02))
+REGRESSION_GRID = ((0.2, 0.01), (1.0, 0.01), (5.0, 0.01), (50.0, 0.005), (1e3, 0.02))
 CLASSIFICATION_GRID = (1.0, 10.0, 100.0, 1e3)  # C
 CALIBRATION_FOLDS = 5  # as in libsvm's own probabilities
 

@@ -32,9 +32,11 @@ SVM_FOLDS = 3
 # libsvm may never converge on a kernel that is not positive semidefinite. A fit that is cut short
 # validates badly, and loses.
 SVM_STEPS_PER_ROW = 40
-# The standard errors by which validation must favour less denoising, or a rougher kernel function. A rough
-# function fails past the ends of the training range, which validation inside that range hardly shows.
-DENOISING_EVIDENCE, ROUGHNESS_EVIDENCE = 1.0, 3.0
+DENOISING_EVIDENCE = 1.0  # the standard errors by which validation must favour less denoising
+# A smooth function that leaves less than TREND of the labels' variance has found their trend, and carries it
+# past the ends of the training range. A rougher one fails there, which validation inside the range hardly
+# shows, so it has to win by this many standard errors. Both were set on simulations of the standard data.
+TREND, ROUGHNESS_EVIDENCE = 0.01, 3.0
 
 
 @contextmanager
@@ -183,12 +185,19 @@ class Search:
                 best = trial
         return best
 
+    def _best_function(self, trials: Sequence[_Trial]) -> _Trial:
+        """The lowest error wins, unless the smoothest function has found the labels' trend."""
+        errors = [np.average(trial.errors, weights=self._tuning.weights) for trial in trials]
+        if errors[0] < TREND * self._tuning.spread**2:
+            return self._preferred(trials, ROUGHNESS_EVIDENCE)
+        return trials[int(np.argmin(errors))]
+
     def _fit_ridge(self) -> Model:
-        trial = self._preferred(self._trials, ROUGHNESS_EVIDENCE)
+        trial = self._best_function(self._trials)
         # The free search comes first, so that giving the alpha that it found gives the same model.
         alpha = self.trainer.given.get("alpha", trial.alpha)
         if alpha != trial.alpha:
-            trial = self._preferred(self._try_functions(np.array([alpha])), ROUGHNESS_EVIDENCE)
+            trial = self._best_function(self._try_functions(np.array([alpha])))
         kernel, rows = self._kernel(trial), self.examples.rows
         if len(rows) <= self.trainer.centres:
             machine = ridge.exact_ridge(kernel(rows, rows), self.examples, alpha)
@@ -199,7 +208,7 @@ class Search:
 
     def _fit_svm(self, solve: Callable[..., Any], grid: list[Hyperparameters]) -> Model:
         # The smoothest of several functions is so flat that libsvm would need millions of steps.
-        trial = self._preferred(self._trials[1:] or self._trials, ROUGHNESS_EVIDENCE)
+        trial = self._best_function(self._trials[1:] or self._trials)
         points: list[Hyperparameters] = []
         for point in grid:
             point.update(self.trainer.given)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -85,7 +86,8 @@ def _predictions(axes: Axes, strip: Axes, experiment: Experiment, raw: bool) -> 
     _truth(axes, experiment)
     strip.axhline(0, color="black", lw=0.8)
     for model, (colour, marker) in MODEL_LOOKS.items():
-        held_out, look = experiment.predictions(model, raw), {"color": colour, "ms": 3, "mew": 0}
+        held_out = experiment.predictions(model, raw)
+        look: dict[str, Any] = {"color": colour, "ms": 3, "mew": 0}
         label = f"{model.upper()}: {score_text(experiment.row(model, raw))}"
         axes.plot(experiment.angles, held_out[0], marker, label=label, **look)
         bars = _intervals(held_out, experiment) if model == "qkrr" else None
@@ -124,8 +126,8 @@ def learning_figure(findings: Findings) -> Plot:
 
 
 def _add_r2_axis(axes: Axes, variance: float) -> None:
-    unexplained = axes.secondary_yaxis("right", (lambda mse: mse / variance, lambda share: share * variance))
-    unexplained.set_ylabel("1 − R²")
+    conversions: Any = (lambda mse: mse / variance, lambda share: share * variance)
+    axes.secondary_yaxis("right", conversions).set_ylabel("1 − R²")
 
 
 def _logarithmic_bars(mse: np.ndarray, stderr: np.ndarray) -> np.ndarray:
