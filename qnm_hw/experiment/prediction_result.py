@@ -100,7 +100,7 @@ class Predictions(Tabular):
         if self.qpu_seconds:
             summary += f" QPU time, estimated: {duration(self.qpu_seconds)}."
         title = f"Predictions from run {info.id} on {origin(info.backend, info.simulated)}"
-        headers = [*(self.names or ["Sample"]), "Prediction", "95% interval", "Verdict"]
+        headers = [*(self.names or ["Name"]), "Prediction", "95% interval", "Verdict"]
         return [TextTable(title, headers, [_cells(row) for row in self.rows], [summary, *self.notes])]
 
 

@@ -91,6 +91,8 @@ def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> 
     prepared = _prepared_states(run, model.train)
     chosen = np.unique(np.linspace(0, len(prepared) - 1, MOST_PREPARED).round().astype(int))
     basis, places = np.unique(prepared[chosen], axis=0, return_index=True)
+    samples = model.train[chosen[places]]
+    at_basis = model.predict(samples)
     # The state itself, then evenly spread draws. They are the same for every state, so intervals are steady.
     draws = np.insert(ndtri(qmc.Sobol(basis.shape[1], rng=run.learn.seed).random(DRAWS)), 0, 0, axis=0)
 
@@ -106,19 +108,21 @@ def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> 
         weights = _weights(basis, vectors[:, None] + draws * (stderr * measured)[:, None], stderr)
         predicted = model.predict(
             np.arange(len(vectors) * len(draws)),
-            lambda rows, columns: weights[rows] @ model.overlaps(model.train[chosen[places]], columns),
+            lambda rows, columns: weights[rows] @ model.overlaps(samples, columns),
         ).reshape(len(vectors), -1)
         ends = np.quantile(predicted[:, 1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=1).T
+        # A weighted sum cuts across the family's curvature. Summed predictions show by how much.
+        summed = weights[:: len(draws)] @ at_basis
+        doubt = np.hypot(ends - predicted[:, :1], (summed - predicted[:, 0])[:, None])
         on_family = (weights @ basis).reshape(len(vectors), len(draws), -1)
-        return predicted[:, 0], np.abs(ends - predicted[:, :1]), on_family[:, 0], on_family.std(axis=1), fits
+        noise = np.where(measured, stderr, on_family.std(axis=1))
+        return predicted[:, 0], doubt, on_family[:, 0], noise, fits
 
     chunks = np.array_split(np.arange(len(states.names)), len(states.names) // STATES_AT_ONCE + 1)
     found = [apply(states.vectors[chunk], states.stderr[chunk]) for chunk in chunks]
-    predictions, doubt, on_family, scatter, fits = map(np.concatenate, zip(*found, strict=True))
+    predictions, doubt, on_family, noise, fits = map(np.concatenate, zip(*found, strict=True))
     known = Profiles(prepared, np.zeros_like(prepared), np.zeros_like(prepared))
-    new = Profiles(
-        on_family, np.zeros_like(scatter), scatter
-    )  # along the family, all components err together
+    new = Profiles(on_family, noise, np.zeros_like(noise))
     likeness = Likeness.of(known, new).at_least(np.where(fits, 0, np.inf))
     return Evidence(predictions, model.lowest, known, new, likeness, doubt.T)
 

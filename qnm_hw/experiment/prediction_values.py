@@ -16,6 +16,8 @@ from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channels import circuit_angles
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.reading import match_columns
+from qnm_hw.reading.names import spelling
+from qnm_hw.text import listed
 
 SAME_COHERENCE = 1e-6
 
@@ -132,9 +134,10 @@ def _points(values: Any, names: list[str]) -> np.ndarray:
 def _by_name(named: Mapping[Any, Any], names: list[str]) -> list[Any]:
     """Pick each name's entry. A data frame may have other columns, but a stray key is a mistake."""
     keys = list(named.keys())
-    places = match_columns(keys, names, "VALUE")
-    if isinstance(named, Mapping) and (stray := [key for k, key in enumerate(keys) if k not in places]):
+    if isinstance(named, Mapping) and sorted(spelling(str(key)) for key in keys) != sorted(
+        map(spelling, names)
+    ):
         raise InputError(
-            f"VALUE: {stray[0]!r:.60} does not vary in this run. Give {' and '.join(names)} alone."
+            f"VALUE names {listed(keys)}, but a state of this run has {listed(names)}. Give each once."
         )
-    return [named[keys[place]] for place in places]
+    return [named[keys[place]] for place in match_columns(keys, names, "values")]

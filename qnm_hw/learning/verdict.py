@@ -9,7 +9,7 @@ from sklearn.neighbors import NearestNeighbors
 from qnm_hw.learning.likeness import Chart, Profiles
 
 MARKOVIAN, NON_MARKOVIAN, UNDECIDED = "Markovian", "non-Markovian", "undecided"
-WITNESSES = 4  # training states of one class that must all be nearer than any of the other
+WITNESSES = 6  # training states of one class that must all be nearer than any of the other
 # By this many standard errors. Noisy training states already reach one or two past the boundary.
 MARGIN = 2.5
 
