@@ -1,6 +1,7 @@
 """The labelled rows that a model learns from."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Examples:
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         return Examples(self.rows[chosen], self.labels[chosen], self.weights[chosen], self.states[chosen])
 
-    @property
+    @cached_property
     def spread(self) -> float:
         """The labels' standard deviation, or 1 if they are all equal."""
         mean = np.average(self.labels, weights=self.weights)

@@ -1,5 +1,6 @@
 """Support vector regression and classification through libsvm, on a precomputed kernel."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.ridge import Expansion
 
 Hyperparameters = dict[str, float]
+# From the kernel among examples, the examples, a point of a grid and `max_iter` to a fitted machine.
+Solver = Callable[[np.ndarray, Examples, Hyperparameters, int], Any]
 
 TOLERANCE = 1e-3  # of the labels' spread
 # C and epsilon, in units of the labels' spread. Raw kernels want a small C, and denoised ones a large one.

@@ -5,7 +5,7 @@ kernel function for all models, and the support vector machines only search thei
 """
 
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -206,7 +206,7 @@ class Search:
             rows, machine = ridge.nystrom_ridge(kernel, self.examples, centres, alpha)
         return self._model(trial, {"alpha": alpha}, rows, machine, trial.errors)
 
-    def _fit_svm(self, solve: Callable[..., Any], grid: list[Hyperparameters]) -> Model:
+    def _fit_svm(self, solve: svm.Solver, grid: list[Hyperparameters]) -> Model:
         # The smoothest of several functions is so flat that libsvm would need millions of steps.
         trial = self._best_function(self._trials[1:] or self._trials)
         points: list[Hyperparameters] = []
@@ -214,27 +214,26 @@ class Search:
             point.update(self.trainer.given)
             if point not in points:
                 points.append(point)
-        errors = np.array([self._validate_svm(trial, solve, point) for point in points])
+        errors = self._validate_svm(trial, solve, points)
         best = int(np.argmin(errors @ self._tuning.weights))
         examples = self.examples.covering(self.trainer.centres)
         steps = self.trainer.max_iter or SVM_STEPS_PER_ROW * len(examples)
         machine = solve(self._kernel(trial)(examples.rows, examples.rows), examples, points[best], steps)
         return self._model(trial, points[best], examples.rows, machine, errors[best])
 
-    def _validate_svm(self, trial: _Trial, solve: Callable[..., Any], point: Hyperparameters) -> np.ndarray:
+    def _validate_svm(self, trial: _Trial, solve: svm.Solver, points: list[Hyperparameters]) -> np.ndarray:
+        """Give each point's error for each tuning example. With a single state, they are all infinite."""
         tuning = self._tuning
         seen = trial.kernel if trial.seen is None else trial.seen
-        errors = np.full(len(tuning), np.inf)
+        errors = np.full((len(points), len(tuning)), np.inf)
+        folds = [(fit, held) for fit, held in tuning.folds(SVM_FOLDS) if len(fit)]
         # Checking the arguments would take longer than the fits.
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            for fit, held in tuning.folds(SVM_FOLDS):
-                if len(fit):
-                    machine = solve(
-                        trial.kernel[np.ix_(fit, fit)], tuning[fit], point, SVM_STEPS_PER_ROW * len(fit)
-                    )
-                    errors[held] = self.trainer.errors(
-                        machine.predict(seen[np.ix_(held, fit)]), tuning.labels[held]
-                    )
+            for fit, held in folds:
+                known, new, examples = trial.kernel[np.ix_(fit, fit)], seen[np.ix_(held, fit)], tuning[fit]
+                for number, point in enumerate(points):
+                    machine = solve(known, examples, point, SVM_STEPS_PER_ROW * len(fit))
+                    errors[number, held] = self.trainer.errors(machine.predict(new), tuning.labels[held])
         return errors
 
     def _kernel(self, trial: _Trial) -> Block:
