@@ -18,6 +18,7 @@ from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.physics.baths.base import Formula
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import find_run
@@ -65,11 +66,13 @@ def predict(
     distinct, places = _distinct(states.values)
     controls = Controls(new=new, yes=yes, confirm=confirm, require_hardware=not stored.info.simulated)
     queries = Queries.measure(stored, distinct, controls)
-    drifts, batch = queries.drift(record.mitigation), queries.batch_of[places]
-    rows = len(stored.labels) + places
-    gram = queries.gram([drift.detected for drift in drifts])
+    drifts = queries.drift(_without_extrapolation(stored, record.mitigation))
+    # The landmarks' pairs are so precise that correcting costs nothing, and removes undetected drift too.
+    precise = len(stored.design.landmarks) > 1
+    gram = queries.gram([drift.detected or (precise and drift.pairs > 0) for drift in drifts])
     model = recommended_model(stored, gram)
-    doubt = np.array([drift.doubt for drift in drifts])[batch]
+    doubt = np.array([drift.doubt for drift in drifts])[queries.batch_of[places]]
+    rows = len(stored.labels) + places
     evidence = Evidence.of_overlaps(model, gram, record.mitigation, rows, doubt)
     checks = [
         DriftCheck(pairs=d.pairs, rms_change=d.rms_change, expected=d.expected, detected=d.detected)
@@ -175,6 +178,13 @@ def _load(run: str, db: str | Path, require_hardware: bool) -> KernelRun:
             f"Run {stored.info.id} is simulated, and so are its predictions. Train on a device first."
         )
     return stored
+
+
+def _without_extrapolation(run: KernelRun, mitigation: str) -> str:
+    """Name the overlaps that show drift best. Extrapolation's variance would hide it."""
+    if not MITIGATIONS[mitigation].extrapolates:
+        return mitigation
+    return [name for name in run.gram.mitigations if not MITIGATIONS[name].extrapolates][-1]
 
 
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

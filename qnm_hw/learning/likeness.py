@@ -79,8 +79,9 @@ class Chart:
         """Give the standard error of each state's place, in the direction of its step."""
         lengths = np.linalg.norm(steps, axis=1, keepdims=True).clip(ROUNDING)
         weights = steps / lengths @ self.directions / self.unit
-        own = np.linalg.norm(weights * profiles.noise, axis=1)
-        return np.hypot(own, np.abs(weights * profiles.shared).sum(axis=1))
+        # A shared error moves all overlaps together, and partly each in its own way.
+        apart = np.linalg.norm(weights * np.hypot(profiles.noise, profiles.shared), axis=1)
+        return np.hypot(apart, (weights * profiles.shared).sum(axis=1))
 
 
 @dataclass(frozen=True, eq=False)
