@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from qnm_hw.mitigation.readout import Readout
 from qnm_hw.mitigation.shifts import LEAST_ROWS, Shifts, sample_size
@@ -17,7 +18,7 @@ from qnm_hw.work import Measured, Setup, Template
 MOST_DECAY = 0.1
 # A round with less than half the first one's contrast lowers the information in their mean.
 MOST_RESET_LOSS = 0.5
-SIGMAS = 3.0  # by which a loss must pass its limit
+FALSE_ALARMS = 1e-4  # for each test of each round, so about 0.5% of sound runs
 LEAST_ROUNDS = 4  # to fit a line to the rounds after the first, whose preparation differs
 
 
@@ -60,8 +61,7 @@ class RoundSample:
             if (loss := self._contrast_loss(number)) > MOST_RESET_LOSS:
                 return number, f"{loss:.0%} of the calibration's contrast"
             for name, score in (("bits that read 0", zeros), ("signal", signal)):
-                loss, error = self._loss(score[number], score[1])
-                if loss - SIGMAS * error > 0 and loss > MOST_DECAY:
+                if (loss := self._loss(score[number], score[1])) > MOST_DECAY:
                     return number, f"{loss:.0%} of the {name}"
         return len(self.shares), ""
 
@@ -70,20 +70,19 @@ class RoundSample:
         first, later = self.readouts[0], self.readouts[number]
         loss = first.contrast.mean() - later.contrast.mean()
         error = np.sqrt((first.variances + later.variances).sum()) / first.contrast.size
-        return (
-            float(loss / first.contrast.mean())
-            if loss > SIGMAS * error and first.contrast.mean() > 0
-            else 0.0
-        )
+        if first.contrast.mean() <= 0 or loss <= ndtri(1 - FALSE_ALARMS) * error:
+            return 0.0
+        return float(loss / first.contrast.mean())
 
-    def _loss(self, later: np.ndarray, earlier: np.ndarray) -> tuple[float, float]:
-        """The share of a score that is lost over all rows, and its standard error from their scatter."""
-        whole = self.shots @ earlier
-        if whole <= 0 or len(earlier) < 2:
-            return 0.0, 0.0
+    def _loss(self, later: np.ndarray, earlier: np.ndarray) -> float:
+        """The share of a score that is lost over all rows, or 0 if their scatter explains it."""
+        whole, rows = self.shots @ earlier, len(earlier)
+        if whole <= 0 or rows < 2:
+            return 0.0
         kept = self.shots @ later / whole
-        scatter = np.linalg.norm(self.shots * (later - kept * earlier)) / np.sqrt(1 - 1 / len(earlier))
-        return float(1 - kept), float(scatter / whole)
+        error = np.linalg.norm(self.shots * (later - kept * earlier)) / np.sqrt(1 - 1 / rows) / whole
+        error = max(error, 1 / self.shots.sum())  # a few rows of few shots can agree exactly
+        return float(1 - kept) if 1 - kept > stdtrit(rows - 1, 1 - FALSE_ALARMS) * error else 0.0
 
     def decay(self, rounds: int) -> Shifts | None:
         """How far the mean of the first `rounds` lies from a straight line's start, if that can be told."""

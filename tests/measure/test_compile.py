@@ -130,6 +130,12 @@ def test_rounds_are_chosen_only_where_they_can_run_and_pay():
         compiled("fake_berlin", "inversion", rounds=2)
 
 
+def test_auto_keeps_the_gates_that_the_client_must_twirl_in_bounds():
+    setup = compiled("fake_fez", "inversion", rounds="auto", tiles=20, zne_scales=(1, 25))
+    each_round = sum(two_qubit_gates(template.one_round) for template in setup.templates)
+    assert 60_000 - each_round < each_round * setup.templates[0].rounds <= 60_000
+
+
 def test_tiles_lie_on_the_chosen_qubits():
     setup = compiled("fake_fez", "inversion", tiles="auto", zne_scales=(1,), qubits=(3, 4, 21, 22, 90))
     assert sorted(map(sorted, setup.qubits)) == [[3, 4], [21, 22]]

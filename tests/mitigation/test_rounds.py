@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from qnm_hw.mitigation.estimates import estimate
+from qnm_hw.mitigation.screening import screen
 from tests.mitigation.made_up import bare_setup, sampled_piece
 
 ALL_ZEROS = np.array([1.0, 0, 0, 0])
@@ -27,6 +28,12 @@ def test_error_bars_follow_the_scatter_of_correlated_rounds(leakage):
 def test_sound_rounds_are_all_kept():
     found = estimated(16)
     assert found.screening.rounds == 16 and not found.notes
+
+
+def test_noise_in_a_tiny_run_is_not_taken_for_decay():
+    setup, rng = bare_setup(2, rounds=16), np.random.default_rng(0)
+    pieces = [sampled_piece(setup, CHANCES[::70], 8, rng)[1] for _ in range(30)]
+    assert {screen(setup, lambda p=piece: [p]).rounds for piece in pieces} == {16}
 
 
 def test_a_slow_decay_is_taken_out():

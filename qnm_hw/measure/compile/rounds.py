@@ -14,10 +14,18 @@ ASSUMED_LEAKAGE = 0.0015
 MOST_AUTO_ROUNDS = 24
 # Fewer rounds than this gain less than the error of the resets may cost.
 LEAST_AUTO_ROUNDS = 4
+# The Runtime client takes 30 kB of memory and 0.9 kB of the request for each gate that it twirls. This many
+# stay within about 2 GB, and within the 64 MB that the service once listed as its limit.
+MOST_TWIRLED_GATES = 60_000
 
 
 def choose_rounds(
-    wanted: int | Literal["auto"], device: Device, tile_qubits: int, wait_seconds: float, round_seconds: float
+    wanted: int | Literal["auto"],
+    device: Device,
+    tile_qubits: int,
+    wait_seconds: float,
+    round_seconds: float,
+    twirled_gates: float,
 ) -> int:
     """Check a number of rounds, or find the one that gives the most information for each QPU second.
 
@@ -27,6 +35,7 @@ def choose_rounds(
         tile_qubits: How many qubits a tile has; any of them may leak.
         wait_seconds: The part of an execution's time that its rounds share.
         round_seconds: The time of one round, its reset included.
+        twirled_gates: The two-qubit gates that are twirled in one round, on all tiles and at all scales.
     """
     if "reset" not in device.target:
         if wanted in (1, "auto"):
@@ -37,7 +46,8 @@ def choose_rounds(
         )
     if wanted != "auto":
         return wanted
-    rounds = np.arange(1, MOST_AUTO_ROUNDS + 1)
+    most = np.clip(MOST_TWIRLED_GATES // max(twirled_gates, 1), 1, MOST_AUTO_ROUNDS)
+    rounds = np.arange(1, most + 1)
     # A leak spoils all later rounds, a third of them on average, and spoils them together.
     leaks = ASSUMED_LEAKAGE * tile_qubits * (rounds - 1)
     information = rounds * np.exp(-leaks) / (1 + leaks * rounds / 6)

@@ -11,7 +11,7 @@ from qiskit.circuit import Parameter
 from qnm_hw import limits
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
-from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds
+from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds, is_two_qubit_gate
 from qnm_hw.measure.compile.anchors import anchors_for
 from qnm_hw.measure.compile.chip import Chip
 from qnm_hw.measure.compile.rounds import choose_rounds
@@ -62,7 +62,9 @@ class Layout:
         circuit = self._one_round(tile_gates)
         first = self._seconds(circuit)
         each = self._seconds(in_rounds(circuit, 2)) - first
-        rounds = choose_rounds(self.measure.rounds, self.device, len(self.places[0]), first - each, each)
+        measure, qubits = self.measure, len(self.places[0])
+        twirled = sum(map(is_two_qubit_gate, circuit.data)) * sum(measure.zne_scales) if measure.twirls else 0
+        rounds = choose_rounds(measure.rounds, self.device, qubits, first - each, each, twirled)
         return replace(self, rounds=rounds)
 
     def _one_round(self, tile_gates: Sequence[QuantumCircuit]) -> QuantumCircuit:
