@@ -1,8 +1,8 @@
 """QuantumKernel against qiskit-machine-learning, on a four-qubit ZZ feature map.
 
-python -m benchmarks.kernel_speed [--samples 100] [--peer-samples N]
+python -m benchmarks.kernel_speed [--samples 100] [--peer-samples 15]
 
-The peer takes minutes. With fewer --peer-samples, its time is scaled by the number of pairs.
+The peer would take minutes, so it runs fewer samples, and its time is scaled by the number of pairs.
 """
 
 import argparse
@@ -37,9 +37,9 @@ def peer_kernel(circuit):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=100)
-    parser.add_argument("--peer-samples", type=int)
+    parser.add_argument("--peer-samples", type=int, default=15)
     options = parser.parse_args()
-    circuit, samples, few = zz_feature_map(4), options.samples, options.peer_samples or options.samples
+    circuit, samples, few = zz_feature_map(4), options.samples, min(options.peer_samples, options.samples)
     X = np.random.default_rng(0).uniform(0, 2 * np.pi, (samples, 4))
 
     truth, ideal_seconds = clocked(FidelityStatevectorKernel(feature_map=circuit).evaluate, X)

@@ -66,7 +66,10 @@ def test_halves_equal_whole_circuits_on_folded_tiles_with_rounds(test, rough, ki
 
 def test_the_time_grows_with_the_samples_and_not_with_the_pairs():
     (template,) = templates_for(zz_feature_map(6), "fake_fez")
-    few, many = (seconds(noise("fake_fez"), template, all_pairs(np.random.rand(n, 6))) for n in (100, 400))
+    few, many = (
+        seconds(noise("fake_fez"), template, all_pairs(np.random.default_rng(0).random((n, 6))))
+        for n in (100, 400)
+    )
     assert many < 5 * few
 
 
@@ -123,7 +126,7 @@ def test_what_cannot_be_simulated_is_refused():
     with pytest.raises(InputError, match="too strongly"):
         seconds(Noise(), deep, np.ones((1, 52)))
     (shallow,) = templates_for(zz_feature_map(26, reps=1, entanglement="linear"), "fake_fez")
-    rows = all_pairs(np.random.rand(100, 26))
+    rows = all_pairs(np.random.default_rng(0).random((100, 26)))
     assert seconds(Noise(), shallow, rows, 8192) < 86_400
     with pytest.raises(InputError, match="would take about"):
         seconds(noise("fake_fez"), shallow, rows, 8192)
