@@ -159,5 +159,5 @@ def recommended_model(run: KernelRun, gram: Gram) -> Model:
         raise InputError(f"Run {run.info.id} has no model: {result.why_untrained or learning.obstacle()}.")
     validation, train = learning.validation(gram), np.flatnonzero(np.isfinite(run.labels))
     with many_small_fits():
-        candidates = gram.overlaps(row["mitigation"], row["denoised"]).candidates(train)
+        candidates = gram.overlaps(row["mitigation"], row["denoised"]).candidates
         return validation.trainer.fit(row["model"], candidates, validation.examples(train))

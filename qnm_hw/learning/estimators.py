@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.kernel.fitted import Fitted, dense_block
+from qnm_hw.kernel.gram import Overlaps
 from qnm_hw.kernel.quantum_kernel import QuantumKernel, plain
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.kernels import OverlapFunction
@@ -75,9 +77,13 @@ def _weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     return weights
 
 
-def _by_row(fitted: Fitted, places: np.ndarray) -> Fitted:
-    """Renumber a fit's rows and columns, so that number k stands for `places[k]`."""
-    return replace(fitted, block=lambda rows, columns: fitted.block(places[rows], places[columns]))
+def _candidates(overlaps: Overlaps, places: np.ndarray, train: np.ndarray) -> list[Fitted]:
+    """Give the overlaps' candidates, renumbered so that row k stands for their row `places[k]`."""
+
+    def renumbered(fitted: Fitted) -> Fitted:
+        return replace(fitted, block=lambda rows, columns: fitted.block(places[rows], places[columns]))
+
+    return [renumbered(fitted) for fitted in overlaps.candidates(np.unique(places[train]))]
 
 
 class _KernelModel(BaseEstimator):
@@ -121,11 +127,10 @@ class _KernelModel(BaseEstimator):
         self.quantum_kernel_ = self.overlaps_.kernel
         self.simulated_ = self.quantum_kernel_.simulated
         overlaps, places, _ = self.overlaps_.overlaps(self.denoise)
-        candidates = [_by_row(fitted, places) for fitted in overlaps.candidates(np.unique(places))]
 
         examples = Examples.of(numbers, labels[used], places[numbers], weights[used])
         with many_small_fits():
-            model = trainer.fit(name, candidates, examples)
+            model = trainer.fit(name, partial(_candidates, overlaps, places), examples)
         assert isinstance(model.solution.function, OverlapFunction)
         self.rounding_, self.denoising_ = model.solution.function.rounding, model.solution.denoising
         self._denoised, self.solution_ = self.denoise, model.solution

@@ -8,14 +8,13 @@ import numpy as np
 from joblib import Parallel, delayed
 from sklearn.model_selection import RepeatedKFold
 
-from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.scores import FOLDS, HeldOut
-from qnm_hw.learning.training import Search, Trainer, many_small_fits
+from qnm_hw.learning.selection import Candidates, OtherRun
+from qnm_hw.learning.training import Trainer, many_small_fits
 from qnm_hw.spec import Learn
 
 Split = tuple[np.ndarray, np.ndarray]  # the samples to train on, and those to test on
-Candidates = Callable[[np.ndarray], Sequence[Fitted]]  # from training rows to the fits to choose among
 
 
 def splits(labels: np.ndarray, states: np.ndarray, learn: Learn, classes: bool = False) -> list[Split]:
@@ -67,7 +66,7 @@ class CrossValidation:
         self,
         candidates: Candidates,
         advance: Callable[[], None] = lambda: None,
-        learnt: Callable[[np.ndarray, str], Fitted] | None = None,
+        learnt: OtherRun | None = None,
     ) -> dict[str, HeldOut]:
         """Train each model in each split, and predict the split's test samples.
 
@@ -82,10 +81,7 @@ class CrossValidation:
         """
 
         def one_split(train: np.ndarray, test: np.ndarray) -> dict[str, _Tested]:
-            fits, examples = candidates(train), self.examples(train)
-            search = Search(self.trainer, fits, examples)
-            if learnt:
-                search = Search(self.trainer, [learnt(train, fit.name) for fit in fits], examples, seen=fits)
+            search = self.trainer.search(candidates, self.examples(train), learnt)
             tested = {}
             for name in self.trainer.models:
                 model = search.fit(name)

@@ -51,7 +51,9 @@ def test_kernel_functions_are_the_papers():
 def test_ridge_is_scikit_learns_with_weights_and_an_unpenalised_intercept(centres):
     expected = Ridge(5.0).fit(X[TRAIN], Y[TRAIN], WEIGHTS).predict(X[TEST])
     trainer = Trainer.of(LINEAR, centres=centres, given={"alpha": 5.0})
-    model = trainer.fit("qkrr", [Fitted(factor_block(X))], Examples.of(TRAIN, Y[TRAIN], weights=WEIGHTS))
+    model = trainer.fit(
+        "qkrr", lambda _: [Fitted(factor_block(X))], Examples.of(TRAIN, Y[TRAIN], weights=WEIGHTS)
+    )
     assert model.predict(TEST) == pytest.approx(expected)
 
 
@@ -60,7 +62,9 @@ def test_the_svm_is_scikit_learns():
         SVR(kernel="linear", C=2, epsilon=0.1, tol=1e-6).fit(X[TRAIN], Y[TRAIN], WEIGHTS).predict(X[TEST])
     )
     trainer = Trainer.of(LINEAR, given={"C": 2, "epsilon": 0.1}, max_iter=-1)
-    model = trainer.fit("qsvm", [Fitted(factor_block(X))], Examples.of(TRAIN, Y[TRAIN], weights=WEIGHTS))
+    model = trainer.fit(
+        "qsvm", lambda _: [Fitted(factor_block(X))], Examples.of(TRAIN, Y[TRAIN], weights=WEIGHTS)
+    )
     assert model.predict(TEST) == pytest.approx(expected, abs=0.02)
 
 
@@ -92,7 +96,7 @@ def test_many_samples_never_need_a_square_matrix():
     train, test = np.arange(0, 6000).reshape(-1, 3)[:, :2].ravel(), np.arange(2, 6000, 3)
     trainer, examples = Trainer.of(Learn(), centres=300), Examples.of(train, angles[train] ** 2)
     for name, tolerance in (("qkrr", 1e-3), ("qsvm", 0.03)):
-        predictions = trainer.fit(name, [Fitted(block)], examples).predict(test)
+        predictions = trainer.fit(name, lambda _: [Fitted(block)], examples).predict(test)
         assert predictions == pytest.approx(angles[test] ** 2, abs=tolerance)
     assert max(shapes) <= 300
 
