@@ -9,7 +9,7 @@ from tests.isolation import isolate
 CASES = {  # the QPU seconds that just fill one job, and its settings
     "One scale, twirled": (2600, {"zne_scales": [1], "twirling": True}),
     "Three scales, twirled": (2600, {}),
-    "Three scales, twirled, 8 rounds": (400, {"rounds": 8, "samples": 25}),
+    "One scale, twirled, 8 rounds": (400, {"zne_scales": [1], "twirling": True, "rounds": 8, "samples": 25}),
 }
 
 

@@ -48,9 +48,10 @@ def decode(params):
 
 def instructions(circuit):
     """Each instruction but the barriers, with the numbers of its qubits."""
+    number = {qubit: index for index, qubit in enumerate(circuit.qubits)}
     for instruction in circuit.data:
         if instruction.name != "barrier":
-            yield instruction, tuple(circuit.find_bit(qubit).index for qubit in instruction.qubits)
+            yield instruction, tuple(number[qubit] for qubit in instruction.qubits)
 
 
 def _evaluate(angle, columns):

@@ -122,12 +122,11 @@ class IbmExecutor:
         return JobStatus(state, reason, job_bill(metrics.get("usage")))
 
     def _outlived_its_group(self, job: Json, state: JobState, metrics: Json) -> bool:
-        """Whether the job ended for free because its group did. IBM documents no error code for that."""
+        """Whether the job ended unrun because its group did. IBM documents no error code for that."""
         if not job.get("session_id") or not metrics:
             return False
         times, bill = metrics.get("timestamps") or {}, job_bill(metrics.get("usage"))
-        was_free = bill.seconds == 0 if bill else not times.get("running")
-        if not was_free or not self._is_closed(job["session_id"]):
+        if times.get("running") or (bill and bill.seconds) or not self._is_closed(job["session_id"]):
             return False
         if state == "failed":
             return True

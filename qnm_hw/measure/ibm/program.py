@@ -49,6 +49,8 @@ def _separate_lone_angles(circuit: QuantumCircuit, values: np.ndarray) -> tuple[
     """
     gates = [gate for gate in circuit.data if gate.name != "barrier"]
     entangled = {qubit for gate in gates if len(gate.qubits) > 1 for qubit in gate.qubits}
+    if all(gate.qubits[0] in entangled for gate in gates if gate.name == "rz"):
+        return circuit, values
     columns = dict(zip(circuit.parameters, values.T, strict=True))
 
     @cache

@@ -91,12 +91,12 @@ class Sender:
 
     def _send_next(self, spending: Spending) -> bool:
         waiting, cap = spending.unsent, self._measure.max_qpu_seconds
+        self._require_allowance(spending)  # first: at the limit, the jobs that fill the cap never end
         if (limit := spending.time_limit(waiting, cap)) is None:
             return False
         if sent_between(self._db, clock.now() - _MINUTE, clock.now() + _MINUTE) >= JOBS_A_MINUTE:
             self.rate_limited = True
             return False
-        self._require_allowance(spending)
         session = sum(ample_seconds(spending.expected(piece)) for piece in waiting) + _MINUTE
         self._submit(
             waiting[0], spending, limit, floor(min(session, _LONGEST_SESSION, cap - spending.at_most))

@@ -1,24 +1,31 @@
 """Bills in resource units, the instance's limit, batches that expire, dry runs and backend objects."""
 
 import json
+import re
+from dataclasses import replace
 
+import numpy as np
 import pytest
+from qiskit.circuit.library import z_feature_map
 from qiskit_ibm_runtime import QiskitRuntimeService
 
 import qnm_hw
 from qnm_hw import InputError, QnmError
+from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.measure.budget import shots
+from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm.connection import Connection
 from qnm_hw.measure.ibm.dry_run import dry_run
 from qnm_hw.measure.ibm.login import borrow_login, device_executor
 from qnm_hw.measure.ibm.states import Uncertain
 from qnm_hw.measure.ibm.usage import Bill, job_bill
 from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
 from tests.measure.ibm.test_executor import piece, submit
 from tests.stand_in.audit import assert_sound
 from tests.stand_in.service import INSTANCES, TOKEN
 from tests.stand_in.user import hardware_job
-from tests.support import query
+from tests.support import command, query, write_job
 
 JOBS = 3
 
@@ -108,6 +115,19 @@ def test_jobs_that_are_held_at_the_limit_are_not_waited_for(ibm, db):
     assert_sound(ibm, db)
 
 
+def test_another_runs_held_job_is_not_waited_for_under_a_shared_cap(ibm, db):
+    controls = Controls(yes=True, detach=True)
+
+    def measure(shots, controls):
+        job = qnm_hw.load_job(hardware_job(samples=3, shots=shots, max_qpu_seconds=20))
+        PreparedJob(job, controls).measure(Database(db))
+
+    measure(256, controls)
+    ibm.used_by_others = ibm.allowance
+    with pytest.raises(QnmError, match=r"about 0\.0 s left"):
+        measure(257, replace(controls, detach=False))
+
+
 @pytest.mark.parametrize("status", ["Failed", "Cancelled"])
 def test_jobs_of_a_batch_that_expired_are_sent_again_under_the_same_consent(ibm, db, status):
     ibm.plan, ibm.expired_status = "open", status
@@ -130,12 +150,12 @@ def test_a_job_that_a_person_cancelled_stays_so_after_its_batch_expired(ibm, db)
     assert len(ibm.jobs) == JOBS
 
 
-def test_a_dry_run_gives_the_bill_and_costs_nothing(units_only):
-    result = dry_run(Measure(), "ibm_manila", None, piece())
-    assert (units_only.jobs, units_only.billed) == ({}, 0)
-    real = units_only.jobs[submit(device_executor(Measure(), "ibm_manila", None), piece())]
-    assert (result.service_seconds, result.service_units) == (real.seconds, 0.05 * real.seconds)
-    assert "Resource units" in str(result)
+def test_a_dry_run_gives_the_bill_and_costs_nothing(units_only, db, capsys):
+    job = write_job(db.with_name("j.toml"), hardware_job())
+    code, out, err = command(capsys, "plan", job, "--dry-run", "--db", db)
+    assert (code, units_only.jobs, db.exists()) == (0, {}, False), err
+    run(db, detach=True)
+    assert re.search(rf"Resource units +{0.05 * units_only.jobs['job0000'].seconds:.4g}", out)
 
 
 def test_a_dry_run_that_is_refused_or_not_offered_sends_no_real_job(ibm):
@@ -164,6 +184,17 @@ def test_a_backend_objects_login_gets_the_safe_transport(ibm, users_service):
         submit(device_executor(Measure(**settings), "ibm_manila", None), piece())
     assert [job.instance for job in ibm.jobs.values()] == [INSTANCES["second"]]
     assert TOKEN not in str(raised.value)
+
+
+def test_a_kernel_on_a_backend_object_keeps_its_cap_and_stores_no_token(ibm, users_service, db):
+    backend = users_service.backend("ibm_manila")
+    kernel = qnm_hw.QuantumKernel(z_feature_map(2, reps=1), backend=backend, db=db, max_qpu_seconds=30)
+    assert kernel.evaluate([[0, 0]], [[0.3, 0]]) == pytest.approx(np.cos(0.3) ** 2, abs=0.03)
+    assert not kernel.simulated
+    with pytest.raises(QnmError, match="max_qpu_seconds = 30"):
+        kernel.evaluate(np.arange(12).reshape(6, 2))
+    assert len(ibm.jobs) == 1
+    assert TOKEN.encode() not in db.read_bytes()
 
 
 def test_a_mock_device_never_passes_for_a_real_one(users_service):
