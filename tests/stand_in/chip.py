@@ -1,4 +1,4 @@
-"""Noisy shots for a submitted program, worked out without any of the product's code.
+"""Noisy shots for a submitted program, worked out without the product's simulator.
 
 A circuit is cut into rounds at its resets, and each round into its connected parts. A part is a state
 vector, depolarised by the summed errors of its gates and read out with the device's asymmetric errors.
@@ -18,10 +18,11 @@ from importlib.resources import files
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
 from qiskit.circuit import ParameterExpression
-from qiskit_ibm_runtime import fake_provider
 from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
 from scipy.cluster.hierarchy import DisjointSet
+
+from qnm_hw.runtime_client import decode_properties, decode_target
 
 WIDEST_PART = 14
 _BITS_AT_ONCE = 1 << 26
@@ -35,9 +36,9 @@ def _bundled(name, kind):
 
 @cache
 def _target(name):
-    fakes = vars(fake_provider).values()
-    fake = next(f for f in fakes if getattr(f, "backend_name", None) == name.replace("ibm_", "fake_"))
-    return fake().target
+    """The published gates and their times, as the client itself decodes them."""
+    calibration = decode_properties(json.loads(_bundled(name, "props")))
+    return decode_target(json.loads(_bundled(name, "conf")), calibration)
 
 
 def decode(params):
