@@ -15,8 +15,8 @@ def stored(tmp_path_factory):
     return db, result, np.load(qnm_hw.export(result.id, db.with_name("run.npz"), db))["label"]
 
 
-def imported(folder, overlaps, labels, shots=4000):
-    i, j = np.triu_indices(len(labels))
+def imported(folder, overlaps, labels, shots=4000, pairs=None):
+    i, j = pairs or np.triu_indices(len(labels))
     successes = np.random.default_rng(0).binomial(shots, overlaps[i, j])
     counts = {
         "i": i,
@@ -82,3 +82,16 @@ def test_counts_without_signal_train_nothing_and_say_so(tmp_path):
     result = imported(tmp_path, np.full((30, 30), 1 / 3000), np.linspace(0, 1, 30), shots=3000)
     assert not result.results and result.recommended is None
     assert "No model was trained: the counts hold no signal." in str(result)
+
+
+def test_no_model_is_trained_on_a_failed_completion(tmp_path):
+    """The last three states are landmarks, and cannot span 30 states of eight dimensions."""
+    rng = np.random.default_rng(2)
+    states = rng.normal(size=(33, 8))
+    states /= np.linalg.norm(states, axis=1, keepdims=True)
+    i, j = np.triu_indices(33)
+    kept = (j >= 30) | (j == i + 1) & (i % 2 == 0)
+    labels = np.append(states[:30, 0], [np.nan] * 3)
+    result = imported(tmp_path, np.square(states @ states.T).clip(max=1), labels, pairs=(i[kept], j[kept]))
+    assert not result.results and not result.completion_check["passed"]
+    assert "No model was trained: the landmarks' completion failed its check." in str(result)
