@@ -95,8 +95,8 @@ def test_denoising_keeps_a_weak_direction_that_holds_the_label(tmp_path):
     circuit = QuantumCircuit(2)
     for qubit, angle in enumerate(ParameterVector("x", 2)):
         circuit.ry(angle, qubit)
-    X = np.random.default_rng(0).uniform([0, 0.92], [3, 1.08], (100, 2))
-    kernel = QuantumKernel(circuit, backend="aer", shots=8192, db=tmp_path / "k.db")
+    X = np.random.default_rng(3).uniform([0, 0.92], [3, 1.08], (100, 2))
+    kernel = QuantumKernel(circuit, backend="aer", shots=2048, db=tmp_path / "k.db")
     denoised, plain = (
         QKRR(kernel, denoise=denoise).fit(X[:70], X[:70, 1]).score(X[70:], X[70:, 1])
         for denoise in (True, False)

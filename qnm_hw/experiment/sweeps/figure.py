@@ -47,6 +47,8 @@ def sweep_figure(swept: Sequence[str], rows: Sequence[Row]) -> Plot:
     if "seed" in varied:
         varied.remove("seed")
         source += ", seeds pooled"
+    if fits := [row["r2"] for row in rows if row["r2"] is not None]:
+        source += f". Recommended models' R²: {min(fits):.5f} to {max(fits):.5f}"
     amount = next((key for key in AMOUNTS if key in varied), None)
     curves = _grouped(rows, [key for key in varied if key != amount])
     if amount and len(curves) <= MOST_CURVES:
