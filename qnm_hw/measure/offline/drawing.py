@@ -20,7 +20,8 @@ def draw_outcomes(probabilities: np.ndarray, shots: int, rng: np.random.Generato
     count = probabilities.shape[-1]
     outcomes = np.zeros((*probabilities.shape[:-1], shots), dtype=np.min_scalar_type(count - 1))
     thresholds = drawable(probabilities).cumsum(axis=-1)[..., :-1].astype(np.float32)
-    draws = rng.random(outcomes.shape, dtype=np.float32)
+    draws = np.empty(outcomes.shape, dtype=np.float32)
+    rng.random(dtype=np.float32, out=draws)
     if count <= FEW_OUTCOMES:
         for k in range(count - 1):
             outcomes += (draws >= thresholds[..., k, None]).view(np.uint8)

@@ -33,10 +33,8 @@ class Shots:
         self._noisy, self._rounds, self._name = noisy, rounds, name
         size = noisy.part.size
         self._order = list(range(size))
-        self._method, self._gate_seconds = (
-            "automatic",
-            timings.INSTRUCTION + timings.AMPLITUDE * 2.0 ** min(size, 64),
-        )
+        self._method = "automatic"
+        self._gate_seconds = timings.INSTRUCTION + timings.AMPLITUDE * 2.0**size
         if size > limits.NOISY_QUBITS:
             order, bond = _as_chain(noisy.part)
             if bond and (size > limits.IDEAL_QUBITS or gate_seconds(bond) < self._gate_seconds):
@@ -54,9 +52,8 @@ class Shots:
         reading = timings.SAMPLER_CALL + shots * self._rounds * len(noisy.part.measured) * timings.SAMPLED_BIT
         if noisy.ideal:
             return reading + len(noisy.steps) * self._gate_seconds
-        if (
-            self._rounds == 1 and size <= limits.NOISY_QUBITS and 2**size < shots
-        ):  # Aer takes a density matrix
+        if self._rounds == 1 and size <= limits.NOISY_QUBITS and 2**size < shots:
+            # Aer then takes one density matrix for all shots.
             return reading + len(noisy.steps) * (timings.INSTRUCTION + timings.ELEMENT * 4**size)
         noise = sum(step.channel is not None for step in noisy.steps)
         return reading + shots * self._rounds * (len(noisy.steps) + KRAUS_COST * noise) * self._gate_seconds
@@ -64,9 +61,8 @@ class Shots:
     def bits(self, values: np.ndarray, shots: int, seed: int, runner: Runner) -> np.ndarray:
         """Shaped (rounds, rows, copies, measured qubits, shots)."""
         found = [self._of_copy(copy, values, shots, seed, runner) for copy in range(self._noisy.part.copies)]
-        return (
-            np.array(found).reshape(len(found), len(values), shots, self._rounds, -1).transpose(3, 1, 0, 4, 2)
-        )
+        by_round = np.array(found).reshape(len(found), len(values), shots, self._rounds, -1)
+        return by_round.transpose(3, 1, 0, 4, 2)
 
     def _of_copy(self, copy: int, values: np.ndarray, shots: int, seed: int, runner: Runner) -> np.ndarray:
         angles, circuit, readout = self._circuits[copy]
@@ -76,9 +72,8 @@ class Shots:
 
         def compute(numbers: np.ndarray) -> np.ndarray:
             table = angles.at(values[numbers])
-            rows = np.transpose([table[parameter] for parameter in circuit.parameters]).reshape(
-                len(numbers), -1
-            )
+            columns = [table[parameter] for parameter in circuit.parameters]
+            rows = np.transpose(columns).reshape(len(numbers), -1)
             own_seed = derived_seed(seed, copy, int(numbers[0])) % (2**31 - 1) + 1
             arguments = (circuit, rows, shots, own_seed, self._method, readout)
             return runner.call(len(rows) * seconds, _sample, *arguments)
