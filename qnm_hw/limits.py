@@ -22,7 +22,7 @@ ENTRY_VALUES = 100_000_000  # entries times their parameter values, which are he
 JOBS = 100_000
 REFERENCE_AMPLITUDES = 2**25  # past it, a run has no noiseless overlaps to be scored against
 EXACT_AMPLITUDES = 2**28  # of all states that `exact` holds at once: 4.3 GB
-SIMULATION_SECONDS = 7 * 86_400
+SIMULATION_SECONDS = 86_400
 
 CURVES = 10_000  # series in a file
 CURVE_TIMES = 2_000  # of one series
