@@ -105,7 +105,5 @@ def _svm_scores(run: KernelRun, y: np.ndarray, train: np.ndarray, test: np.ndarr
     trainer, examples = Trainer.of(run.learn, classes=True), Examples.of(train, y[train].astype(float))
     for mitigation in run.gram.mitigations:
         with many_small_fits():
-            model = trainer.fit(
-                "qsvc", run.gram.overlaps(mitigation, denoised=True).candidates(train), examples
-            )
+            model = trainer.fit("qsvc", run.gram.overlaps(mitigation, denoised=True).candidates, examples)
         yield "kernel SVM", mitigation, float(np.mean(model.predict(test) == y[test])), run.info.qpu_seconds

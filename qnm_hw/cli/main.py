@@ -1,5 +1,7 @@
 """The `qnm` command."""
 
+import atexit
+import gc
 import logging
 import sys
 from typing import Annotated
@@ -45,7 +47,11 @@ class _Messages(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Always ends in `SystemExit`: 0 done, 2 bad input, 1 any other failure."""
+    """Run a command. It ends in `SystemExit`: 0 done, 2 bad input, 1 any other failure."""
+    # Our libraries load a million objects that never die. Python's defaults spend seconds searching them
+    # for garbage, while they load and again at exit.
+    gc.set_threshold(30_000)
+    atexit.register(gc.freeze)
     messages = _Messages()
     log.addHandler(messages)
     log.setLevel(logging.INFO)

@@ -47,12 +47,12 @@ class FullMatrix:
         return _Training.of(self, train).denoised()
 
     def candidates(self, train: np.ndarray) -> list[Fitted]:
-        """Give the denoised fit, one with more directions, and one with all that are positive."""
+        """Give the denoised fit, one with more directions, and the overlaps as measured."""
         training = _Training.of(self, train)
         fits = [training.denoised()]
         if training.spectrum.has_low_rank:
             fits.append(training.generous())
-        return [*fits, training.positive()]
+        return [*fits, self.plain()]
 
     def hidden_noise(self, train: np.ndarray) -> HiddenNoise | None:
         """Find the noise that the diagonal of these rows hides."""
@@ -105,13 +105,6 @@ class _Training:
         usable = int(np.count_nonzero(spectrum.values > ROUNDING))
         # One more parameter, to first order, doubles the rank.
         return self._truncated(min(2 * spectrum.rank + 2, usable), "more directions")
-
-    def positive(self) -> Fitted:
-        """Remove the negative eigenvalues alone. One factor for all entries restores their size."""
-        matrix = self._without_negative()
-        if self.matrix.outcomes:
-            matrix /= self.diagonal[self.train].mean()
-        return Fitted(dense_block(matrix), None, self.spectrum.values, self.spectrum.floor, "positive")
 
     def _truncated(self, rank: int, name: str) -> Fitted:
         columns, spectrum = self._unordered

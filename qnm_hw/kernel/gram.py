@@ -184,7 +184,7 @@ class Overlaps:
     def candidates(self, train: np.ndarray) -> list[Fitted]:
         """Give a few fits for validation to choose among, from the one that removes most to the least.
 
-        The last removes nothing but negative eigenvalues. Without denoising there is one: as measured.
+        The last keeps every direction. Without denoising there is one: as measured.
         """
         if not self.denoised:
             return [self.fit(train)]

@@ -87,7 +87,7 @@ def test_a_new_run_gets_baselines_of_its_own(tmp_path):
 
 def test_one_confirmation_and_one_cap_cover_a_run_and_its_baselines(ibm, tmp_path):
     db, asked = tmp_path / "q.db", []
-    job = small_job(samples=2, learn=WANTED, backend="ibm_manila", qpu_seconds=2.5, max_qpu_seconds=9)
+    job = small_job(samples=2, learn=WANTED, backend="ibm_manila", qpu_seconds=4, max_qpu_seconds=12)
     with pytest.raises(qnm_hw.QnmError, match="max_qpu_seconds"):
         qnm_hw.run(job, db, learn=False, yes=True)
     assert not ibm.jobs and not qnm_hw.runs(db)

@@ -63,9 +63,8 @@ def test_the_last_candidate_keeps_a_parameter_that_lies_under_the_noise_floor(la
     overlaps = counted(ry_overlaps(angles), 8192, 4, landmarks).overlaps("raw", denoised=True)
     train, test, label = np.arange(80), np.arange(80, 100), angles[:, 1] - 1
     fits = overlaps.candidates(train)
-    assert fits[0].name == overlaps.fit(train).name and fits[-1].name == "positive"
-    assert np.linalg.eigvalsh(fits[-1].block(train, train)).min() > -1e-10
-    again = overlaps.fit(train, "positive")
+    assert fits[0].name == overlaps.fit(train).name != fits[-1].name
+    again = overlaps.fit(train, fits[-1].name)
     assert np.array_equal(again.block(test, train), fits[-1].block(test, train))
 
     def explained(fit):
