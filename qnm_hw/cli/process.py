@@ -18,7 +18,7 @@ from qnm_hw.cli.common import (
     show_result,
 )
 from qnm_hw.errors import InputError
-from qnm_hw.files import check_folder
+from qnm_hw.files import check_folder, check_output
 from qnm_hw.progress import log
 
 app = typer.Typer()
@@ -39,7 +39,16 @@ def estimate(
     """Estimate how non-Markovian measured curves are. Needs no job."""
     from qnm_hw.process.estimating import estimate
 
-    show_result(as_json, estimate(file, plot=None if no_plot else plot or f"{file.stem}_estimate.png"))
+    show_result(as_json, estimate(file, plot=None if no_plot else plot or _default_plot(file)))
+
+
+def _default_plot(file: Path) -> Path | None:
+    """A plot that nobody asked for does not stand in the way of the answer."""
+    try:
+        return check_output(f"{file.stem}_estimate.png", [file])
+    except InputError as error:
+        log.warning(f"No plot is written; --plot FILE names a place for it. {error}")
+        return None
 
 
 @app.command()
@@ -72,7 +81,7 @@ def probe(
     from qnm_hw.process import probing
 
     options = probing.ProbeOptions(
-        qubits=_qubit_numbers(qubits) if qubits else None,
+        qubits=_qubit_numbers(qubits) if qubits and qubits != ["all"] else None,
         neighbours=neighbours,
         window_us=window_us,
         times=times,

@@ -131,17 +131,22 @@ def _assess(fit: DirectFit) -> CurveEstimate:
     most = max(most + margin, error / 2)  # no rise below the noise is ever ruled out
 
     at_times, revivals = band.middle[window.measured - 1], _revivals(band)
-    revives = least > LEAST_MEASURE and verdicts.stands_out(fit, curve, at_times)
-    if doubt := verdicts.why_undecidable(fit, at_times, revivals, from_fit):
+    rises_clearly = least > LEAST_MEASURE and verdicts.stands_out(fit, curve, at_times)
+    fault = verdicts.what_may_fake_a_revival(fit, revivals, band.low.max()) if rises_clearly else ""
+    revives = rises_clearly and not fault and not curve.doubt
+    doubt = verdicts.why_undecidable(fit, at_times, revivals, from_fit)
+    if not doubt and not rises_clearly:
+        doubt = verdicts.what_may_hide_any_revival(fit)
+    if doubt:
         seen = np.diff(sizes[:, window.measured - 1]).clip(0).sum(axis=1)
-        least, revives = float(np.quantile(seen, 0.025)), revives and not curve.doubt
         # Nothing bounds what happens between the times, so the upper end allows a full revival in each step.
-        verdict, most = verdicts.UNDECIDED, max(most, len(window.t) - 1.0)
+        least, most = float(np.quantile(seen, 0.025)), max(most, len(window.t) - 1.0)
+        verdict = verdicts.UNDECIDED
     elif revives:
         verdict = verdicts.NON_MARKOVIAN
     else:
         most = max(most, from_kernel)  # the kernel model may see a revival that the fits have missed
-        doubt = verdicts.what_may_hide_a_revival(fit, measures, most)
+        doubt = fault or verdicts.what_may_hide_a_small_revival(fit, measures, most)
         verdict = verdicts.UNDECIDED if doubt else verdicts.NO_REVIVAL
 
     notes = [doubt, *curve.notes] if doubt else list(curve.notes)

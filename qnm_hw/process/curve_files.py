@@ -13,25 +13,14 @@ from qnm_hw.reading import CsvTable, read_table
 
 PREPARATIONS = ("+", "-", "+i", "-i", "0", "1")
 BASES = ("X", "Y", "Z")
+KET_MARKS = "|>⟩"  # a state may be written as |+>
 # Noise and readout correction carry a value a little past 1, but not this far.
 _LARGEST_VALUE = 1.5
 # Repeats that lie this many standard errors from their mean are not of one curve.
 _REPEAT_DISAGREEMENT = 6.0
+_UNSTATED_ERROR = 0.1  # by which repeats are judged if the file gives no errors: that of 100 shots
 _TIME_HEADER = re.compile(r"time(?:[\s_\-/(\[]+(?:in[\s_])?([^)\]]*)[)\]]?)?", re.IGNORECASE)
-_COLUMNS = (
-    "series",
-    "time",
-    "time_us",
-    "prepared",
-    "basis",
-    "shots",
-    "ones",
-    "x",
-    "y",
-    "z",
-    "distance",
-    "stderr",
-)
+_VALUE_COLUMNS = ("prepared", "basis", "shots", "ones", "x", "y", "z", "distance", "stderr")
 _FORMS = "prepared, basis, shots and ones; or x and y; or distance"
 
 
@@ -54,6 +43,7 @@ class Series:
     unit: str = ""  # of the times, as the header gives it
     bloch: dict[str, Readings] = field(default_factory=dict)  # by prepared state; columns x, y and z
     distance: Readings | None = None
+    simulated: bool = False  # a column of that name says so, as in an exported probe
 
 
 class _Cells(NamedTuple):
@@ -81,9 +71,14 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
     Raises:
         InputError: For a missing column, or a bad row, which is named by its line.
     """
-    table = read_table(path, _COLUMNS)
+    table = read_table(path, ("series", "time", "time_us", *_VALUE_COLUMNS))
     time_column, unit = _time_column(table)
-    timeless = time_optional and time_column not in table
+    timeless = time_column not in table
+    if timeless and not time_optional:
+        raise InputError(
+            f"{table.path} has no column 'time'. Give the column of waiting times that name, "
+            "or one with a unit, such as 'time_us'."
+        )
     times = np.full(len(table), np.nan) if timeless else table.numbers(time_column)
     _refuse(table, times < 0, "the time is negative. Count time from the preparation.")
     names, members = _series_of_rows(table, row_by_row=timeless and "ones" not in table)
@@ -100,20 +95,21 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
             f"{limits.CURVE_TIMES:,}. Average neighbouring times, or name each curve in a column 'series'."
         )
     values, stderr = _pooled(table, cells, point_of_row, len(points))
+    simulated = np.bincount(members, _simulated_rows(table)).astype(bool).tolist()
 
     series = []
-    for name, start, end in zip(names, edges[:-1], edges[1:], strict=True):
+    for name, start, end, made_up in zip(names, edges[:-1], edges[1:], simulated, strict=True):
         own_times = distinct_times[points[start:end] % len(distinct_times)]
         if is_distance:
             distance = Readings(values[start:end, 0, 0], stderr[start:end, 0, 0])
-            series.append(Series(name, own_times, unit, distance=distance))
+            series.append(Series(name, own_times, unit, distance=distance, simulated=made_up))
             continue
         bloch = {
             prepared: Readings(values[start:end, k], stderr[start:end, k])
             for k, prepared in enumerate(PREPARATIONS)
             if np.isfinite(values[start:end, k]).any()
         }
-        series.append(Series(name, own_times, unit, bloch))
+        series.append(Series(name, own_times, unit, bloch, simulated=made_up))
     return series
 
 
@@ -146,11 +142,21 @@ def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.nd
     labels = table.text(column)
     _refuse(table, labels == "", f"the {column} is missing. Name it on every row.")
     members, names = pd.factorize(labels)
+    if column == "series" and "qubit" in table:
+        with_qubits = pd.factorize(labels + " " + table.text("qubit"))
+        if len(with_qubits[1]) > len(names):  # two qubits never make one curve
+            members, names = with_qubits
     if len(names) > limits.CURVES:
         raise InputError(
             f"{table.path} has {len(names):,} series; the limit is {limits.CURVES:,}. Split the file."
         )
     return list(names), members
+
+
+def _simulated_rows(table: CsvTable) -> np.ndarray:
+    if "simulated" not in table:
+        return np.zeros(len(table), dtype=bool)
+    return np.array([cell.casefold() in ("true", "1") for cell in table.text("simulated")])
 
 
 def _distances(table: CsvTable) -> _Cells:
@@ -195,7 +201,7 @@ def _pooled(table: CsvTable, cells: _Cells, point_of_row: np.ndarray, points: in
     elif cells.stderr is not None:
         error, own_error = np.sqrt(np.bincount(group, cells.stderr**2)) / total, cells.stderr
     else:
-        error, own_error = np.full(len(mean), np.nan), np.full(len(group), np.nan)
+        error, own_error = np.full(len(mean), np.nan), np.full(len(group), _UNSTATED_ERROR)
 
     # Pooling two qubits, or two jobs with different detunings, would make a beat that neither has.
     strays = (own_error > 0) & (np.abs(cells.value - mean[group]) > _REPEAT_DISAGREEMENT * own_error + 0.02)
@@ -216,8 +222,8 @@ def _choices(table: CsvTable, column: str, allowed: tuple[str, ...]) -> np.ndarr
 
     codes, entries = pd.factorize(table.text(column))
     places = {word.casefold(): k for k, word in enumerate(allowed)}
-    # Spreadsheets guard a leading + or - with an apostrophe.
-    found = np.array([places.get(entry.lstrip("'").replace("−", "-").casefold(), -1) for entry in entries])
+    spelled = [entry.strip(KET_MARKS).replace("−", "-").casefold() for entry in entries]
+    found = np.array([places.get(word, -1) for word in spelled])
     unknown = found[codes] < 0
     entry = entries[codes[unknown.argmax()]]
     _refuse(table, unknown, f"{column} is {entry[:40]!r}. Use one of: {', '.join(allowed)}.")

@@ -1,6 +1,8 @@
 """From what was measured of a process to the one curve whose rises are summed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,8 @@ _PHASES = {"+": 1, "-": -1, "+i": 1j, "-i": -1j}  # x + iy of each prepared stat
 _AXES = (("+", "-"), ("+i", "-i"))
 # The mean size of pure noise in two quadratures is 1.25 standard errors, and less where there is signal.
 NOISE_FLOOR = 1.15
+_NOISE_FLOOR_OF_ONE = 0.8  # the mean size of pure noise in one component, √(2/π)
+_PREPARATION_ERROR = 0.05  # two states' curves may differ this much through faulty pulses alone
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,7 @@ class Curve:
     floor: float = 0.0  # what noise adds to a size, in standard errors
     notes: tuple[str, ...] = ()
     doubt: str = ""  # why no verdict can be given
+    derived: bool = False  # the user worked it out, so the readout's bias can no longer be taken off
 
     @property
     def phased(self) -> bool:
@@ -43,6 +48,9 @@ class Curve:
     def size_errors(self) -> np.ndarray:
         return np.sqrt(np.mean(self.stderr**2, axis=1))
 
+    def with_note(self, note: str) -> "Curve":
+        return replace(self, notes=(*self.notes, note))
+
     def without_phase(self) -> "Curve":
         """The size of a coherence, for when its phase wanders too much to be fitted."""
         outward = self.values / np.maximum(self.sizes, _LEAST_ERROR)[:, None]
@@ -53,6 +61,14 @@ class Curve:
             bias=np.einsum("tc,tcb->tb", outward, self.bias)[:, None],
             floor=NOISE_FLOOR,
         )
+
+
+class _Quadratures(NamedTuple):
+    """The arrays of a phased `Curve` at all times of its series, with NaN where a part is missing."""
+
+    values: np.ndarray
+    stderr: np.ndarray
+    bias: np.ndarray
 
 
 def curve_of(series: Series) -> Curve:
@@ -83,7 +99,7 @@ def _distance(series: Series, distance: Readings) -> Curve:
             f"{series.name!r}: the distance falls to {values.min():g}, and a distance is never negative. "
             "If it is one quadrature, precession and a revival look alike in it. Give both, as x and y."
         )
-    return curve
+    return replace(curve, derived=True)
 
 
 def _population(series: Series) -> Curve:
@@ -99,28 +115,34 @@ def _population(series: Series) -> Curve:
     z, error = (ground.values[:, 2], ground.stderr[:, 2]) if paired else (1.0, 0.0)
     values, stderr = np.abs(z - excited.values[:, 2]) / 2, np.hypot(error, excited.stderr[:, 2]) / 2
     bias = np.tile([0.0 if paired else 0.5, 0.0], (len(values), 1, 1))
-    curve = _curve(series, values[:, None], stderr[:, None], bias, 0.8 if paired else 0.0)
+    curve = _curve(series, values[:, None], stderr[:, None], bias, _NOISE_FLOOR_OF_ONE if paired else 0.0)
     note = "only Z was measured, so this is the distance between |0> and |1>, taking the qubit as undriven"
-    return replace(curve, notes=(*curve.notes, note))
+    return curve.with_note(note)
 
 
 def _coherence(series: Series) -> Curve:
-    whole = _pooled_quadratures(series, list(_PHASES))
-    if np.isfinite(whole[0]).all(axis=1).sum() < min(FEWEST_TIMES, len(series.times)):
+    whole = _pooled_quadratures(series, _PHASES)
+    if np.isfinite(whole.values).all(axis=1).sum() < min(FEWEST_TIMES, len(series.times)):
         raise InputError(
             f"{series.name!r} has one quadrature only, in which precession and a revival look alike. "
             "Measure both X and Y at each time."
         )
     curve = _curve(series, *whole)
-    first, second = (_pooled_quadratures(series, list(axis)) for axis in _AXES)
-    if _disagree(first, second, curve):
-        curve = _curve(series, *first)
+    on_x, on_y = (_pooled_quadratures(series, axis) for axis in _AXES)
+    if _directions_of_disagreement(on_x, on_y, curve):
         note = "the states on the X and Y axes evolve differently, so only + and - are used"
-        curve = replace(curve, notes=(*curve.notes, note))
-    return _allowing_for_z(series, curve)
+        curve = _curve(series, *on_x).with_note(note)
+    curve = _allowing_for_z(series, curve)
+    # Relaxation towards one state moves + and - along one line, and leaves their distance right. If they
+    # part in both directions, the frequency changed between them, and pooling them would make a beat.
+    plus, minus = (_pooled_quadratures(series, [name]) for name in "+-")
+    if curve.phased and _directions_of_disagreement(plus, minus, curve) == 2:
+        note = "+ and - precess differently, as if measured in different jobs, so only + is used"
+        return replace(_curve(series, *plus), doubt=curve.doubt).with_note(note)
+    return curve
 
 
-def _pooled_quadratures(series: Series, prepared: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _pooled_quadratures(series: Series, prepared: Iterable[str]) -> _Quadratures:
     """Values, errors and bias of c(t). Each reading, turned back by its state's phase, gives one part."""
     size = len(series.times)
     count, total, variance = np.zeros((3, size, 2))
@@ -136,17 +158,24 @@ def _pooled_quadratures(series: Series, prepared: list[str]) -> tuple[np.ndarray
             variance[seen, part] += stderr[seen, basis] ** 2
             bias[seen, part] += sign * np.array([1, -1 if basis else 1])
     count[count == 0] = np.nan
-    return total / count, np.sqrt(variance) / count, bias / count[..., None]
+    return _Quadratures(total / count, np.sqrt(variance) / count, bias / count[..., None])
 
 
-def _disagree(first: tuple[np.ndarray, ...], second: tuple[np.ndarray, ...], curve: Curve) -> bool:
-    """Whether two measurements of c(t) differ by more than noise and preparation errors explain."""
-    difference = first[0] - second[0]
+def _directions_of_disagreement(first: _Quadratures, second: _Quadratures, pooled: Curve) -> int:
+    """In how many directions two measurements of c(t) differ by more than their errors explain."""
+    difference = first.values - second.values
     both = np.isfinite(difference).all(axis=1)
-    if both.sum() < FEWEST_TIMES:
-        return False
-    centred = difference[both] - difference[both].mean(axis=0)  # the readout's bias is constant
-    return bool(np.mean(centred**2) > 2 * np.mean((2 * curve.stderr) ** 2) + 0.05**2)
+    if both.sum() <= FEWEST_TIMES:
+        return 0
+    centred = difference[both] - np.median(difference[both], axis=0)  # the readout's bias is constant
+    centred = np.delete(centred, np.hypot(*centred.T).argmax(), axis=0)  # one stray value proves nothing
+    variances = np.linalg.eigvalsh(centred.T @ centred / len(centred))
+    if pooled.stated:
+        noise = np.nanmean((first.stderr**2 + second.stderr**2)[both])
+    else:  # the pooled curve may hold four states, each with twice its error
+        noise = 8 * np.mean(pooled.stderr**2)
+    # The larger of two variances of pure noise lies far above their mean where the times are few.
+    return int(np.sum(variances > (2 + 20 / len(centred)) * noise + _PREPARATION_ERROR**2))
 
 
 def _allowing_for_z(series: Series, curve: Curve) -> Curve:
@@ -161,7 +190,7 @@ def _allowing_for_z(series: Series, curve: Curve) -> Curve:
             return curve
         flat = curve.without_phase()
         note = "the states leave the equator, so z enters their distance"
-        return replace(flat, values=np.hypot(flat.values, height[:, None]), notes=(*curve.notes, note))
+        return replace(flat, values=np.hypot(flat.values, height[:, None])).with_note(note)
     # No channel that is symmetric about Z takes a state from the equator to |c|² + |z| > 1.
     if z and (curve.sizes**2 + np.abs(z[0]) > 1 + margin / 2).mean() > 0.1:
         return replace(curve, doubt="the state turns out of the equator; measure + and - in X, Y and Z")

@@ -27,7 +27,8 @@ class DirectFit:
     curve: Curve  # as it was fitted, which may be without its phase
     window: Window
     best: Fitted
-    decay_residuals: np.ndarray  # about the plain decay, in standard errors, shaped like the values
+    decay: Fitted  # the plain decay, however badly it fits
+    decay_residuals: np.ndarray  # about that decay, in standard errors, shaped like the values
     explanations: list[Explanation]
 
     @property
@@ -96,4 +97,4 @@ def _averaged(curve: Curve, window: Window, fits: dict[str, Fitted]) -> DirectFi
             if rank < _DEPARTING_FORMS:
                 found += with_departures(fitted, found[-1].tangent, batch, window)
     residuals = linearise(fits["decay"].form, batch, fits["decay"].parameters[None]).residuals
-    return DirectFit(curve, window, ranked[0], residuals.reshape(curve.values.shape), found)
+    return DirectFit(curve, window, ranked[0], fits["decay"], residuals.reshape(curve.values.shape), found)

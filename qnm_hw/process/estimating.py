@@ -32,19 +32,25 @@ class Estimate(Tabular):
     source: str
     series: list[CurveEstimate]
     plot: Path | None = None
+    simulated: bool = False  # the file marks some of its curves so
+
+    @property
+    def label(self) -> str:
+        return f"{self.source} (simulated)" if self.simulated else self.source
 
     def as_json(self) -> dict[str, Any]:
-        return {"series": [row.as_json() for row in self.series], "plot": self.plot and str(self.plot)}
+        rows = [row.as_json() for row in self.series]
+        return {"series": rows, "simulated": self.simulated, "plot": self.plot and str(self.plot)}
 
     def tables(self) -> list[TextTable]:
-        title = f"Non-Markovianity N of {self.source}, over the measured window"
+        title = f"Non-Markovianity N of {self.label}, over the measured window"
         return [series_table(title, "Series", self.series, [f"Wrote {self.plot}"] if self.plot else [])]
 
     def figure(self, names: Sequence[str] | None = None) -> Figure:
         """The data, the fit and the revivals of the named series; by default, of those that revive most."""
         from qnm_hw.process.figures import curves_figure
 
-        return curves_figure(self.series, self.source, names)
+        return curves_figure(self.series, self.label, names)
 
 
 def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
@@ -72,7 +78,7 @@ def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
         curves = [curve_of(series) for series in every_series]
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    result = Estimate(path.name, assess(curves), plot)
+    result = Estimate(path.name, assess(curves), plot, any(series.simulated for series in every_series))
     if plot is not None:
         plotting.save(result.figure(), plot, [path])
     return result
@@ -89,8 +95,8 @@ def series_table(
     for row in series:
         if brief and row.verdict == NO_REVIVAL:
             continue
-        first = f"{row.revivals[0].start:.3g} {row.curve.unit}".strip() if row.revivals else "-"
-        rows.append([row.name, f"{row.non_markovianity:.2f}", row.interval_text, row.verdict, first])
+        value = f"{row.non_markovianity:.2f}"
+        rows.append([row.name, value, row.interval_text, row.verdict, _first_rise(row)])
         for note in row.notes:
             named[note].append(row.name)
     notes = [f"{listed(names)}: {note}." for note, names in named.items()]
@@ -99,3 +105,10 @@ def series_table(
         notes.append(", ".join(f"{count} {verdict}" for verdict, count in tally) + ".")
     headers = [heading, "N", "95% interval", "Verdict", "First rise at"]
     return TextTable(title, headers if rows else [], rows, [*notes, CAVEAT, *more])
+
+
+def _first_rise(row: CurveEstimate) -> str:
+    if not row.revivals:
+        return "-"
+    start = float(f"{row.revivals[0].start:.3g}")  # so that 17,700 ns is not written with an exponent
+    return f"{start:g} {row.curve.unit}".strip()

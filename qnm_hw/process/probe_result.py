@@ -13,6 +13,7 @@ from qnm_hw.process.curve_files import BASES, Readings, Series, shot_noise
 from qnm_hw.process.curves import curve_of
 from qnm_hw.process.estimating import series_table
 from qnm_hw.process.probe_circuits import SETTINGS, probed_in
+from qnm_hw.process.verdict import UNDECIDED
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import load_measured, pieces_of_run
@@ -82,13 +83,16 @@ class ProbeResult(Tabular):
 
     @property
     def summary(self) -> str:
-        """One or two sentences on what was found."""
+        """A few sentences on what was found."""
         window = f"within {self.series[0].curve.times[-1]:.3g} µs, with neighbours in |{self.neighbours}>"
+        found = f"Qubits seen to revive {window}: {len(self.avoid)} of {len(self.qubits)}."
+        if unknown := sum(row.verdict == UNDECIDED and not row.interval[0] for row in self.series):
+            found += f" For {unknown} it remains open."
         if not self.avoid:
-            return f"None of the {len(self.qubits)} probed qubits is seen to revive {window}."
-        found = f"{len(self.avoid)} of the {len(self.qubits)} probed qubits revive {window}"
-        cause = ", where ZZ adds beats of its own" if self.neighbours == "+" else ""
-        return f"{found}{cause}. Qubits to avoid: {', '.join(map(str, self.avoid))}."
+            return found
+        if self.neighbours == "+":
+            found += " ZZ adds beats of its own here."
+        return f"{found} Qubits to avoid: {', '.join(map(str, self.avoid))}."
 
     def as_json(self) -> dict[str, Any]:
         rows = [{"qubit": qubit, **row.as_json()} for qubit, row in self.qubits.items()]

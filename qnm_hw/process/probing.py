@@ -14,6 +14,7 @@ from qnm_hw.measure.measuring import store_request
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import MeasuredCircuit, Request
 from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.process.curve_files import KET_MARKS
 from qnm_hw.process.probe_circuits import (
     NEIGHBOUR_STATES,
     SETTINGS,
@@ -101,7 +102,7 @@ def _plan(backend: str, db: str | Path, controls: Controls, options: ProbeOption
             f"A probe has no option {unknown[0]!r}. Use: {', '.join(ProbeOptions.__annotations__)}."
         )
     neighbours = str(options.get("neighbours", "0"))
-    neighbours = NEIGHBOUR_STATES.get(neighbours.lower(), neighbours)
+    neighbours = NEIGHBOUR_STATES.get(neighbours.strip(KET_MARKS).lower(), neighbours)
     window_us, times = options.get("window_us"), options.get("times")
     if window_us == WINDOW_US and neighbours == "0":  # a default that is written out buys nothing again
         window_us = None

@@ -72,3 +72,17 @@ def test_too_many_times_are_refused(tmp_path):
     rows = [(k, 0.5) for k in range(limits.CURVE_TIMES + 1)]
     with pytest.raises(InputError, match="the limit is"):
         read_series(write(tmp_path, rows, "time,distance"))
+
+
+def test_states_may_be_written_as_kets(tmp_path):
+    rows = [(0, state, "x", 10, 1) for state in ("|+>", "|−⟩", "|+I>", "'-i")]
+    (series,) = read_series(write(tmp_path, rows, "TIME,Prepared,Basis,Shots,Ones"))
+    assert list(series.bloch) == ["+", "-", "+i", "-i"]
+
+
+def test_two_qubits_are_never_pooled_into_one_curve(tmp_path):
+    rows = [("monday", 3, 0, 0.9, 0), ("monday", 4, 0, -0.9, 0)]
+    found = read_series(write(tmp_path, rows, "series,qubit,time,x,y"))
+    assert [series.name for series in found] == ["monday 3", "monday 4"]
+    with pytest.raises(InputError, match="line 2: another row"):
+        read_series(write(tmp_path, rows, "series,device,time,x,y"))

@@ -9,6 +9,7 @@ import qnm_hw
 from qnm_hw.errors import InputError
 from qnm_hw.process.estimating import estimate
 from tests.process.made_up import PHASES, TIMES, beat, counts, decay, summed_rises, write
+from tests.support import command
 
 NOISE = np.random.default_rng(5).normal(size=(2, len(TIMES)))
 
@@ -92,6 +93,66 @@ def test_one_glitch_is_no_revival(tmp_path):
     assert only(tmp_path, counts(values)).verdict != "non-Markovian"
 
 
+def test_one_glitch_among_few_times_is_no_revival(tmp_path):
+    times = TIMES[::4]
+    values = decay(times / 2)
+    values[5] = 0.1
+    assert only(tmp_path, counts(values, times, shots=8192)).verdict == "undecided"
+
+
+def test_opposite_states_from_jobs_of_different_frequency_make_no_beat(tmp_path):
+    def rows(curve):
+        plus = counts(curve * np.exp(0.2j * TIMES))
+        return plus + counts(curve * np.exp(0.3j * TIMES), prepared=["-"], seed=1)
+
+    row = only(tmp_path, rows(decay(TIMES / 2)))
+    assert row.verdict == "no revival" and "only + is used" in row.notes[0]
+    assert_finds(only(tmp_path, rows(beat(TIMES))), summed_rises(beat))
+
+
+def test_relaxation_towards_plus_keeps_the_distance_between_both_states(tmp_path):
+    minus = counts(2 * beat(TIMES) ** 2 - 1, prepared=["-"], seed=1)
+    row = only(tmp_path, counts(np.ones_like(TIMES)) + minus)
+    assert row.verdict == "non-Markovian" and not row.notes
+
+
+PRECESSING = decay(TIMES / 2) * np.exp(0.3j * TIMES) + 0.01 * (NOISE.T @ [1, 1j])
+
+
+@pytest.mark.parametrize(
+    ("header", "columns", "words"),
+    [
+        ("time,x,y", [PRECESSING.real, 0.88 * (PRECESSING * np.exp(0.1j)).imag], "measured unequally"),
+        ("time,x,y", [PRECESSING.real, 0 * TIMES], "exactly 0"),
+        ("time,distance", [np.abs(0.9 * PRECESSING + 0.04 + 0.04j)], "biased readout"),
+        ("time,distance", [0.3 + 0.6 * np.sin(TIMES / 40) + 0.01 * NOISE[0]], "above its size at time 0"),
+    ],
+)
+def test_a_rise_that_a_faulty_measurement_explains_is_undecided(tmp_path, header, columns, words):
+    row = only(tmp_path, zip(TIMES, *columns, strict=True), header)
+    assert (row.verdict, row.interval[0]) == ("undecided", 0) and words in row.notes[0]
+
+
+def test_a_calculated_real_curve_needs_no_second_quadrature(tmp_path):
+    row = only(tmp_path, zip(TIMES, beat(TIMES), 0 * TIMES, strict=True), "time,x,y")
+    assert_finds(row, summed_rises(beat))
+
+
+def test_a_long_gap_leaves_the_measure_without_an_upper_bound(tmp_path):
+    times = TIMES[(TIMES < 30) | (TIMES > 70)]
+    row = only(tmp_path, counts(decay(times), times))
+    assert "gap" in row.notes[0] and row.interval_text == "0.00 or more"
+
+
+def test_a_default_plot_that_cannot_be_written_does_not_cost_the_answer(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    path = write(tmp_path, counts(decay(TIMES)))
+    (tmp_path / "curves_estimate.png").mkdir()
+    status, out, err = command(capsys, "estimate", path, "--json")
+    assert (status, json.loads(out)["plot"]) == (0, None) and "No plot is written" in err
+    assert command(capsys, "estimate", path, "--plot", "curves_estimate.png")[0] == 2
+
+
 def test_a_curve_gets_the_same_answer_alone_and_among_others(tmp_path):
     rows = counts(beat(TIMES), shots=128)
     alone = only(tmp_path, rows)
@@ -169,9 +230,8 @@ def test_the_example_runs_without_qiskit_or_scikit_learn(tmp_path):
         "non-Markovian",
         "no revival",
     )
-    assert (
-        beating["interval"][0] < 0.98 < beating["interval"][1]
-    )  # of the curve that the counts were drawn from
+    low, high = beating["interval"]
+    assert low < 0.98 < high  # the measure of the curve that the counts were drawn from
     assert (tmp_path / "example_curves_estimate.png").stat().st_size > 10_000
     assert "qiskit" not in done.stderr and "sklearn" not in done.stderr
 

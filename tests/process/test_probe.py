@@ -90,13 +90,19 @@ def test_neighbours_on_the_equator_show_the_calibrations_zz(capsys):
     assert f"probe-{document['run']}-map.png" in err
 
 
-def test_the_counts_make_a_file_of_curves_and_a_report():
+def test_the_counts_make_a_file_of_curves_and_a_report(capsys):
     result = probe("fake_manila", qubits=[0, 2], times=12, shots=300)
-    result.counts.to_csv("idle.csv", index=False)
+    assert command(capsys, "export", result.id, "--out", "idle.csv")[0] == 0
     assert set(result.counts["shots"]) == {300} and "simulated" in str(result)
-    from_file = [row.interval for row in estimate("idle.csv").series]
-    assert np.allclose(from_file, [row.interval for row in result.series])
+    from_file = estimate("idle.csv")
+    assert from_file.as_json()["simulated"] and "idle.csv (simulated)" in str(from_file)
+    assert np.allclose([row.interval for row in from_file.series], [row.interval for row in result.series])
     assert {"map", "curves"} <= set(qnm_hw.figures(result.id))
+
+
+def test_undecided_qubits_are_not_passed_off_as_free_of_revivals():
+    result = probe("fake_manila", qubits=[0, 1], times=8, shots=1, neighbours="|0>")
+    assert result.avoid == [] and "For 2 it remains open" in result.summary
 
 
 def test_a_larger_budget_is_not_pooled_with_an_older_job():
