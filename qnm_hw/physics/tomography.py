@@ -12,7 +12,7 @@ _BASES = np.array([[0, -np.pi / 2], [-np.pi / 2, -np.pi / 2], [0, 0]])
 
 
 def bloch_circuit(family: StateFamily) -> QuantumCircuit:
-    """One template serves all three bases. Its last two columns choose among them."""
+    """Build one template for all three bases. Its last two columns choose among them."""
     system = list(family.system_qubits)
     circuit = QuantumCircuit(family.circuit.num_qubits, len(system), name="bloch")
     circuit.compose(family.circuit, inplace=True)
@@ -23,6 +23,6 @@ def bloch_circuit(family: StateFamily) -> QuantumCircuit:
 
 
 def bloch_rows(values: np.ndarray) -> np.ndarray:
-    """Three rows for each state of `values`, which is shaped (samples, views, columns)."""
+    """Give three rows for each state of `values`, which is shaped (samples, views, columns)."""
     states = values.reshape(-1, values.shape[2])
     return np.hstack([states.repeat(len(_BASES), axis=0), np.tile(_BASES, (len(states), 1))])

@@ -132,6 +132,18 @@ def test_a_circuits_values_are_named_and_a_far_state_gets_no_interval(tmp_path, 
     assert column(qnm_hw.predict("last", frame, db), "value") == [[1.7, 0.4]]
 
 
+def test_a_tables_unlabelled_rows_are_predicted_without_measuring(tmp_path):
+    (tmp_path / "c.qasm").write_text('OPENQASM 3.0; include "stdgates.inc"; input float a; qubit q; ry(a) q;')
+    rows = "".join(f"{a},{a}\n" for a in np.linspace(0, 1, 30))
+    (tmp_path / "t.csv").write_text(f"a,label\n{rows}0.51,\n2.5,\n")
+    data = {"circuit": tmp_path / "c.qasm", "table": tmp_path / "t.csv"}
+    qnm_hw.run({"data": data, "measure": {"backend": "exact"}, "learn": {"repeats": 1}}, tmp_path / "db")
+    result = qnm_hw.predict("last", db=tmp_path / "db")
+    near, far = result.rows
+    assert near["prediction"] == pytest.approx(0.51, abs=1e-3) and near["interval"]
+    assert (far["value"], far["interval"], result.executions) == (2.5, None, 0)
+
+
 def test_a_full_matrix_predicts_from_its_training_states(tmp_path):
     qnm_hw.run(small_job("phase_damping", 50, overlap="bell", shots=8192), tmp_path / "db")
     result = qnm_hw.predict("last", [0.15, 0.6], tmp_path / "db")
