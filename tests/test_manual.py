@@ -31,23 +31,35 @@ def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_the_commands_and_the_query(capsys):
+def run_commands(page, capsys):
     documents = {}
-    for line in "".join(blocks("commands.md", "sh")).splitlines():
+    for line in "".join(blocks(page, "sh")).splitlines():
         _, name, *arguments = shlex.split(line)
         status, out, err = command(capsys, name, *arguments, "--json")
         assert status == 0, err
         documents[name] = json.loads(out)
-    assert documents["plan"]["qpu_seconds"] <= 120
-    assert [row["verdict"] for row in documents["predict"]["predictions"]][::2] == [
-        "Markovian",
-        "non-Markovian",
-    ]
+    return documents
+
+
+def test_the_tutorial_goes_from_nothing_to_a_figure(capsys):
+    Path("first.toml").write_text(*blocks("tutorial.md", "toml"))
+    documents = run_commands("tutorial.md", capsys)
+    exec(*blocks("tutorial.md", "python"), {})
+    assert documents["plan"]["qpu_seconds"] <= 10 and documents["plan"]["rounds"] > 1
+    narrow, wide = documents["predict"]["predictions"]
+    assert narrow["interval"][0] < 0.195 < narrow["interval"][1] < 0.25
+    assert (narrow["verdict"], wide["verdict"]) == ("non-Markovian", "Markovian")
+    assert Path("predictions.pdf").read_bytes().startswith(b"%PDF") and Path("first.html").exists()
+
+
+def test_the_commands_and_the_query(capsys):
+    documents = run_commands("commands.md", capsys)
+    assert documents["plan"]["qpu_seconds"] <= 20
     assert all(f"`{key}`" in text("commands.md") for key in set(documents["run"]["results"][0]))
     assert len(query("qnm.db", *blocks("database.md", "sql"))) == 16
 
 
-@pytest.mark.parametrize("page", ["README.md", "python.md", "classifier.md"])
+@pytest.mark.parametrize("page", ["README.md", "python.md", "classifier.md", "baths.md", "process.md"])
 def test_the_python_examples(page, capsys):
     for block in blocks(page, "python"):
         exec(block, {})
