@@ -22,6 +22,9 @@ _ALLOWANCE, _PARAMETERS_OF_A_BEAT = 0.004, 4
 # The noisier a curve, the more its measure rests on the forms, which may not hold it. So the interval of a
 # measure of 0.1 or more also widens by this times the variance of a value. Simulations gave the factor.
 _NOISE_ALLOWANCE = 3.0
+# Values that scatter over 1.5 times their stated errors about the best fit hold rises that it has smoothed
+# over. The upper end allows for this many, each as high as the excess; a few simulated curves asked for it.
+_POOR_FIT, _MISSED_RISES = 1.5, 15
 _CURVES_A_TASK = 50  # about two seconds of work, which repays the start of a process
 
 
@@ -143,7 +146,7 @@ def _assess(fit: DirectFit) -> CurveEstimate:
         least, most = float(np.quantile(seen, 0.025)), max(most, len(window.t) - 1.0)
         verdict = verdicts.UNDECIDED
     elif revives:
-        verdict = verdicts.NON_MARKOVIAN
+        verdict, most = verdicts.NON_MARKOVIAN, most + _MISSED_RISES * _excess_scatter(fit) / contrast
     else:
         most = max(most, from_kernel)  # the kernel model may see a revival that the fits have missed
         doubt = fault or verdicts.what_may_hide_a_small_revival(fit, measures, most)
@@ -177,6 +180,12 @@ def _range(measures: np.ndarray, value: float, parameters: int) -> tuple[float, 
     least, median, most = np.quantile(measures, [0.025, 0.5, 0.975]).tolist()
     allowance = _ALLOWANCE * max(parameters - _PARAMETERS_OF_A_BEAT, 0) * value
     return least + min(value - median, 0) - allowance, most + max(value - median, 0) + allowance
+
+
+def _excess_scatter(fit: DirectFit) -> float:
+    if not fit.curve.stated:
+        return 0.0
+    return float(np.sqrt(max(fit.likeliest.noise**2 - _POOR_FIT**2, 0)) * np.median(fit.curve.size_errors))
 
 
 def _revivals(band: Band) -> list[Revival]:

@@ -68,6 +68,14 @@ def test_a_shape_that_no_form_holds_is_followed(tmp_path):
     assert_finds(only(tmp_path, counts(echo(TIMES), shots=4096)), summed_rises(echo), 0.12)
 
 
+def test_the_interval_allows_for_rises_that_the_fit_smooths_over(tmp_path):
+    exact = only(tmp_path, counts(beat(TIMES), shots=20_000))
+    rough = only(tmp_path, counts(beat(TIMES) * (0.9 + 0.06 * NOISE[0].clip(-1.5, 1.5)), shots=50_000))
+    assert rough.verdict == "non-Markovian"
+    assert exact.interval[1] - exact.non_markovianity < 0.05 < rough.interval[1] - rough.non_markovianity
+    assert rough.interval[1] - rough.non_markovianity > rough.non_markovianity - rough.interval[0] + 0.02
+
+
 def test_detuned_decays_under_biased_readout_do_not_revive(tmp_path):
     rng, rows = np.random.default_rng(3), []
     for k in range(12):
