@@ -54,7 +54,8 @@ def qpu_seconds(chip, program, options, beside_reset, each_circuit):
     delay = options.execution.rep_delay
     if delay is None:
         delay = chip.configuration["default_rep_delay"] * 1e-6
-    reset = chip.target["reset"][0,].duration if "reset" in chip.target else 0.0
+    listed = chip.target["reset"][0,] if "reset" in chip.target else None
+    reset = listed.duration if listed else 0.0
     seconds = 2.0
     for item in program.items:
         execution = delay + reset + beside_reset + item.circuit.estimate_duration(chip.target)
