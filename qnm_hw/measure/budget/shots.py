@@ -3,8 +3,8 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from math import ceil
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -165,8 +165,18 @@ class Schedule:
         return shots - held.shots % held.twirls
 
 
-@lru_cache(maxsize=32)
+# Counting is slow, and a plan asks many times. A probe has hundreds of templates, so none is ever evicted.
+_counted: WeakKeyDictionary[Template, dict[tuple[bool, bool], int]] = WeakKeyDictionary()
+
+
 def _instructions(template: Template, twirled: bool, decoupled: bool) -> int:
+    known = _counted.setdefault(template, {})
+    if (twirled, decoupled) not in known:
+        known[twirled, decoupled] = _count_instructions(template, twirled, decoupled)
+    return known[twirled, decoupled]
+
+
+def _count_instructions(template: Template, twirled: bool, decoupled: bool) -> int:
     """Every round after the first adds as many as the second."""
     first = control_instructions(template.one_round, twirled, decoupled)
     if template.rounds == 1:
