@@ -59,10 +59,12 @@ def _bare(circuit: QuantumCircuit, system: Sequence[int] | None) -> tuple[Quantu
 
 
 def _first_places(circuit: QuantumCircuit) -> list[int] | None:
-    """Find where transpiling left each of the first circuit's qubits. None if the circuit does not say."""
+    """Find where transpiling left the first circuit's qubits. None if it moved none, or does not say."""
     layout = circuit.layout
-    # OpenQASM gives a layout of the whole chip, with no record of the qubits that came before it.
-    if layout is None or not layout.input_qubit_mapping or not layout.initial_layout.get_registers():
+    if layout is None:
+        return None
+    # OpenQASM gives such a layout of the whole chip, with no record of the qubits that came before it.
+    if layout.final_layout is None and layout.initial_index_layout() == list(range(circuit.num_qubits)):
         return None
     return list(layout.final_index_layout())
 
@@ -160,7 +162,9 @@ class StateFamily:
         bare, qubits = _bare(circuit, named)
         if named is not None and not (named and len(set(named)) == len(named) and set(named) <= set(qubits)):
             raise InputError(f"system_qubits is {named}. Name different qubits from 0 to {max(qubits)}.")
-        system = range(bare.num_qubits) if named is None else sorted(qubits.index(qubit) for qubit in named)
+        system = list(range(bare.num_qubits))  # with any that served routing, which end in |0>
+        if named is not None and set(named) != set(qubits):
+            system = sorted(qubits.index(qubit) for qubit in named)
         encoded, amplitudes = _with_amplitude_template(with_columns(bare, among=circuit.parameters), columns)
         flat = flattened(encoded)
         if not flat.num_parameters:
