@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from qnm_hw.errors import InputError
@@ -11,16 +13,21 @@ from qnm_hw.measure.made_up_devices import (
     OWN_NOISE,
     TWO_QUBIT_GATES,
     Instructions,
+    device_for,
     device_with,
+    require_noise_on,
 )
-from qnm_hw.measure.noise_models import NoiseDescription
+from qnm_hw.measure.noise_models import ByContent, NoiseDescription
 
 if TYPE_CHECKING:
     from qiskit.providers import BackendV2
     from qiskit.transpiler import Target
+    from qiskit_aer.noise import NoiseModel
+
+Described = tuple[dict[str, str], Backend | None]
 
 
-def described(backend: object) -> tuple[dict[str, str], Backend | None]:
+def described(backend: object) -> Described:
     """Give the `[measure]` keys that name a backend and, if no name can, the backend itself.
 
     Raises:
@@ -30,10 +37,8 @@ def described(backend: object) -> tuple[dict[str, str], Backend | None]:
         return {"backend": backend}, None
     if isinstance(backend, Backend):
         return {"backend": backend.name}, backend
-    from qiskit.providers import BackendV2
     from qiskit.providers.fake_provider import GenericBackendV2
     from qiskit_aer import AerSimulator
-    from qiskit_aer.noise import NoiseModel
     from qiskit_ibm_runtime import IBMBackend
     from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
@@ -41,27 +46,46 @@ def described(backend: object) -> tuple[dict[str, str], Backend | None]:
         from qnm_hw.measure.ibm.login import borrow_login
 
         return borrow_login(backend), None
-    if isinstance(backend, FakeBackendV2) and _is_as_shipped(backend):
-        return {"backend": backend.backend_name}, None
     if isinstance(backend, AerSimulator):
-        model = backend.options.noise_model
-    elif isinstance(backend, FakeBackendV2 | GenericBackendV2):
-        model = NoiseModel.from_backend(backend)
-    else:
-        kind = f"a {type(backend).__name__}" if isinstance(backend, BackendV2) else f"{backend!r:.60}"
-        raise InputError(
-            f"backend: cannot use {kind}. Give a name, a fake backend, an AerSimulator or an IBMBackend."
-        )
+        return _simulator(backend.options.noise_model, backend.target)
+    if isinstance(backend, FakeBackendV2 | GenericBackendV2):
+        shipped_as = backend.backend_name if isinstance(backend, FakeBackendV2) else None
+        return _calibrated(ByContent(_calibration(backend.target), backend), shipped_as)
+    raise InputError(
+        f"backend: cannot use a {type(backend).__name__}. Give a name, a fake backend such as FakeFez(), an "
+        "AerSimulator, which may have a noise_model, or an IBMBackend."
+    )
+
+
+@lru_cache(maxsize=4)  # a training asks at every step, and a large chip takes seconds
+def _calibrated(backend: ByContent[BackendV2], shipped_as: str | None) -> Described:
+    """Name a fake backend as the Runtime client ships it, or else simulate its calibration as it is now."""
+    from qiskit_aer.noise import NoiseModel
+
+    if shipped_as and backend.content == _calibration(fake_device(shipped_as).target):
+        return {"backend": shipped_as}, None
+    return _simulator(NoiseModel.from_backend(backend.value), backend.value.target)
+
+
+def _simulator(model: NoiseModel | None, target: Target) -> Described:
     if model is None or model.is_ideal():
         return {"backend": "aer"}, None
-    noise = NoiseDescription.of(model)
-    has_layout = backend.target.build_coupling_map() is not None
-    device = device_with(_listed_instructions(backend.target)) if has_layout else None
+    noise, couplers = NoiseDescription.of(model), target.build_coupling_map()
+    if couplers is None:
+        device = None
+    elif any(None in target[gate] for gate in TWO_QUBIT_GATES if gate in target):
+        # A simulator with a coupling map of its own offers every gate, so the noise chooses among them.
+        device = device_for(noise, couplers.size(), couplers.get_edges())
+    else:
+        require_noise_on(target.operation_names, noise)
+        device = device_with(_listed_instructions(target))
     return {"backend": OWN_NOISE}, Backend(OWN_NOISE, simulated=True, noise=noise, device=device)
 
 
-def _is_as_shipped(fake: BackendV2) -> bool:
-    return _listed_instructions(fake.target) == _listed_instructions(fake_device(fake.backend_name).target)
+def _calibration(target: Target) -> Hashable:
+    """List all that a noise model is made from."""
+    lifetimes = tuple((qubit.t1, qubit.t2) for qubit in target.qubit_properties or ())
+    return frozenset(_listed_instructions(target).items()), lifetimes
 
 
 def _listed_instructions(target: Target) -> Instructions:

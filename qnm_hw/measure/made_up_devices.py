@@ -12,14 +12,21 @@ from qnm_hw.text import listed
 OWN_NOISE = "aer_with_own_noise"  # what such runs are listed under
 TWO_QUBIT_GATES = ("cx", "cz", "ecr")
 ONE_QUBIT_BASES = (("rz", "sx", "x"), ("u1", "u2", "u3"))
+# By width, the gates that a compiled circuit cannot do without.
+_WORKING_GATES = {1: ("sx", "u2", "u3"), 2: TWO_QUBIT_GATES}
+_NO_GATES = ("measure", "reset", "delay", "id")
 _NEVER = "2000-01-01T00:00:00Z"  # the date of a calibration that no device published
 
 # For each instruction and its qubits, its error and its duration in seconds.
 Instructions = Mapping[tuple[str, tuple[int, ...]], tuple[float, float]]
 
 
-def device_for(noise: NoiseDescription, qubits: int) -> Device:
+def device_for(
+    noise: NoiseDescription, qubits: int, couplers: Collection[tuple[int, ...]] | None = None
+) -> Device:
     """Make up a device for a noise model that has none, with the gates and couplers that it has errors for.
+
+    Given `couplers`, it has those. It has at least this many `qubits`.
 
     Raises:
         InputError: Its errors belong to gates that circuits are not compiled to, and would never act.
@@ -27,22 +34,26 @@ def device_for(noise: NoiseDescription, qubits: int) -> Device:
     noisy = noise.gates()
     one_qubit = max(ONE_QUBIT_BASES, key=lambda basis: len(set(basis) & set(noisy)))
     two_qubit = next((gate for gate in TWO_QUBIT_GATES if gate in noisy), TWO_QUBIT_GATES[0])
-    for width, basis in ((1, one_qubit), (2, (two_qubit,))):
-        _require_noise_on(basis, [gate for gate, (size, _) in noisy.items() if size == width])
+    require_noise_on((*one_qubit, two_qubit), noise)
     size = max(qubits, noise.qubits)
-    couplers = noisy[two_qubit][1] if two_qubit in noisy else None
+    if couplers is None and two_qubit in noisy:
+        couplers = noisy[two_qubit][1]
     instructions = [(gate, (qubit,)) for gate in (*one_qubit, "measure") for qubit in range(size)]
     instructions += [(two_qubit, pair) for pair in couplers or permutations(range(size), 2)]
     return device_with(dict.fromkeys(instructions, (0.0, 0.0)))
 
 
-def _require_noise_on(basis: Collection[str], noisy: Collection[str]) -> None:
-    gates = sorted(set(noisy) - {"measure", "reset", "delay", "id"})
-    if gates and set(gates).isdisjoint(basis):
-        raise InputError(
-            f"backend: the noise model's errors on {listed(gates)} would never act, because circuits are "
-            f"compiled to {listed(list(basis))}. Put the errors on those gates."
-        )
+def require_noise_on(basis: Collection[str], noise: NoiseDescription) -> None:
+    """Refuse a model whose noisy gates would be compiled into gates that it has no errors for."""
+    noisy = noise.gates()
+    for width, workers in _WORKING_GATES.items():
+        idle = sorted(gate for gate in set(noisy) - {*basis, *_NO_GATES} if noisy[gate][0] == width)
+        used = [gate for gate in workers if gate in basis]
+        if idle and set(used).isdisjoint(noisy):
+            raise InputError(
+                f"backend: the noise model's errors on {listed(idle)} would never act, because such gates "
+                f"are compiled to {listed(used)}. Put the errors there."
+            )
 
 
 def device_with(instructions: Instructions) -> Device:

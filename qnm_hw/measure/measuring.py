@@ -16,6 +16,9 @@ from qnm_hw.store.setups import add_setup
 from qnm_hw.text import duration
 from qnm_hw.work import Counts, Piece
 
+# A few pairs on a setup that has run before. Estimating their time would take as long as simulating them.
+FEW_EXECUTIONS = 100_000
+
 
 def measure_request(request: Request) -> RunInfo:
     """Find or store the request's run, and measure what is missing.
@@ -43,8 +46,9 @@ def store_request(request: Request, plan: Plan | None = None) -> RunInfo:
     """Get consent for the request's cost, and store its run with every piece. Nothing is measured."""
     db, controls = request.source.db, request.source.controls
     plan = plan or make_plan(request)
-    if plan.compiled.id is None and (seconds := plan.simulation_seconds()) > LONG_SIMULATION:
-        log.info(f"Simulating will take about {duration(seconds)}. Ctrl-C keeps what is done.")
+    is_small = plan.compiled.id and plan.summary().executions <= FEW_EXECUTIONS
+    if not is_small and (seconds := plan.simulation_seconds()) > LONG_SIMULATION:
+        log.warning(f"Simulating will take about {duration(seconds)}. Ctrl-C keeps what is done.")
     while plan.run is None:
         if not controls.covers(plan.summary()):
             controls.approve(db, plan.summary())

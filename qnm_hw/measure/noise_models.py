@@ -6,10 +6,10 @@ import json
 import pickle
 import warnings
 import zlib
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from qnm_hw.hashing import digest
 
 if TYPE_CHECKING:
     from qiskit_aer.noise import NoiseModel
+
+T = TypeVar("T")
 
 _DIGITS = 14  # processors differ in the last digits of a Kraus matrix
 
@@ -30,7 +32,7 @@ class NoiseDescription:
     @classmethod
     def of(cls, model: NoiseModel) -> NoiseDescription:
         """Describe the model as it is now. A user may change it between two calls."""
-        return _described(_Snapshot(pickle.dumps(model), model))
+        return _described(ByContent(pickle.dumps(model), model))
 
     def pack(self, qubits: Collection[int]) -> bytes:
         """Compress the errors that act on these qubits, for a setup to keep."""
@@ -78,22 +80,16 @@ def unpacked_model(packed: bytes | None) -> NoiseModel | None:
 
 
 @dataclass(frozen=True)
-class _Snapshot:
-    """A model, compared by its content. Pickling it is far quicker than describing it."""
+class ByContent(Generic[T]):
+    """An object that a user may change, as a cache's key: it is compared by what it held when it was seen."""
 
-    content: bytes
-    model: NoiseModel
-
-    def __hash__(self) -> int:
-        return hash(self.content)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Snapshot) and self.content == other.content
+    content: Hashable
+    value: T = field(compare=False)
 
 
-@lru_cache(maxsize=4)
-def _described(snapshot: _Snapshot) -> NoiseDescription:
-    errors = [{k: v for k, v in error.items() if k != "id"} for error in snapshot.model.to_dict()["errors"]]
+@lru_cache(maxsize=4)  # pickling a model is far quicker than describing it
+def _described(model: ByContent[NoiseModel]) -> NoiseDescription:
+    errors = [{k: v for k, v in error.items() if k != "id"} for error in model.value.to_dict()["errors"]]
     return NoiseDescription(json.loads(json.dumps(errors, default=_as_table)))
 
 

@@ -154,7 +154,8 @@ def _compiled(source: MeasuredCircuit) -> Compiled:
 
     backend, instance = source.backend, None
     if backend.simulated:
-        device = backend.model(source.circuit.num_qubits)
+        highest = max(source.measure.qubits or (0,))
+        device = backend.model(max(source.circuit.num_qubits, highest + 1))
     else:
         connection = log_in(source.measure)
         device, instance = connection.device(backend.name, source.circuit.num_qubits), connection.instance
