@@ -23,6 +23,11 @@ def as_numbers(X: Any) -> np.ndarray:
         raise InputError(f"Expected a table of real numbers, one row for each sample: {error}.") from error
 
 
+def column_names(X: Any) -> list[object]:
+    """Give the names of a data frame's columns, also from one of its rows. Other tables have none."""
+    return list(X.axes[-1] if hasattr(X, "axes") else getattr(X, "columns", ()))
+
+
 def parameter_rows(
     X: Any, columns: Sequence[object], circuit: QuantumCircuit, trained: Mapping[str, float]
 ) -> np.ndarray:
@@ -36,10 +41,10 @@ def parameter_rows(
     """
     names = [parameter.name for parameter in circuit.parameters]
     features = [name for name in names if name not in trained]
+    if _are_named(columns, features):  # before reading numbers, since other columns may hold text
+        X = np.asarray(X)[..., match_columns(columns, features, "The data frame")]
     given = as_numbers(X)
     rows = given.reshape(-1, 1) if given.ndim < 2 and len(features) == 1 else np.atleast_2d(given)
-    if _are_named(columns, features):
-        rows = rows[:, match_columns(columns, features, "The data frame")]
     if rows.shape[1:] != (len(features),) or not 0 < len(rows) <= limits.SAMPLES:
         raise InputError(
             f"The values have the shape {given.shape}. Give from 1 to {limits.SAMPLES:,} rows, with a column "
@@ -47,8 +52,9 @@ def parameter_rows(
         )
     if not (finite := np.isfinite(rows).all(axis=1)).all():
         raise InputError(f"Row {finite.argmin()} has NaN or an infinite value. Correct it or remove it.")
-    by_name = {**dict(zip(features, rows.T, strict=True)), **trained}
-    return np.column_stack(np.broadcast_arrays(*(by_name[name] for name in names), rows[:, 0]))[:, :-1]
+    values = np.tile([trained.get(name, 0.0) for name in names], (len(rows), 1))
+    values[:, [name not in trained for name in names]] = rows
+    return values
 
 
 def _are_named(columns: Sequence[object], features: Sequence[str]) -> bool:

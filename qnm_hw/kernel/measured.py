@@ -11,6 +11,8 @@ from typing import Self
 
 import numpy as np
 
+from qnm_hw import limits
+from qnm_hw.errors import InputError
 from qnm_hw.hashing import digest, positions
 from qnm_hw.kernel.completion import require_completable
 from qnm_hw.kernel.entries import setup_without_circuits
@@ -27,6 +29,7 @@ from qnm_hw.store.runs import RunRecord, load_record
 from qnm_hw.work import to_qpy
 
 EARLIER_RUNS = 50  # the newest ones, whose landmarks may be kept
+EXACT_DIGITS = 13  # so that a state's overlap with itself is 1, and not just below the kernel's cusp
 LABEL_DIGITS = 10  # processors differ in the last digits of a label that they work out
 
 
@@ -59,6 +62,18 @@ class MeasuredKernel:
     def is_exact(self) -> bool:
         """Whether its overlaps come from state vectors, so that it runs no circuits."""
         return self.source.backend.name == EXACT
+
+    def exact(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Give noiseless overlaps. N states give all N² of them, sooner than a database could."""
+        from qnm_hw.kernel.noiseless import noiseless_overlaps
+
+        if len(left) * len(right) > limits.ENTRY_VALUES:
+            raise InputError(
+                f"{len(left):,} by {len(right):,} overlaps are over the limit of {limits.ENTRY_VALUES:,}. "
+                "Use fewer samples."
+            )
+        others = None if np.array_equal(left, right) else right
+        return noiseless_overlaps(self.family, left, others).round(EXACT_DIGITS)
 
     def pinned_to(self, compiled: Compiled | None) -> Self:
         """Give the same kernel on one setup only: that of the counts which a model has learnt from."""

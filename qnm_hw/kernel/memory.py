@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from qnm_hw.errors import QnmError
 from qnm_hw.hashing import RowIndex, row_hashes, swapped
 from qnm_hw.kernel.entries import chosen_flips, concatenated, pair_estimates, success_weights
 from qnm_hw.kernel.gram import Gram
@@ -14,14 +16,16 @@ from qnm_hw.kernel.pairs import Design
 from qnm_hw.kernel.stored import OVERLAPS
 from qnm_hw.measure.measuring import counts_for
 from qnm_hw.measure.planning import make_plan
-from qnm_hw.measure.request import Compiled, Request
+from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.estimates import Estimates
+from qnm_hw.mitigation.methods import RAW
 from qnm_hw.mitigation.screening import Screening, screen
 from qnm_hw.progress import log
 from qnm_hw.spec import Learn
 from qnm_hw.store.pieces import load_measured, pieces_of_setup
 from qnm_hw.store.runs import RunRecord
+from qnm_hw.work import Setup
 
 Chunk = tuple[RowIndex, Estimates]  # some pairs, and their estimates in the index's order
 
@@ -35,17 +39,33 @@ class KernelMemory:
     screening: Screening | None = None  # from the setup's first run, so that all pairs are treated alike
     flips: int | None = None  # None until stored counts have settled it
     _chunks: list[Chunk] = field(default_factory=list)
+    _undecisive: frozenset[str] = frozenset()  # the runs that could not settle `flips`
 
     def gram(self, kernel: MeasuredKernel, design: Design) -> Gram:
         """Give the design's Gram matrix. Pairs that are neither here nor in the database are measured."""
         rows, source = design.rows(), kernel.source
-        while ((found := self._find(rows))[1] < 0).any():
-            missing = found[1] < 0
+        parts, places = self._find(rows)
+        while (missing := places < 0).any():  # twice if tolerance comes on, which drops what was read
             # Clones in other processes wait here, and then find these pairs stored.
             with source.db.lock(f"{OVERLAPS}-{source.key[:16]}"):
                 self._read(self._request(kernel, design, missing), RowIndex(rows[missing]))
+            parts, places = self._find(rows)
         outcomes = 2**kernel.family.circuit.num_qubits if source.measure.test.whole_register else None
-        return design.gram(concatenated(*found), outcomes, self.flips or 0)
+        return design.gram(concatenated(parts, places), outcomes, self.flips or 0)
+
+    def mitigated(self, kernel: MeasuredKernel, design: Design, mitigation: str) -> tuple[Gram, str]:
+        """Give `gram`, after its warnings, and the mitigation to read it under: none if there is no noise."""
+        gram = self.gram(kernel, design)
+        for warning in gram.warnings:
+            warnings.warn(warning, stacklevel=4)
+        if self.compiled is None or self.compiled.setup.calibration is None:
+            return gram, RAW.name
+        if mitigation not in gram.mitigations:
+            raise QnmError(
+                f'A qubit\'s readout failed, so there are no "{mitigation}" overlaps. '
+                'The counts are stored: mitigation="raw" reads them.'
+            )
+        return gram, mitigation
 
     def plan(self, kernel: MeasuredKernel, design: Design) -> PlanSummary:
         """Cost what `gram` would measure now."""
@@ -76,9 +96,7 @@ class KernelMemory:
             first_run = [piece for piece in done if piece.run_id == done[0].run_id]
             self.screening = screen(setup, lambda: load_measured(db, setup, first_run))
         if self.flips is None and source.measure.test.whole_register:
-            self.flips = chosen_flips(db, setup, pieces_of_setup(db, setup_id), self.learn.flips)
-            if self.flips:
-                self._chunks = []  # they were read without tolerance
+            self._settle_flips(source, setup_id, setup)
         hashes = row_hashes(np.concatenate([missing.rows, swapped(missing.rows)]))
         pieces = [piece for piece in pieces if np.isin(source.rows_of(piece), hashes).any()]
         weights = success_weights(setup, source.measure.test, self.flips or 0)
@@ -90,6 +108,15 @@ class KernelMemory:
                 log.warning("%s", note)
         self.compiled = compiled
         self._add(missing, found)
+
+    def _settle_flips(self, source: MeasuredCircuit, setup_id: int, setup: Setup) -> None:
+        """Runs without a diagonal settle nothing, and are not read again: a training makes thousands."""
+        pieces = [p for p in pieces_of_setup(source.db, setup_id) if p.run_id not in self._undecisive]
+        self.flips = chosen_flips(source.db, setup, pieces, self.learn.flips)
+        unfinished = {piece.run_id for piece in pieces if not piece.done}
+        self._undecisive = self._undecisive | ({piece.run_id for piece in pieces} - unfinished)
+        if self.flips:
+            self._chunks = []  # they were read without tolerance
 
     def _add(self, index: RowIndex, found: Estimates) -> None:
         """Chunks merge as they grow, so that adding never sorts everything again."""

@@ -5,10 +5,8 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from math import ceil
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,62 +14,22 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from sklearn.base import BaseEstimator
 
-from qnm_hw import limits
-from qnm_hw.errors import InputError, QnmError
-from qnm_hw.hashing import RowIndex
-from qnm_hw.kernel.features import TrainableParameters, as_numbers, parameter_rows
-from qnm_hw.kernel.gram import Gram
+from qnm_hw.errors import InputError
+from qnm_hw.hashing import RowIndex, positions
+from qnm_hw.kernel.features import TrainableParameters, as_numbers, column_names, parameter_rows
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
-from qnm_hw.kernel.noiseless import noiseless_overlaps
+from qnm_hw.kernel.opening import SharedByClones
 from qnm_hw.kernel.pairs import Design, sample_landmarks
 from qnm_hw.kernel.trained import TrainingKernel
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
-from qnm_hw.measure.controls import Budget, Controls
 from qnm_hw.measure.summary import PlanSummary
-from qnm_hw.mitigation.methods import MITIGATIONS, RAW
-from qnm_hw.physics.states import AMPLITUDE_INSTRUCTION, StateFamily
-from qnm_hw.spec import Flag, Learn, Measure, Seed, Table, validated
-from qnm_hw.spec.base import one_of
-from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.spec import Measure, validated
+from qnm_hw.store.database import DEFAULT_PATH
 from qnm_hw.text import origin
 
 Circuit = QuantumCircuit | Callable[[int], QuantumCircuit]
-
-EXACT_DIGITS = 13  # so that a state's overlap with itself is 1, and not just below the kernel's cusp
-
-
-def plain(value: Any) -> Any:
-    """Turn NumPy's numbers and arrays, which parameter grids are full of, into Python's own."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return [plain(item) for item in value] if isinstance(value, list | tuple | range) else value
-
-
-class _Options(Table):
-    """A kernel's arguments that are not keys of `[measure]`."""
-
-    mitigation: Annotated[str, one_of(MITIGATIONS)]
-    seed: Seed
-    require_hardware: Flag
-    enforce_psd: Flag
-
-
-@dataclass(eq=False)
-class _Shared:
-    """What a kernel and its clones have in common. Another process reads the pairs from the database."""
-
-    budget: Budget = field(default_factory=Budget)
-    built: dict[tuple[Callable, int], QuantumCircuit] = field(default_factory=dict)
-    opened: list[tuple[dict[str, Any], MeasuredKernel]] = field(default_factory=list)
-    memories: dict[tuple[Path, str, Learn], KernelMemory] = field(default_factory=dict)
-
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> tuple[type, tuple[Budget]]:
-        return _Shared, (self.budget,)
 
 
 class QuantumKernel(TrainableParameters, BaseEstimator):
@@ -163,7 +121,7 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         self.training_parameters = training_parameters
         self.enforce_psd = enforce_psd
         self._folder = Path.cwd()  # joblib's workers may have started in another one
-        self._shared = _Shared()
+        self._shared = SharedByClones()
 
     def __sklearn_clone__(self) -> Self:
         return copy.copy(self)
@@ -184,9 +142,16 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         self.circuit = circuit
 
     @property
+    def feature_parameters(self) -> list[Parameter]:
+        """The parameters that a table of samples gives values to, in the order of its columns."""
+        if callable(self.circuit):
+            raise InputError("A function builds this kernel's circuit, so it takes any number of features.")
+        return [p for p in self._circuit.parameters if p.name not in self._training_names]
+
+    @property
     def num_features(self) -> int:
         """How many columns a table of samples has."""
-        return self._circuit.num_parameters - self.num_training_parameters
+        return len(self.feature_parameters)
 
     @property
     def simulated(self) -> bool:
@@ -225,21 +190,21 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
             InputError: A setting or a value is not allowed, or a device has no cap.
             QnmError: The cap would be passed, the device failed, or the landmarks are too few.
         """
-        X, Y = x_vec if X is None else X, y_vec if Y is None else Y
+        X = x_vec if X is None else X
+        Y = y_vec if Y is None else Y
         kernel = self._built_for(X)
-        left = kernel.as_rows(X)
-        if Y is not None and np.size(Y) == 0:
-            overlaps = errors = np.empty((len(left), 0))
-            return (overlaps, errors) if return_stderr else overlaps
-        right = left if Y is None else kernel.as_rows(Y)
-        source = kernel.measured().source
-        _warn_of_fallback(source.backend)
-        if not denoise and source.measure.design == "full":
-            overlaps, errors = kernel._as_measured(left, right)
+        measured = kernel.measured()
+        left, right = kernel._both_sides(measured, X, Y)
+        if not len(right):
+            nothing = np.empty((len(left), 0))
+            return (nothing, nothing) if return_stderr else nothing
+        _warn_of_fallback(measured.source.backend)
+        if not denoise and measured.source.measure.design == "full":
+            overlaps, errors = kernel._as_measured(measured, left, right)
         elif return_stderr:
             raise InputError('return_stderr is for pairs as they were measured: design="full", no denoise.')
         else:
-            overlaps = kernel._with_training(right, None).block(left, denoise)
+            overlaps = kernel._with_training(measured, right, None).block(left, denoise)
         if self.enforce_psd and np.array_equal(left, right):
             overlaps = _semidefinite(overlaps)
         return (overlaps, errors) if return_stderr else overlaps
@@ -247,66 +212,43 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
     def plan(self, X: ArrayLike, Y: ArrayLike | None = None) -> PlanSummary:
         """Give the cost of what `evaluate(X, Y)` would measure now. Nothing is submitted or stored."""
         kernel = self._built_for(X)
-        left, measured = kernel.as_rows(X), kernel.measured()
-        right = left if Y is None else kernel.as_rows(Y)
+        measured = kernel.measured()
+        left, right = kernel._both_sides(measured, X, Y)
+        if not len(right):
+            raise InputError("Y has no rows, so nothing would be measured. Leave it out to plan X alone.")
         if measured.source.measure.design == "full":
             design = Design.between(left, right, measured.source.seed)
         else:
-            design = kernel._with_training(right, None).with_states(left)
+            design = kernel._with_training(measured, right, None).with_states(left)
         return kernel._memory(measured).plan(measured, design)
 
     def trained_on(self, X: np.ndarray, columns: Sequence[str] | None) -> TrainingKernel:
         """Fix a model's training rows, whose `columns` may have names, and the backend of this moment."""
         kernel = self._built_for(X)
-        _warn_of_fallback(kernel.measured().source.backend)
-        return kernel._with_training(kernel.as_rows(X, columns), columns)
+        measured = kernel.measured()
+        _warn_of_fallback(measured.source.backend)
+        return kernel._with_training(measured, kernel.rows_of(measured, X, columns), columns)
 
     def measured(self) -> MeasuredKernel:
-        """Check the settings and open the measured kernel. Clones share it, since that takes a while."""
-        circuit, count = self._circuit, plain(self.landmarks)
-        named, backend = described(self.backend)
-        keys = ("system_qubits", *_Options.model_fields, *Measure.model_fields)
-        settings = {key: plain(getattr(self, key, None)) for key in keys} | named
-        settings["landmarks"] = len(count) if isinstance(count, list) else count
-        settings |= {"db": self._path, "variant": backend and backend.variant}
-        settings["circuit"] = _outline(circuit)
-        for known, kernel in self._shared.opened:
-            if known == settings:
-                return kernel
-        kernel = self._open(settings, backend)
-        if not kernel.source.backend.stands_in_for:  # or it would outlast the saving of an account
-            self._shared.opened.append((settings, kernel))
-        return kernel
+        """Check the arguments as they are now, and give the measured kernel that they describe."""
+        return self._shared.kernel(self._circuit, self._path, vars(self))
 
-    def gram(self, design: Design, memory: KernelMemory) -> tuple[Gram, str]:
-        """Measure what the design lacks. Returns its Gram matrix, and the mitigation to read it under."""
-        gram = memory.gram(self.measured(), design)
-        for warning in gram.warnings:
-            warnings.warn(warning, stacklevel=4)
-        has_noise = memory.compiled is not None and memory.compiled.setup.calibration is not None
-        mitigation = self.mitigation if has_noise else RAW.name
-        if mitigation not in gram.mitigations:
-            raise QnmError(
-                f'A qubit\'s readout failed, so there are no "{mitigation}" overlaps. '
-                'The counts are stored: mitigation="raw" reads them.'
-            )
-        return gram, mitigation
-
-    def exact(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Give noiseless overlaps. N states give all N² of them, sooner than a database could."""
-        if len(left) * len(right) > limits.ENTRY_VALUES:
-            raise InputError(
-                f"{len(left):,} by {len(right):,} overlaps are over the limit of {limits.ENTRY_VALUES:,}. "
-                "Use fewer samples."
-            )
-        others = None if np.array_equal(left, right) else right
-        return noiseless_overlaps(self.measured().family, left, others).round(EXACT_DIGITS)
-
-    def as_rows(self, X: Any, columns: Sequence[str] | None = None) -> np.ndarray:
+    def rows_of(self, measured: MeasuredKernel, X: Any, columns: Sequence[str] | None = None) -> np.ndarray:
         """Turn a table of features, whose `columns` may have names, into rows of the circuit's values."""
-        names = list(getattr(X, "columns", ()) if columns is None else columns)
+        names = column_names(X) if columns is None else list(columns)
         rows = parameter_rows(X, names, self._circuit, self._trained_values(self._circuit))
-        return self.measured().family.encoded(rows)
+        return measured.family.encoded(rows)
+
+    def _both_sides(self, measured: MeasuredKernel, X: Any, Y: Any) -> tuple[np.ndarray, np.ndarray]:
+        left = self.rows_of(measured, X)
+        if Y is None:
+            return left, left
+        if not np.asarray(Y, dtype=object).size:
+            return left, left[:0]
+        first, second = column_names(X), column_names(Y)
+        if hasattr(Y, "columns") and first != second and set(first) == set(second):
+            Y = Y[first]  # even if they are not the parameters' names, they say which columns belong together
+        return left, self.rows_of(measured, Y)
 
     @property
     def _path(self) -> Path:
@@ -317,17 +259,18 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
     @property
     def _circuit(self) -> QuantumCircuit:
         if not isinstance(self.circuit, QuantumCircuit):
-            raise InputError(f"circuit: expected a Qiskit QuantumCircuit, not {type(self.circuit).__name__}.")
+            raise InputError(
+                f"circuit: expected a Qiskit QuantumCircuit, not {type(self.circuit).__name__}. "
+                "Give one with parameters, such as zz_feature_map(2)."
+            )
         return self.circuit
 
     def _built_for(self, X: Any) -> Self:
         """Give this kernel or, if a function makes its circuit, a clone built for these features."""
         if not callable(self.circuit):
             return self
-        recipe, built = (self.circuit, np.atleast_1d(as_numbers(X)).shape[-1]), self._shared.built
-        if recipe not in built:
-            built[recipe] = self.circuit(recipe[1])
-        return self._changed(circuit=built[recipe])
+        features = np.atleast_1d(as_numbers(X)).shape[-1]
+        return self._changed(circuit=self._shared.circuit(self.circuit, features))
 
     def _changed(self, **arguments: Any) -> Self:
         clone = copy.copy(self)
@@ -342,52 +285,35 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
             validated(Measure, {**named, "account": self.account}), self.require_hardware
         )
 
-    def _open(self, settings: dict[str, Any], backend: Backend | None) -> MeasuredKernel:
-        options = validated(_Options, {key: settings[key] for key in _Options.model_fields})
-        table = {key: settings[key] for key in Measure.model_fields if settings[key] is not None}
-        extrapolates = MITIGATIONS[options.mitigation].extrapolates
-        measure = validated(Measure, table if extrapolates else {"zne_scales": [1], **table})
-        if extrapolates and len(measure.zne_scales) == 1:
-            raise InputError(
-                f'mitigation="{options.mitigation}" needs several zne_scales, such as [1, 3, 5].'
-            )
-        controls = Controls(
-            yes=self.max_qpu_seconds is not None,
-            confirm=_ask_for_a_cap,
-            require_hardware=options.require_hardware,
-            budget=self._shared.budget,
-        )
-        family = StateFamily.of(self._circuit, self.system_qubits)
-        return MeasuredKernel.open(Database(self._path), family, measure, options.seed, controls, backend)
+    def _memory(self, measured: MeasuredKernel) -> KernelMemory:
+        return self._shared.memory(measured, self.extrapolation, self.flips)
 
-    def _memory(self, kernel: MeasuredKernel) -> KernelMemory:
-        learn = validated(Learn, {"extrapolation": self.extrapolation, "flips": plain(self.flips)})
-        key = (kernel.source.db.path, kernel.source.key, learn)
-        return self._shared.memories.setdefault(key, KernelMemory(learn))
-
-    def _as_measured(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        kernel, shape = self.measured(), (len(left), len(right))
-        if kernel.is_exact:
-            return self.exact(left, right), np.zeros(shape)
-        design = Design.between(left, right, kernel.source.seed)
-        gram, mitigation = self.gram(design, self._memory(kernel))
+    def _as_measured(
+        self, measured: MeasuredKernel, left: np.ndarray, right: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shape = len(left), len(right)
+        if measured.is_exact:
+            return measured.exact(left, right), np.zeros(shape)
+        design = Design.between(left, right, measured.source.seed)
+        gram, mitigation = self._memory(measured).mitigated(measured, design, self.mitigation)
         if not design.is_listed:
             return gram.measured(mitigation)
         entries = gram.estimates[mitigation]
         return entries.value.reshape(shape), entries.stderr.reshape(shape)
 
-    def _with_training(self, rows: np.ndarray, columns: Sequence[str] | None) -> TrainingKernel:
-        kernel = self.measured()
-        backend, measure = kernel.source.backend, kernel.source.measure
+    def _with_training(
+        self, measured: MeasuredKernel, rows: np.ndarray, columns: Sequence[str] | None
+    ) -> TrainingKernel:
+        backend, measure = measured.source.backend, measured.source.measure
         # The states keep the order in which they first occur, as an export then shows them.
-        _, first, inverse = np.unique(RowIndex(rows).inverse, return_index=True, return_inverse=True)
-        values, places = rows[np.sort(first), None], first.argsort().argsort()[inverse]
-        if measure.design == "full" or kernel.is_exact:
-            design = kernel.design(values, None)
+        _, first = np.unique(RowIndex(rows).inverse, return_index=True)
+        values = rows[np.sort(first), None]
+        if measure.design == "full" or measured.is_exact:
+            design = measured.design(values, None)
         elif np.ndim(self.landmarks):  # type: ignore[arg-type]
-            design = kernel.design(values, self.as_rows(self.landmarks)[:, None], fixed=True)
+            design = measured.design(values, self.rows_of(measured, self.landmarks)[:, None], fixed=True)
         else:
-            design = kernel.design(values, sample_landmarks(values, measure.landmarks))
+            design = measured.design(values, sample_landmarks(values, measure.landmarks))
         pinned = self._changed(
             circuit=self._circuit.copy(),
             backend=backend if backend.noise else backend.name,
@@ -395,29 +321,13 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
             require_hardware=not backend.simulated,
             db=self._path,
         )
-        return TrainingKernel(pinned, self._memory(kernel), design, places, columns)
-
-
-def _outline(circuit: QuantumCircuit) -> object:
-    """Copy a circuit so that it can be compared later. Qiskit cannot compare an amplitude encoding."""
-    steps = [
-        (step.qubits, list(step.params)) if step.name == AMPLITUDE_INSTRUCTION else step
-        for step in circuit.copy().data
-    ]
-    return circuit.qubits[:], circuit.layout, steps
+        return TrainingKernel(pinned, self._memory(measured), design, positions(rows, values), columns)
 
 
 def _semidefinite(matrix: np.ndarray) -> np.ndarray:
     spectrum, vectors = np.linalg.eigh(matrix)
     factor = vectors * np.sqrt(spectrum.clip(0))
     return factor @ factor.T
-
-
-def _ask_for_a_cap(plan: PlanSummary) -> bool:
-    raise InputError(
-        f"Not sent: these pairs need {plan.cost_text}. Allow it with max_qpu_seconds={ceil(plan.least_cap)} "
-        "or more, which covers the kernel and all its clones."
-    )
 
 
 def _warn_of_fallback(backend: Backend) -> None:

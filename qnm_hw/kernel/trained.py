@@ -12,6 +12,7 @@ import numpy as np
 from qnm_hw.hashing import RowIndex, positions
 from qnm_hw.kernel.fitted import Fitted, dense_block
 from qnm_hw.kernel.gram import Overlaps
+from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
 from qnm_hw.kernel.pairs import Design
 
@@ -44,26 +45,25 @@ class TrainingKernel:
     places: np.ndarray  # of each training row among them
     columns: Sequence[str] | None  # the names that the training table's columns had
 
-    def overlaps(self, denoise: bool, X: np.ndarray | None = None) -> tuple[Overlaps, np.ndarray, np.ndarray]:
-        """Measure what is missing for the training rows and the rows of `X`.
+    def overlaps(self, denoise: bool) -> Overlaps:
+        """Give the overlaps among the distinct training rows, measuring what is missing."""
+        return self._overlaps(self.kernel.measured(), self.design, denoise)
 
-        Returns:
-            The overlaps, each training row's place in them, and the place of each row of `X`.
-        """
-        rows = self.design.values[self.places, 0] if X is None else self.kernel.as_rows(X, self.columns)
-        design = self.with_states(rows)
-        return self._overlaps(design, denoise), self.places, positions(rows, design.values)
+    def rows_of(self, X: np.ndarray) -> np.ndarray:
+        """Turn features, in the training table's order of columns, into rows of the circuit's values."""
+        return self.kernel.rows_of(self.kernel.measured(), X, self.columns)
 
     def block(self, rows: np.ndarray, denoise: bool, fit: str | None = None) -> np.ndarray:
         """Give the overlaps of rows of values with the training rows, which alone shape the `fit`."""
         whole, known = self.with_states(rows), len(self.design.values)
         new, train = whole.values[known:], np.arange(known)
-        if len(new) > QUERIES_AT_ONCE and not self.kernel.measured().is_exact:
-            self.memory.gram(self.kernel.measured(), whole)  # at once, so that a cap judges it whole
+        measured = self.kernel.measured()
+        if len(new) > QUERIES_AT_ONCE and not measured.is_exact:
+            self.memory.gram(measured, whole)  # at once, so that a cap judges it whole
         blocks = []
         for start in range(0, max(len(new), 1), QUERIES_AT_ONCE):
             design = self.design.with_queries(new[start : start + QUERIES_AT_ONCE])
-            fitted = self._overlaps(design, denoise).fit(train, fit)
+            fitted = self._overlaps(measured, design, denoise).fit(train, fit)
             blocks.append(fitted.block(np.arange(known if start else 0, len(design.values)), train))
         return np.concatenate(blocks)[np.ix_(positions(rows, whole.values), self.places)]
 
@@ -72,11 +72,10 @@ class TrainingKernel:
         distinct = RowIndex(rows).rows[:, None]
         return self.design.with_queries(distinct[positions(distinct, self.design.values) < 0])
 
-    def _overlaps(self, design: Design, denoise: bool) -> Overlaps:
-        if self.kernel.measured().is_exact:
-            states = design.values[:, 0]
-            return _ExactOverlaps([], False, self.kernel.exact(states, self.design.values[:, 0]))
-        gram, mitigation = self.kernel.gram(design, self.memory)
+    def _overlaps(self, measured: MeasuredKernel, design: Design, denoise: bool) -> Overlaps:
+        if measured.is_exact:
+            return _ExactOverlaps([], False, measured.exact(design.values[:, 0], self.design.values[:, 0]))
+        gram, mitigation = self.memory.mitigated(measured, design, self.kernel.mitigation)
         return gram.overlaps(mitigation, denoise)
 
     def __getstate__(self) -> dict[str, Any]:

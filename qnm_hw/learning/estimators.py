@@ -23,7 +23,8 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.kernel.fitted import Fitted, dense_block
 from qnm_hw.kernel.gram import Overlaps
-from qnm_hw.kernel.quantum_kernel import QuantumKernel, plain
+from qnm_hw.kernel.opening import plain
+from qnm_hw.kernel.quantum_kernel import QuantumKernel
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.kernels import OverlapFunction
 from qnm_hw.learning.svm import calibrated
@@ -126,7 +127,7 @@ class _KernelModel(BaseEstimator):
         self.overlaps_ = self._checked_kernel(len(distinct)).trained_on(distinct, columns)
         self.quantum_kernel_ = self.overlaps_.kernel
         self.simulated_ = self.quantum_kernel_.simulated
-        overlaps, places, _ = self.overlaps_.overlaps(self.denoise)
+        overlaps, places = self.overlaps_.overlaps(self.denoise), self.overlaps_.places
 
         examples = Examples.of(numbers, labels[used], places[numbers], weights[used])
         with many_small_fits():
@@ -154,7 +155,7 @@ class _KernelModel(BaseEstimator):
     def _kernel_with_training(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         trained = self.overlaps_
-        rows = trained.kernel.as_rows(validate_data(self, X, reset=False, dtype=np.float64), trained.columns)
+        rows = trained.rows_of(validate_data(self, X, reset=False, dtype=np.float64))
         overlaps = trained.block(rows, self._denoised, self.denoising_)
         return self.solution_.kernel(np.arange(len(rows)), dense_block(overlaps))
 

@@ -1,13 +1,17 @@
 """What users of Qiskit and qiskit-machine-learning bring: their backends, circuits and calls."""
 
+import io
 import pickle
+from functools import partial
 
 import numpy as np
+import pandas as pd
 import pytest
-from qiskit import QuantumCircuit, qasm3, transpile
+from qiskit import QuantumCircuit, qasm3, qpy, transpile
 from qiskit.circuit import Parameter, ParameterVector
 from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.providers.fake_provider import GenericBackendV2
+from qiskit.transpiler import QubitProperties
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, ReadoutError, amplitude_damping_error, depolarizing_error
 from qiskit_ibm_runtime import QiskitRuntimeService
@@ -71,11 +75,40 @@ def test_two_noise_models_never_share_counts_and_equal_ones_do(db):
     assert overlap(simulator) < first - 0.2
 
 
-def test_errors_that_would_never_act_are_refused(db):
+@pytest.mark.parametrize(
+    ("gates", "width", "simulator"),
+    [
+        (["h"], 1, AerSimulator),
+        (["h", "x"], 1, AerSimulator),
+        (["cz"], 2, partial(AerSimulator.from_backend, FakeManilaV2())),
+    ],
+)
+def test_errors_that_would_never_act_are_refused(db, gates, width, simulator):
     model = NoiseModel()
-    model.add_all_qubit_quantum_error(depolarizing_error(0.1, 1), ["h"])
-    with pytest.raises(InputError, match="errors on h would never act"):
-        QuantumKernel(damping(), backend=AerSimulator(noise_model=model), db=db).evaluate([[1.0]])
+    model.add_all_qubit_quantum_error(depolarizing_error(0.1, width), gates)
+    with pytest.raises(InputError, match=f"errors on {gates[0]} would never act"):
+        QuantumKernel(damping(), backend=simulator(noise_model=model), db=db).evaluate([[1.0]])
+
+
+@pytest.mark.parametrize("couplers", [None, [[0, 1], [1, 2], [2, 3], [3, 4]]])
+def test_own_noise_acts_on_chosen_qubits_and_under_a_coupling_map(db, couplers):
+    model = NoiseModel()
+    model.add_all_qubit_quantum_error(depolarizing_error(0.2, 2), ["cz"])
+    circuit = QuantumCircuit(2)
+    circuit.ry(Parameter("x"), 0)
+    circuit.cx(0, 1)
+    simulator = AerSimulator(noise_model=model, coupling_map=couplers)
+    found = QuantumKernel(circuit, backend=simulator, qubits=[3, 4], db=db).evaluate([[1.0]])
+    assert found[0, 0] == pytest.approx(0.8**2 + (1 - 0.8**2) / 4, abs=0.02)
+    assert sorted(load_setup(Database(db), 1).qubits[0]) == [3, 4]
+
+
+def test_a_fake_backend_with_other_lifetimes_is_not_its_name():
+    fake = FakeManilaV2()
+    kernel = QuantumKernel(damping(), backend=fake)
+    assert kernel.origin == "fake_manila (simulated)"
+    fake.target.qubit_properties = [QubitProperties(t1=1e-5, t2=1e-5)] * 5
+    assert kernel.origin == "aer_with_own_noise (simulated)"
 
 
 def test_a_fake_backend_is_its_name_until_it_is_changed(db):
@@ -121,10 +154,28 @@ def test_circuits_as_people_have_them(db, change):
     assert QuantumKernel(theirs, backend="aer", db=db).evaluate(X[:3]) == pytest.approx(truth, abs=0.03)
 
 
-def test_a_transpiled_circuit_keeps_the_numbers_of_its_system_qubits():
-    routed = transpile(damping(), FakeFez(), initial_layout=[7, 3], seed_transpiler=1)
-    found = QuantumKernel(routed, [0], overlap="bell", backend="exact").evaluate(X[:3, :1])
-    assert found == pytest.approx(true_overlaps(damping(), X[:3, :1], system=[0]))
+def through_qpy(circuit):
+    file = io.BytesIO()
+    qpy.dump(circuit, file)
+    return qpy.load(io.BytesIO(file.getvalue()))[0]
+
+
+@pytest.mark.parametrize("stored", [QuantumCircuit.copy, through_qpy])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"backend": FakeManilaV2(), "initial_layout": [4, 0, 2], "optimization_level": 1},
+        {"basis_gates": ["u", "cx"], "optimization_level": 3},  # which turns the swap into a layout
+    ],
+)
+def test_a_transpiled_circuit_keeps_the_numbers_of_its_system_qubits(db, options, stored):
+    circuit, rows = zz_feature_map(3), X[:9, 0].reshape(3, 3)
+    circuit.swap(0, 2)
+    theirs = stored(transpile(circuit, seed_transpiler=1, **options))
+    found = QuantumKernel(theirs, [0], overlap="bell", backend="exact").evaluate(rows)
+    assert found == pytest.approx(true_overlaps(circuit, rows, system=[0]))
+    whole = QuantumKernel(theirs, [0, 1, 2], backend="exact").evaluate(rows)
+    assert whole == pytest.approx(true_overlaps(circuit, rows))
 
 
 def test_a_circuit_may_start_with_initialize(db):
@@ -226,3 +277,25 @@ def test_what_no_state_is_made_of_is_refused_by_name(db, name):
     circuit.h(0)
     with pytest.raises(InputError, match=f"'{name}' is not a unitary gate"):
         QuantumKernel(circuit, backend="fake_manila", db=db).evaluate(X[:2, : circuit.num_parameters])
+
+
+def test_rows_and_blocks_of_a_data_frame_go_by_name():
+    circuit = QuantumCircuit(2)
+    circuit.ry(Parameter("a"), 0)
+    circuit.ry(2 * Parameter("b"), 1)
+    kernel, truth = QuantumKernel(circuit, backend="exact"), true_overlaps(circuit, X)
+    frame = pd.DataFrame({"b": X[:, 1], "sample": "text", "a": X[:, 0]})
+    assert kernel.evaluate(frame.iloc[0], frame) == pytest.approx(truth[:1])
+    unnamed = pd.DataFrame(X, columns=["u", "v"])
+    assert kernel.evaluate(unnamed, unnamed[["v", "u"]]) == pytest.approx(truth)
+
+
+def test_the_peers_models_buy_each_pair_once_on_a_noisy_backend(db):
+    circuit = z_feature_map(2, reps=1)
+    ours = QuantumKernel(feature_map=circuit, backend=FakeManilaV2(), db=db)
+    ours.evaluate(X)
+    found, expected = (
+        peer.PegasosQSVC(quantum_kernel=kernel, C=100, num_steps=30, seed=5).fit(X, CLASSES).predict(X)
+        for kernel in (ours, FidelityStatevectorKernel(feature_map=circuit))
+    )
+    assert np.mean(found == expected) > 0.9 and len(qnm_hw.runs(db)) == 1
