@@ -75,6 +75,7 @@ class PreparedJob:
     def kernel_request(self, db: Database) -> Request:
         """Ask for the overlaps of the job's samples."""
         job, dataset, kernel = self.job, self.dataset, self._kernel(db)
+        kernel.check_flips(job.learn.flips)
         landmarks = None
         if job.measure.design == "landmarks":
             landmarks = dataset.landmarks(job.measure.landmarks, job.measure.test)

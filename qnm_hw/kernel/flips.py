@@ -30,8 +30,7 @@ def tolerated_flips(counts: np.ndarray, own: np.ndarray, setting: str | int) -> 
     """
     qubits = counts.shape[1] - 1
     if isinstance(setting, int):
-        if setting >= qubits:
-            raise InputError(f"flips: with {setting} of {qubits} bits, every shot succeeds. Allow fewer.")
+        require_fewer_flips(setting, qubits)
         return setting
     if setting == "off" or (setting == "auto" and _has_signal(counts, own, 0)):
         return 0
@@ -43,6 +42,12 @@ def tolerated_flips(counts: np.ndarray, own: np.ndarray, setting: str | int) -> 
     if setting == "on":
         return min(max(flips, 1), qubits - 1)
     return flips if _has_signal(counts, own, flips) else 0
+
+
+def require_fewer_flips(setting: str | int, qubits: int) -> None:
+    """Refuse a number of flips that no shot can exceed."""
+    if isinstance(setting, int) and setting >= qubits:
+        raise InputError(f"flips: with {setting} of {qubits} bits, every shot succeeds. Allow fewer.")
 
 
 def outcomes_within(qubits: int, flips: int) -> int:

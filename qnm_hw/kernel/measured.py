@@ -16,6 +16,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.hashing import digest, positions
 from qnm_hw.kernel.completion import require_completable
 from qnm_hw.kernel.entries import setup_without_circuits
+from qnm_hw.kernel.flips import require_fewer_flips
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
 from qnm_hw.kernel.stored import GRAM_KINDS, KERNEL
 from qnm_hw.measure.backends import EXACT, Backend
@@ -74,6 +75,11 @@ class MeasuredKernel:
             )
         others = None if np.array_equal(left, right) else right
         return noiseless_overlaps(self.family, left, others).round(EXACT_DIGITS)
+
+    def check_flips(self, setting: str | int) -> None:
+        """Refuse a tolerance that its counts could not be read under, before any are bought."""
+        if self.source.measure.test.whole_register:
+            require_fewer_flips(setting, self.family.circuit.num_qubits)
 
     def pinned_to(self, compiled: Compiled | None) -> Self:
         """Give the same kernel on one setup only: that of the counts which a model has learnt from."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from qnm_hw.errors import QnmError
+from qnm_hw.errors import InputError, QnmError
 from qnm_hw.hashing import RowIndex, row_hashes, swapped
 from qnm_hw.kernel.entries import chosen_flips, concatenated, pair_estimates, success_weights
 from qnm_hw.kernel.gram import Gram
@@ -50,6 +50,11 @@ class KernelMemory:
             with source.db.lock(f"{OVERLAPS}-{source.key[:16]}"):
                 self._read(self._request(kernel, design, missing), RowIndex(rows[missing]))
             parts, places = self._find(rows)
+        if self.flips is None and self.learn.flips == "on" and source.measure.test.whole_register:
+            raise InputError(
+                'flips: "on" chooses from the pairs of a state with itself. Call evaluate(X) first, or give '
+                "a number. The pairs of this call are stored."
+            )
         outcomes = 2**kernel.family.circuit.num_qubits if source.measure.test.whole_register else None
         return design.gram(concatenated(parts, places), outcomes, self.flips or 0)
 

@@ -83,6 +83,7 @@ class SharedByClones:
     def memory(self, kernel: MeasuredKernel, extrapolation: str, flips: int | str) -> KernelMemory:
         """Give the entries that have been read so far under these settings."""
         learn = validated(Learn, {"extrapolation": extrapolation, "flips": plain(flips)})
+        kernel.check_flips(learn.flips)
         key = (kernel.source.db.path, kernel.source.key, learn)
         return self._memories.setdefault(key, KernelMemory(learn))
 

@@ -7,6 +7,7 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -99,12 +100,17 @@ class RunRecord:
     versions: Mapping[str, str] | None = None  # filled in when the run is stored
 
 
+@cache  # looking them up takes longer than storing a small run
+def _versions() -> dict[str, str]:
+    from importlib.metadata import version
+
+    return {"qnm-hw": __version__, **{package: version(package) for package in _PACKAGES}}
+
+
 def add_run(
     connection: Connection, key: str, setup_id: int, record: RunRecord, approved: bool = False
 ) -> str:
     """Store a run and its samples, and return its new id."""
-    from importlib.metadata import version
-
     run_id = secrets.token_hex(4)
     row = {
         "id": run_id,
@@ -116,7 +122,7 @@ def add_run(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": record.seed,
         "approved": approved,
-        "versions": {"qnm-hw": __version__, **{package: version(package) for package in _PACKAGES}},
+        "versions": _versions(),
         "job": record.job,
         "arrays": to_npz(record.arrays),
         "inputs": [asdict(InputFile.at(path)) for path in record.inputs],

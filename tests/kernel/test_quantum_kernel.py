@@ -287,6 +287,7 @@ def test_columns_named_after_parameters_go_by_name():
 def measuring():
     circuit = damping()
     circuit.measure_all()
+    circuit.h(0)
     return circuit
 
 

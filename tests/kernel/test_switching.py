@@ -218,6 +218,21 @@ def test_bit_flips_are_tolerated_on_request_and_said(db):
     assert kernel.set_params(flips="auto").evaluate([np.zeros(3)], [np.full(3, 0.5)]) < found[0, 1] - 0.3
 
 
+def test_a_tolerance_that_cannot_be_had_is_refused(db):
+    kernel, rows = QuantumKernel(z_feature_map(2, reps=1), backend="aer", flips=2, db=db), X[:2]
+    with pytest.raises(InputError, match="every shot succeeds"):
+        kernel.evaluate(rows)
+    with pytest.raises(InputError, match="every shot succeeds"):
+        qnm_hw.run({**small_job(), "learn": {"flips": 2}}, db, learn=False)
+    assert not db.exists()
+    with pytest.raises(InputError, match="a state with itself"):
+        kernel.set_params(flips="on").evaluate(rows[0], rows[1])
+    with pytest.warns(UserWarning, match="up to 1 flipped"):
+        assert kernel.evaluate(rows)[0, 1] == pytest.approx(
+            1 - np.prod(np.sin(rows[0] - rows[1]) ** 2), abs=0.02
+        )
+
+
 def test_the_peers_argument_names_and_an_empty_second_argument():
     kernel = QuantumKernel(feature_map=zz_feature_map(2), backend="exact")
     assert kernel.evaluate(x_vec=X[:2], y_vec=X[2:5]) == pytest.approx(
