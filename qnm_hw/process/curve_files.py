@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -139,7 +140,8 @@ def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.nd
         return [f"line {line}" for line in table.lines], np.arange(len(table))
     if column is None:
         return [table.path.stem], np.zeros(len(table), dtype=int)
-    labels = table.text(column)
+    # An accent can be typed in two ways that look the same.
+    labels = np.array([normalize("NFC", label) for label in table.text(column)], dtype=object)
     _refuse(table, labels == "", f"the {column} is missing. Name it on every row.")
     members, names = pd.factorize(labels)
     if column == "series" and "qubit" in table:

@@ -77,6 +77,11 @@ def curve_of(series: Series) -> Curve:
     Raises:
         InputError: The measurements cannot tell a revival from a rotation, or have too few times.
     """
+    if len(series.times) < FEWEST_TIMES:
+        raise InputError(
+            f"{series.name!r} has rows for {len(series.times)} of the {FEWEST_TIMES} times that a revival "
+            "needs at least. Check the spelling of its name, or measure about 50 times."
+        )
     if series.distance is not None:
         return _distance(series, series.distance)
     quadratures = [readings.values[:, :2] for name, readings in series.bloch.items() if name in _PHASES]
@@ -122,7 +127,7 @@ def _population(series: Series) -> Curve:
 
 def _coherence(series: Series) -> Curve:
     whole = _pooled_quadratures(series, _PHASES)
-    if np.isfinite(whole.values).all(axis=1).sum() < min(FEWEST_TIMES, len(series.times)):
+    if np.isfinite(whole.values).all(axis=1).sum() < FEWEST_TIMES:
         raise InputError(
             f"{series.name!r} has one quadrature only, in which precession and a revival look alike. "
             "Measure both X and Y at each time."
@@ -204,7 +209,7 @@ def _curve(
     kept = np.isfinite(values).all(axis=1)
     if kept.sum() < FEWEST_TIMES:
         raise InputError(
-            f"{series.name!r} is measured at {kept.sum()} times, and a revival needs at least "
+            f"{series.name!r} is fully measured at {kept.sum()} times, and a revival needs at least "
             f"{FEWEST_TIMES} to show. Measure about 50."
         )
     values, stderr = values[kept], stderr[kept]

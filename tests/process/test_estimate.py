@@ -197,6 +197,13 @@ def test_one_quadrature_is_refused_in_every_form(tmp_path):
             only(tmp_path, zip(TIMES, fringes, strict=True), header)
 
 
+def test_a_name_that_is_spelled_in_two_ways_is_joined_or_named(tmp_path):
+    first, *others = counts(decay(TIMES), name="Zo\u00eb")
+    assert only(tmp_path, [("Zoe\u0308", *first[1:]), *others]).name == "Zo\u00eb"
+    with pytest.raises(InputError, match=r"'Zoo' has rows for 1 .* spelling"):
+        only(tmp_path, [("Zoo", *first[1:]), *others])
+
+
 def test_a_rotation_out_of_the_equator_is_no_revival(tmp_path):
     x, z = decay(TIMES / 3) * [np.cos(0.1 * TIMES), np.sin(0.1 * TIMES)] + 0.01 * NOISE
     rows = [(t, "+", a, 0, b, 0.01) for t, a, b in zip(TIMES, x, z, strict=True)]
