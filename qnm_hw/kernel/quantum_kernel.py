@@ -6,7 +6,7 @@ import copy
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +29,7 @@ from qnm_hw.spec import Measure, validated
 from qnm_hw.store.database import DEFAULT_PATH
 from qnm_hw.text import origin
 
-Circuit = QuantumCircuit | Callable[[int], QuantumCircuit]
+Circuit: TypeAlias = QuantumCircuit | Callable[[int], QuantumCircuit]
 
 
 class QuantumKernel(TrainableParameters, BaseEstimator):
@@ -127,7 +127,7 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         return copy.copy(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        """An `IBMBackend` holds the user's token, so a copy names the device instead."""
+        """An `IBMBackend` holds the user's token, so a pickle or a clone names the device instead."""
         state = dict(super().__getstate__())
         if type(self.backend).__name__ == "IBMBackend":
             state |= {**described(self.backend)[0], "require_hardware": True}
@@ -274,7 +274,8 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
 
     def _changed(self, **arguments: Any) -> Self:
         clone = copy.copy(self)
-        vars(clone).update(arguments)
+        for name, value in arguments.items():
+            setattr(clone, name, value)
         return clone
 
     def _backend(self) -> Backend:

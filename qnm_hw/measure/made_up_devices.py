@@ -38,6 +38,7 @@ def device_for(
     size = max(qubits, noise.qubits)
     if couplers is None and two_qubit in noisy:
         couplers = noisy[two_qubit][1]
+    instructions: list[tuple[str, tuple[int, ...]]]
     instructions = [(gate, (qubit,)) for gate in (*one_qubit, "measure") for qubit in range(size)]
     instructions += [(two_qubit, pair) for pair in couplers or permutations(range(size), 2)]
     return device_with(dict.fromkeys(instructions, (0.0, 0.0)))

@@ -311,3 +311,11 @@ def measuring():
 def test_bad_input_is_named(tmp_path, circuit, arguments, X, message):
     with pytest.raises(InputError, match=message):
         QuantumKernel(circuit, db=tmp_path / "k.db", **arguments).evaluate(X)
+
+
+def test_too_long_a_simulation_is_refused_after_a_small_trial_too(tmp_path, monkeypatch):
+    kernel = QuantumKernel(damping(), backend="aer", db=tmp_path / "k.db")
+    kernel.evaluate([[1.0]])
+    monkeypatch.setattr("qnm_hw.limits.SIMULATION_SECONDS", 0)
+    with pytest.raises(InputError, match="Simulating this run would take"):
+        kernel.evaluate(np.arange(20.0))
