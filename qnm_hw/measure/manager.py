@@ -34,7 +34,3 @@ def finish_run(
     except QnmError as error:
         error.args = (f"{error}\nRun {run.id} keeps what it has measured. Go on with {resume}.",)
         raise
-
-
-def command_for(verb: str, db: Database, run: RunInfo) -> str:
-    return db.command(verb, run.id)
