@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import qnm_hw
 from benchmarks.common import CHANNELS, SEEDS, print_table, scratch_db, standard_job
-from qnm_hw.experiment.analysis import analyse, learning_of
+from qnm_hw.experiment.results.analysis import analyse, learning_of
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.evaluation import CrossValidation
 from qnm_hw.learning.scores import score_cells

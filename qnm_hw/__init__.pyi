@@ -5,16 +5,16 @@ from .classifier.files import export_classifier, fit_classifier, predict_classes
 from .classifier.study import classify_markovianity
 from .errors import InputError, QnmError
 from .experiment.bookkeeping import cancel, resume, status
-from .experiment.comparison import compare
-from .experiment.dataset import suggest_times
+from .experiment.data.dataset import suggest_times
 from .experiment.examples import init
 from .experiment.export_database import merge_database
 from .experiment.exporting import export
 from .experiment.jobs import plan, run
 from .experiment.listing import note, remove, rename, runs
-from .experiment.prediction import plan_prediction, predict, predict_states
+from .experiment.prediction.predicting import plan_prediction, predict, predict_states
 from .experiment.replaying import replay
-from .experiment.reporting import figures, write_report
+from .experiment.reports.reporting import figures, write_report
+from .experiment.results.comparison import compare
 from .experiment.sweeps.sweeping import plan_sweep, sweep
 from .importing.counts import import_counts
 from .kernel.completion import CompletionError

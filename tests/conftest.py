@@ -1,9 +1,13 @@
+import signal
+
 import pytest
 
 from tests.isolation import isolate
 
 # At import, because the Runtime client notes the home folder when a test module first imports it.
 _HOME = isolate()
+# A shell's background jobs ignore Ctrl-C, and the tests that press it would wait for ever.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_unconfigure():

@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.classifier.results import MarkovianityStudy, StudyRow
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.dataset import load_dataset
+from qnm_hw.experiment.data.dataset import load_dataset
 from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.examples import Examples

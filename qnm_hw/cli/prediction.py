@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+import qnm_hw
 from qnm_hw.cli.common import (
     DEFAULT_DB,
     Db,
@@ -46,21 +47,19 @@ def predict(
     as_json: Json = False,
 ) -> None:
     """Predict the non-Markovianity of new states, with a run's model."""
-    from qnm_hw.experiment import prediction
-
     points = [_point(value) for value in values] if values else None
     if states:
         if points or curves or plan or new or require_hardware:
             raise InputError("--states measures nothing. Leave out values, and the options for measuring.")
-        show_result(as_json, prediction.predict_states(run, states, db))
+        show_result(as_json, qnm_hw.predict_states(run, states, db))
         return
     if plan:
-        summary = prediction.plan_prediction(
+        summary = qnm_hw.plan_prediction(
             run, points, db, curves=curves, new=new, require_hardware=require_hardware
         )
         show_result(as_json, summary)
         return
-    result = prediction.predict(
+    result = qnm_hw.predict(
         run,
         points,
         db,

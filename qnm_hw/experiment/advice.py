@@ -11,8 +11,8 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse, require_trainable
 from qnm_hw.experiment.prepared import PreparedJob
+from qnm_hw.experiment.results.analysis import analyse, require_trainable
 from qnm_hw.hashing import derived_seed
 from qnm_hw.kernel.completion import CompletionError
 from qnm_hw.kernel.stored import KernelRun

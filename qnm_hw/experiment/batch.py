@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from qnm_hw.experiment.analysis import StoredScores, needed_scores
 from qnm_hw.experiment.prepared import PreparedJob
+from qnm_hw.experiment.results.analysis import StoredScores, needed_scores
 from qnm_hw.hashing import digest
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.planning import Plan

@@ -21,7 +21,7 @@ from qnm_hw.store.runs import RunInfo, find_run, load_record, set_approved
 from qnm_hw.store.submissions import LIVE, submissions_of_run
 
 if TYPE_CHECKING:
-    from qnm_hw.experiment.result import RunResult
+    from qnm_hw.experiment.results.result import RunResult
     from qnm_hw.process.probe_result import ProbeResult
 
 
@@ -131,7 +131,7 @@ def stored_measure(db: Database, run: RunInfo) -> Measure:
 def result_of(db: Database, run: RunInfo, learn: bool) -> RunResult | ProbeResult | RunStatus:
     """Give what a run has found: its kind's result if it is complete, and otherwise its status."""
     if run.complete and run.kind == KERNEL:
-        from qnm_hw.experiment.analysis import analyse
+        from qnm_hw.experiment.results.analysis import analyse
 
         return analyse(KernelRun.load(db, run), learn)
     if run.complete:

@@ -7,8 +7,8 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.baselines import BASELINE, BlochVectors, baseline_run, bloch_vectors
 from qnm_hw.experiment.export_database import write_database
+from qnm_hw.experiment.results.baselines import BASELINE, BlochVectors, baseline_run, bloch_vectors
 from qnm_hw.files import check_output, writing
 from qnm_hw.kernel.stored import GRAM_KINDS, KernelRun, require_complete
 from qnm_hw.mitigation.methods import RAW

@@ -5,10 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from qnm_hw.experiment import advice
-from qnm_hw.experiment.analysis import analyse, require_trainable
 from qnm_hw.experiment.batch import approve
 from qnm_hw.experiment.prepared import PreparedJob
-from qnm_hw.experiment.result import Baselines, RunResult
+from qnm_hw.experiment.results.analysis import analyse, require_trainable
+from qnm_hw.experiment.results.result import Baselines, RunResult
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary

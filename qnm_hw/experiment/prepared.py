@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from qnm_hw.experiment.baselines import BASELINE, baseline_run
-from qnm_hw.experiment.dataset import Dataset, load_dataset
+from qnm_hw.experiment.data.dataset import Dataset, load_dataset
+from qnm_hw.experiment.results.baselines import BASELINE, baseline_run
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.stored import KERNEL
 from qnm_hw.measure.backend_objects import described

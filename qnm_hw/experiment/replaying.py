@@ -26,7 +26,7 @@ from qnm_hw.store.submissions import first_calibration
 from qnm_hw.work import Piece, Pub, Setup, from_qpy
 
 if TYPE_CHECKING:
-    from qnm_hw.experiment.result import RunResult
+    from qnm_hw.experiment.results.result import RunResult
     from qnm_hw.measure.status import RunStatus
     from qnm_hw.process.probe_result import ProbeResult
 

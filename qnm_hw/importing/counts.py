@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse
-from qnm_hw.experiment.prediction import predict_unlabelled
-from qnm_hw.experiment.prediction_result import Predictions
-from qnm_hw.experiment.result import RunResult
+from qnm_hw.experiment.prediction.predicting import predict_unlabelled
+from qnm_hw.experiment.prediction.result import Predictions
+from qnm_hw.experiment.results.analysis import analyse
+from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.hashing import digest
 from qnm_hw.importing.dataset import ImportedData, Reading
 from qnm_hw.importing.exported import IMPORTED, Export

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.experiment.result import RunResult
-from qnm_hw.experiment.result_rows import ModelRow, prediction_key
+from qnm_hw.experiment.results.result import RunResult
+from qnm_hw.experiment.results.rows import ModelRow, prediction_key
 from qnm_hw.learning.scores import HeldOut, Scores, inner_error
 from qnm_hw.physics.channels import Channel
 from qnm_hw.text import origin

@@ -8,7 +8,7 @@ from pathlib import Path
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.batch import measure_batch, score_batch
 from qnm_hw.experiment.prepared import PreparedJob
-from qnm_hw.experiment.scoring import why_untrainable
+from qnm_hw.experiment.results.scoring import why_untrainable
 from qnm_hw.experiment.workers import workers as start_workers
 from qnm_hw.files import Inputs, check_folder, write_file
 from qnm_hw.measure.backends import choose_backend

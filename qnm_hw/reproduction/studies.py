@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 from sklearn.svm import SVR
 
-from qnm_hw.experiment.analysis import analyse, learning_of
-from qnm_hw.experiment.baselines import baseline_run, bloch_vectors
+from qnm_hw.experiment.results.analysis import analyse, learning_of
+from qnm_hw.experiment.results.baselines import baseline_run, bloch_vectors
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_function
 from qnm_hw.learning.scores import HeldOut

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from qnm_hw.experiment.answer import answer
-from qnm_hw.experiment.result import RunResult
-from qnm_hw.experiment.result_rows import cheapest_of_the_best, overlaps_name, prediction_key
+from qnm_hw.experiment.reports.answer import answer
+from qnm_hw.experiment.results.result import RunResult
+from qnm_hw.experiment.results.rows import cheapest_of_the_best, overlaps_name, prediction_key
 
 EXECUTIONS = {"raw": 100, "readout": 103, "zne": 170}
 SHAPE = np.random.default_rng(0).exponential(size=200)

@@ -8,7 +8,7 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Pauli, Statevector
 
 import qnm_hw
-from qnm_hw.experiment.baselines import bloch_vectors
+from qnm_hw.experiment.results.baselines import bloch_vectors
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.physics.channels import CHANNELS
 from qnm_hw.physics.states import StateFamily

@@ -4,7 +4,7 @@ import pytest
 
 import qnm_hw
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.dataset import load_dataset, suggest_times
+from qnm_hw.experiment.data.dataset import load_dataset, suggest_times
 from qnm_hw.physics.baths import BATHS
 from qnm_hw.physics.baths.base import Bath, BathParameter
 from qnm_hw.physics.revivals import summed_rises

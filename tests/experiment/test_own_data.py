@@ -11,7 +11,7 @@ from qiskit.circuit.library import zz_feature_map
 
 import qnm_hw
 from qnm_hw import InputError
-from qnm_hw.experiment.dataset import load_dataset
+from qnm_hw.experiment.data.dataset import load_dataset
 from tests.kernel.test_quantum_kernel import true_overlaps
 from tests.support import command, small_job, write_job
 

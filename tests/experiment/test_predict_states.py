@@ -6,7 +6,7 @@ import pytest
 
 import qnm_hw
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.prediction import predict_states
+from qnm_hw.experiment.prediction.predicting import predict_states
 from qnm_hw.physics.channels import CHANNELS
 from tests.support import command, small_job
 

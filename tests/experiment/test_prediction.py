@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import qnm_hw
-from qnm_hw.experiment.prediction import plan_prediction
-from qnm_hw.experiment.queries import Queries
+from qnm_hw.experiment.prediction.predicting import plan_prediction
+from qnm_hw.experiment.prediction.queries import Queries
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.offline import running as manager

@@ -6,7 +6,6 @@ import pytest
 from matplotlib.figure import Figure
 
 import qnm_hw
-from qnm_hw.experiment import report_sections
 from tests.browser import CHROMIUM, visit
 from tests.support import command, small_job
 
@@ -119,8 +118,8 @@ def test_imported_counts_claim_no_origin(tmp_path):
 
 def test_a_users_circuit_gets_baselines_and_large_runs_are_thinned(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(report_sections, "PLOTTED_SAMPLES", 30)
-    monkeypatch.setattr(report_sections, "MAPPED_SAMPLES", 20)
+    monkeypatch.setattr("qnm_hw.experiment.reports.sections.PLOTTED_SAMPLES", 30)
+    monkeypatch.setattr("qnm_hw.experiment.reports.sections.MAPPED_SAMPLES", 20)
     qnm_hw.init()
     job = qnm_hw.load_job("thermal_damping.toml").measuring(backend="aer", design="landmarks")
     run = qnm_hw.run(job.changed(learn={"baselines": True, "repeats": 1, "rounding": 0}))

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
-from qnm_hw.experiment.comparison import SUMMARY_HEADERS, summary_cells
-from qnm_hw.experiment.result import RunResult
-from qnm_hw.experiment.result_rows import describe
+from qnm_hw.experiment.results.comparison import SUMMARY_HEADERS, summary_cells
+from qnm_hw.experiment.results.result import RunResult
+from qnm_hw.experiment.results.rows import describe
 from qnm_hw.experiment.sweeps.grid import value_text
 from qnm_hw.learning.scores import score_cells
 from qnm_hw.report.table import Tabular, TextTable

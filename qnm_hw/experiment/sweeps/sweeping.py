@@ -5,9 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse, require_trainable
 from qnm_hw.experiment.batch import measure_batch, score_batch, total_cost
 from qnm_hw.experiment.prepared import PreparedJob
+from qnm_hw.experiment.results.analysis import analyse, require_trainable
 from qnm_hw.experiment.sweeps.grid import Grid, SweepSource, load_grid, point_name
 from qnm_hw.experiment.sweeps.result import SweepResult
 from qnm_hw.experiment.workers import workers as start_workers

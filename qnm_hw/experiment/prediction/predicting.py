@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse, recommended_model
-from qnm_hw.experiment.prediction_evidence import Evidence
-from qnm_hw.experiment.prediction_result import DriftCheck, Predictions
-from qnm_hw.experiment.prediction_rows import TrackRecord
-from qnm_hw.experiment.prediction_states import evidence_of_states, read_states
-from qnm_hw.experiment.prediction_values import family_of, new_states
-from qnm_hw.experiment.queries import Queries
+from qnm_hw.experiment.prediction.evidence import Evidence
+from qnm_hw.experiment.prediction.queries import Queries
+from qnm_hw.experiment.prediction.result import DriftCheck, Predictions
+from qnm_hw.experiment.prediction.rows import TrackRecord
+from qnm_hw.experiment.prediction.states import evidence_of_states, read_states
+from qnm_hw.experiment.prediction.values import family_of, new_states
+from qnm_hw.experiment.results.analysis import analyse, recommended_model
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls

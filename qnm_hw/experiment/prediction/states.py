@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.special import chdtri, ndtri
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.prediction_evidence import Evidence
+from qnm_hw.experiment.prediction.evidence import Evidence
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE
 from qnm_hw.learning.likeness import NEIGHBOURS, Likeness, Profiles

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.baselines import baseline_run, bloch_vectors
-from qnm_hw.experiment.result import Baselines, RunResult
-from qnm_hw.experiment.scoring import ERRORS, Learning, score_baselines, score_kernel, why_untrainable
+from qnm_hw.experiment.results.baselines import baseline_run, bloch_vectors
+from qnm_hw.experiment.results.result import Baselines, RunResult
+from qnm_hw.experiment.results.scoring import ERRORS, Learning, score_baselines, score_kernel, why_untrainable
 from qnm_hw.hashing import row_hashes
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.stored import KernelRun, require_complete

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qnm_hw import limits
-from qnm_hw.experiment.result_rows import (
+from qnm_hw.experiment.results.rows import (
     ModelRow,
     OverlapRow,
     ResultRow,

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse
-from qnm_hw.experiment.result import RunResult
-from qnm_hw.experiment.result_rows import describe
-from qnm_hw.experiment.transfer import Transfer, transfer, why_no_transfer
+from qnm_hw.experiment.results.analysis import analyse
+from qnm_hw.experiment.results.result import RunResult
+from qnm_hw.experiment.results.rows import describe
+from qnm_hw.experiment.results.transfer import Transfer, transfer, why_no_transfer
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_text
 from qnm_hw.report.table import Tabular, TextTable

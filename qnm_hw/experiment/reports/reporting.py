@@ -8,9 +8,9 @@ import tomli_w
 from matplotlib.figure import Figure
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse
-from qnm_hw.experiment.answer import Answer, answer, cost_text
-from qnm_hw.experiment.report_sections import device_sections, figure_sections
+from qnm_hw.experiment.reports.answer import Answer, answer, cost_text
+from qnm_hw.experiment.reports.sections import device_sections, figure_sections
+from qnm_hw.experiment.results.analysis import analyse
 from qnm_hw.files import check_folder, check_output, write_file
 from qnm_hw.kernel.stored import GRAM_KINDS, KERNEL, KernelRun, require_complete
 from qnm_hw.mitigation.readout import Readout

@@ -9,7 +9,7 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.bath_curves import read_bath_curves
+from qnm_hw.experiment.data.curves import read_bath_curves
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.physics.baths.base import Formula
 from qnm_hw.physics.baths.family import BathFamily

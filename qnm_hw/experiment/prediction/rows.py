@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.analysis import analyse
-from qnm_hw.experiment.prediction_evidence import Evidence
-from qnm_hw.experiment.prediction_result import OUTSIDE, UNLIKE, Prediction
-from qnm_hw.experiment.result_rows import describe, prediction_key
+from qnm_hw.experiment.prediction.evidence import Evidence
+from qnm_hw.experiment.prediction.result import OUTSIDE, UNLIKE, Prediction
+from qnm_hw.experiment.results.analysis import analyse
+from qnm_hw.experiment.results.rows import describe, prediction_key
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import half_widths, widened
 from qnm_hw.learning.verdict import MARKOVIAN, NON_MARKOVIAN, UNDECIDED, verdicts

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from qnm_hw.experiment.result_rows import OverlapRow
+from qnm_hw.experiment.results.rows import OverlapRow
 from qnm_hw.learning.uncertainty import CLEAR_RATIO, clearly_lower
 from qnm_hw.mitigation.methods import MITIGATIONS
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.bath_curves import BathCurves
+from qnm_hw.experiment.data.curves import BathCurves
 from qnm_hw.physics import ambiguity
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channels import circuit_angles

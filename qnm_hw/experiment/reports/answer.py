@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from qnm_hw.experiment.gains import NO_ERROR, Change
-from qnm_hw.experiment.result import RunResult, billed_note
-from qnm_hw.experiment.result_rows import ResultRow, describe, overlaps_name
+from qnm_hw.experiment.results.gains import NO_ERROR, Change
+from qnm_hw.experiment.results.result import RunResult, billed_note
+from qnm_hw.experiment.results.rows import ResultRow, describe, overlaps_name
 from qnm_hw.learning.scores import score_text
 from qnm_hw.measure.budget.cost import price
 from qnm_hw.store.runs import RunInfo

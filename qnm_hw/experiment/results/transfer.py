@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qnm_hw.experiment.analysis import StoredScores, learning_of, learning_settings
-from qnm_hw.experiment.result import rows_frame
-from qnm_hw.experiment.result_rows import ModelRow, overlaps_name
-from qnm_hw.experiment.scoring import Learning
+from qnm_hw.experiment.results.analysis import StoredScores, learning_of, learning_settings
+from qnm_hw.experiment.results.result import rows_frame
+from qnm_hw.experiment.results.rows import ModelRow, overlaps_name
+from qnm_hw.experiment.results.scoring import Learning
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_headers

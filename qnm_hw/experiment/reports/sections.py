@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from qnm_hw import limits
-from qnm_hw.experiment.result import RunResult
-from qnm_hw.experiment.result_rows import describe, prediction_key
-from qnm_hw.experiment.run_figures import (
+from qnm_hw.experiment.reports.figures import (
     HeldOut,
     ZneCurve,
     confusion_figure,
@@ -17,6 +15,8 @@ from qnm_hw.experiment.run_figures import (
     spectrum_figure,
     zne_figure,
 )
+from qnm_hw.experiment.results.result import RunResult
+from qnm_hw.experiment.results.rows import describe, prediction_key
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE, half_widths

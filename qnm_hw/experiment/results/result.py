@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from qnm_hw.experiment.gains import (
+from qnm_hw.experiment.results.gains import (
     Change,
     EqualCost,
     Gain,
@@ -15,7 +15,7 @@ from qnm_hw.experiment.gains import (
     gains,
     step_by_step,
 )
-from qnm_hw.experiment.result_rows import (
+from qnm_hw.experiment.results.rows import (
     Errors,
     ModelRow,
     OverlapRow,

@@ -1,0 +1,1 @@
+"""A stored run's scores, and how rows and runs compare."""
