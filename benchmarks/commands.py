@@ -2,6 +2,10 @@
 
 Each command is one call of a public function, and the estimators, which have no command, run as scripts.
 The backends, tests and sizes here were not used to tune anything.
+
+python -m benchmarks.commands [PYTHON]
+
+With PYTHON, which has another release installed, the usual inputs are also timed there.
 """
 
 import sys
@@ -11,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-import qnm_hw
 from benchmarks.common import QNM, budget_job, print_table, standard_job, timed
 from tests.support import write_job
 
+TESTS = {"inversion": "torino", "swap": "boston"}
 ESTIMATORS = """
 import sys, numpy as np
 from qiskit.circuit.library import zz_feature_map
@@ -25,22 +29,26 @@ kernel.evaluate(X)
 for model, y in ((QKRR, X.sum(1)), (QSVR, X.sum(1)), (QSVC, X.sum(1) > 1)):
     model(quantum_kernel=kernel).fit(X, y).predict(X[:5] + 0.01)
 """
-
-
-def fill_with_runs(db: Path, runs: int) -> None:
-    for seed in range(runs):
-        qnm_hw.run(standard_job("phase_damping", seed, 2, backend="aer"), db, learn=False)
+MANY_RUNS = """
+import sys, qnm_hw
+for seed in range(int(sys.argv[1])):
+    job = {"seed": seed, "data": {"channel": "phase_damping", "samples": 2}, "measure": {"backend": "aer"}}
+    qnm_hw.run(job, "many.db", learn=False)
+"""
+# Commands that release 0.1.0 lacks.
+NEW = {
+    "`predict --states`, 50 states": "predict tiled --states states.csv",
+    "`export` to .db": "export tiled --out x.db",
+    "`import` of that": "import x.db --db other.db",
+    "`rename`": "rename tiled renamed",
+    "`remove`": "remove tiled --db other.db",
+}
 
 
 def write_inputs(folder: Path, size: int) -> None:
     """The full matrices have `size` times the pairs; everything else `size` times the rows."""
     rng, side = np.random.default_rng(size), round(100 * size**0.5)
-    for test, backend in (
-        ("inversion", "torino"),
-        ("bell", "sherbrooke"),
-        ("swap", "boston"),
-        ("ancilla", "kolkata"),
-    ):
+    for test, backend in TESTS.items():
         write_job(
             folder / f"{test}.toml",
             standard_job("phase_damping", 21, side, overlap=test, backend=f"fake_{backend}"),
@@ -58,23 +66,22 @@ def write_inputs(folder: Path, size: int) -> None:
     )
     rows = pd.DataFrame(rng.normal(size=(200 * size, 6)), columns=list("abcdef"))
     rows.assign(label=(rows.a + rows.b > 0).astype(int)).to_csv(folder / "rows.csv", index=False)
-    fill_with_runs(folder / "many.db", 100 * size)
+    kept = rng.uniform(0.1, 0.7, 50 * size)
+    pd.DataFrame({"x": kept, "y": 0.0, "z": 1 - kept**2, "shots": 4000}).to_csv(
+        folder / "states.csv", index=False
+    )
 
 
-def commands(size: int) -> dict[str, list[object]]:
+def commands(size: int, python: str, more: dict[str, str]) -> dict[str, list[object]]:
     values = np.linspace(0.2, 2.8, 5 * size).round(4)
     lines = {
-        "`--help`": "--help",
         "`init`": "init",
-        "`runs`, 100 runs": "runs --db many.db",
-        **{
-            f"`run`, {test} test, 5,050 pairs, ZNE": f"run {test}.toml"
-            for test in ("inversion", "bell", "swap", "ancilla")
-        },
+        "`runs`, 20 runs": "runs --db many.db",
+        **{f"`run`, {test} test, 5,050 pairs, ZNE": f"run {test}.toml" for test in TESTS},
         "`plan`, tiles and landmarks, 150 samples": "plan tiled.toml",
         "`run` of that job": "run tiled.toml",
         "`run` again": "run tiled.toml",
-        "`run` into the 100 runs": "run inversion.toml --no-learn --db many.db",
+        "`run` into the 20 runs": "run inversion.toml --no-learn --db many.db",
         "`status`": "status last",
         "`resume`": "resume last",
         "`cancel`": "cancel last",
@@ -91,39 +98,38 @@ def commands(size: int) -> dict[str, list[object]]:
         "`classifier score` on `fake_torino`": "classifier score model.json rows.csv --backend fake_torino",
         "`classifier export`": "classifier export model.json --out model.qasm",
     }
-    script = [sys.executable, "-c", ESTIMATORS, round(50 * size**0.5)]
-    return {name: [*QNM, *line.split()] for name, line in lines.items()} | {
-        "Kernel and three estimators, 1,275 pairs": script
+    found: dict[str, list[object]] = {
+        "Storing 20 small runs": [python, "-c", MANY_RUNS, 20 * size],
+        "Kernel and three estimators, 1,275 pairs": [python, "-c", ESTIMATORS, round(50 * size**0.5)],
     }
+    return found | {name: [python, *QNM[1:], *line.split()] for name, line in (lines | more).items()}
 
 
-def measured(size: int) -> dict[str, tuple[float, float]]:
+def measured(size: int, python: str, more: dict[str, str]) -> dict[str, tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder:
         write_inputs(Path(folder), size)
-        return {name: timed(command, Path(folder)) for name, command in commands(size).items()}
+        return {name: timed(command, Path(folder)) for name, command in commands(size, python, more).items()}
 
 
-def example(name: str) -> list[str]:
+def example(python: str) -> tuple[float, float]:
+    """Run the README's job, as that release ships it."""
     with tempfile.TemporaryDirectory() as folder:
-        qnm_hw.init(folder)
-        arguments = ["paper", "--out", "paper"] if name == "paper" else ["run", name]
-        seconds, megabytes = timed([*QNM, *arguments], Path(folder))
-    return [f"`qnm {' '.join(arguments)}`", f"{seconds:.1f} s", f"{megabytes:.0f} MB"]
+        timed([python, *QNM[1:], "init"], Path(folder))
+        return timed([python, *QNM[1:], "run", "amplitude_damping.toml"], Path(folder))
 
 
 if __name__ == "__main__":
-    jobs = sorted(path.name for path in (Path(__file__).parents[1] / "jobs").glob("*.toml"))
-    print_table(["Example", "Time", "Memory"], map(example, [*jobs, "paper"]))
-    usual, large = measured(1), measured(10)
+    usual = {"The README's job": example(sys.executable), **measured(1, sys.executable, NEW)}
+    large = measured(10, sys.executable, NEW)
+    other = {"The README's job": example(sys.argv[1]), **measured(1, sys.argv[1], {})} if sys.argv[1:] else {}
     print_table(
-        ["Command", "Usual", "Ten times", "Ratio", "Memory, ten times"],
+        ["Command", "Usual", "Times faster than the other release", "Ten times the input", "Its memory"],
         (
             [
                 name,
                 f"{seconds:.1f} s",
-                f"{large[name][0]:.1f} s",
-                f"{large[name][0] / seconds:.1f}",
-                f"{large[name][1]:.0f} MB",
+                f"{other[name][0] / seconds:.2f}" if name in other else "",
+                *([f"{large[name][0]:.1f} s", f"{large[name][1]:.0f} MB"] if name in large else ["", ""]),
             ]
             for name, (seconds, _) in usual.items()
         ),
