@@ -44,13 +44,13 @@ class _Measured:
     @property
     def seconds(self) -> tuple[float, float]:
         """The QPU time of the kernel, and that of the classical models."""
-        result = self.experiment.results.result
+        result = self.experiment.result
         assert result.baselines
         kernel = self.experiment.raw_seconds if self.raw else result.info.qpu_seconds
         return kernel, result.baselines.info.qpu_seconds
 
     def as_json(self) -> dict[str, Any]:
-        info, (kernel, classical) = self.experiment.results.result.info, self.seconds
+        info, (kernel, classical) = self.experiment.result.info, self.seconds
         row: dict[str, Any] = {"source": self.source}
         for model, scores in self.scores.items():
             row |= {
