@@ -8,8 +8,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.prediction.predicting import predict_unlabelled
 from qnm_hw.experiment.prediction.result import Predictions
 from qnm_hw.experiment.results.analysis import analyse
 from qnm_hw.experiment.results.result import RunResult
@@ -128,7 +129,11 @@ def import_counts(
     run = KernelRun.load(store, _store(store, setup_without_circuits(backend, origin), data, record))
     result = analyse(run, learn)
     found = {field.name: getattr(result, field.name) for field in fields(result)}
-    return ImportResult(**found, unlabelled=predict_unlabelled(run) if learn else None)
+    if not (result.results and np.isnan(run.labels).any()):
+        return ImportResult(**found)
+    from qnm_hw.experiment.prediction.predicting import predict_unlabelled  # loads Qiskit
+
+    return ImportResult(**found, unlabelled=predict_unlabelled(run))
 
 
 def _store(db: Database, setup: Setup, data: ImportedData, record: RunRecord) -> RunInfo:

@@ -60,8 +60,8 @@ class RoundSample:
         for number in range(1, len(self.shares)):
             if (loss := self._contrast_loss(number)) > MOST_RESET_LOSS:
                 return number, f"{loss:.0%} of the calibration's contrast"
-            for name, score in (("bits that read 0", zeros), ("signal", signal)):
-                if (loss := self._loss(score[number], score[1])) > MOST_DECAY:
+            for name, score, span in (("bits that read 0", zeros, self.template.bits), ("signal", signal, 1)):
+                if (loss := self._loss(score[number], score[1], span)) > MOST_DECAY:
                     return number, f"{loss:.0%} of the {name}"
         return len(self.shares), ""
 
@@ -74,13 +74,18 @@ class RoundSample:
             return 0.0
         return float(loss / first.contrast.mean())
 
-    def _loss(self, later: np.ndarray, earlier: np.ndarray) -> float:
-        """The share of a score that is lost over all rows, or 0 if their scatter explains it."""
+    def _loss(self, later: np.ndarray, earlier: np.ndarray, span: float) -> float:
+        """The share of a score that is lost over all rows, or 0 if noise explains it.
+
+        One shot's score varies by at most `span`.
+        """
         whole, rows = self.shots @ earlier, len(earlier)
         if whole <= 0 or rows < 2:
             return 0.0
         kept = self.shots @ later / whole
         error = np.linalg.norm(self.shots * (later - kept * earlier)) / np.sqrt(1 - 1 / rows) / whole
+        # Rows also differ in how much they truly lose, so their scatter can exceed any shot noise.
+        error = min(error, span * np.sqrt(self.shots.sum()) / whole)
         error = max(error, 1 / self.shots.sum())  # a few rows of few shots can agree exactly
         return float(1 - kept) if 1 - kept > stdtrit(rows - 1, 1 - FALSE_ALARMS) * error else 0.0
 

@@ -35,7 +35,9 @@ def test_a_run_reports_every_row_and_measures_nothing_the_second_time(capsys):
     rows = {(row["mitigation"], row["denoised"], row["model"]): row for row in first["results"]}
     assert len(rows) == 12
     (best,) = (row for row in rows.values() if row["recommended"])
-    assert best["inner_mse"] == min(row["inner_mse"] for row in rows.values())
+    cheaper = [row for row in rows.values() if row["executions"] < best["executions"]]
+    assert all(row["mse"] > best["mse"] for row in cheaper)
+    assert best["inner_mse"] < 2 * min(row["inner_mse"] for row in rows.values())
     assert best["denoised"] and best["mse"] < rows["raw", False, "qkrr"]["mse"]
 
     counts = stored_counts("qnm.db")
@@ -157,8 +159,8 @@ def test_a_landmark_export_marks_what_was_not_measured(tmp_path):
         (AMPLITUDE + "time = 4.0", ["data.time", "Use time = 2.", "allow_ambiguous"]),
         (AMPLITUDE + "samples = 30\nvalues = [1, 2]", ["values", "Remove"]),
         (AMPLITUDE + '[measure]\nbackend = "fake_fes"', ["measure.backend", "'fake_fez'"]),
-        (AMPLITUDE + '[measure]\nbackend = "fake_armonk"', ["measure.backend", "2 connected qubits"]),
-        (AMPLITUDE + '[measure]\nbackend = "fake_kyoto"', ["measure.backend", "that work"]),
+        (AMPLITUDE + '[measure]\nbackend = "fake_armonk"', ["needs 2 qubits", "fake_armonk has 1"]),
+        (AMPLITUDE + '[measure]\nbackend = "fake_kyoto"', ["fake_kyoto", "that work"]),
         (AMPLITUDE + '[measure]\nbackend = "fake_manila"\ntiles = 9', ["measure.tiles", "at most 2"]),
         (AMPLITUDE + '[measure]\ntiles = "many"', ["measure.tiles", "integer", "auto"]),
         (AMPLITUDE + "[measure]\nzne_scales = [1, 3, 3]", ["measure.zne_scales", "[1, 3, 5]"]),
