@@ -7,14 +7,21 @@ import json
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qnm_hw
+from qnm_hw.store.database import Database
 from qnm_hw.store.schema import REVISION
 from tests.isolation import isolate
 from tests.support import query, small_job
 
 DATE = "2027-01-01T00:00:00Z"
+ANGLES = np.arange(11)[:, None] / 4
 JOBS = {
     "device": small_job(samples=3, backend="ibm_made_up", shots=32, zne_scales=[1, 3]),
     "landmarks": small_job("phase_damping", 25, backend="aer", overlap="bell", design="landmarks"),
@@ -60,6 +67,18 @@ def made_up_device(name, kind):
     )
 
 
+def kernels(db):
+    """Between them they store rounds, a noise model and anchors."""
+    circuit, noise = QuantumCircuit(1), NoiseModel()
+    circuit.ry(Parameter("x"), 0)
+    noise.add_all_qubit_quantum_error(depolarizing_error(0.02, 2), ["cx"])
+    own = {"backend": AerSimulator(noise_model=noise), "overlap": "bell", "mitigation": "zne"}
+    return [
+        qnm_hw.QuantumKernel(circuit, shots=64, db=db, **settings)
+        for settings in ({"backend": "aer", "rounds": 3}, own)
+    ]
+
+
 def write(db):
     from tests.stand_in import chip, serving
 
@@ -76,6 +95,11 @@ def write(db):
         counts = Path(folder, "counts.csv")
         counts.write_text("i,j,shots,successes\n0,0,100,97\n0,1,100,60\n1,1,100,98\n")
         qnm_hw.import_counts(counts, db, name="imported")
+    for kernel in kernels(db):
+        kernel.evaluate(ANGLES)
+    qnm_hw.note(runs["exact"].id, "a note", db)
+    with Database(db).writing() as connection:  # an input's path names this machine's folders
+        connection.exec_driver_sql("UPDATE runs SET inputs = json_replace(inputs, '$[0].path', 'counts.csv')")
     query(db, "VACUUM")
 
 

@@ -9,7 +9,7 @@ import pytest
 import qnm_hw
 from qnm_hw.store.database import Database
 from qnm_hw.store.schema import REVISION, metadata
-from tests.databases.write import JOBS
+from tests.databases.write import ANGLES, JOBS, kernels
 from tests.support import query
 
 REKEYED = {("setups", "key"), ("runs", "key")}  # a migration may change what requests are found by
@@ -49,9 +49,9 @@ def test_the_counts_give_the_overlaps_that_were_stored(original, db, tmp_path):
     stored = query(
         original, "SELECT run_id, i, j, raw, zne FROM gram_entries JOIN analyses ON id = analysis_id"
     )
-    kernels = [run for run in qnm_hw.runs(db) if run.kind == "kernel"]
-    assert [run.simulated for run in kernels] == [False, True, True, True, None]
-    for run in kernels:
+    of_jobs = [run for run in qnm_hw.runs(db) if run.kind == "kernel"]
+    assert [run.simulated for run in of_jobs] == [False, True, True, True, None]
+    for run in of_jobs:
         found = np.load(qnm_hw.export(run.id, tmp_path / "x.npz", db))
         direct = [row[1:] for row in stored if row[0] == run.id and row[2] < len(found["label"])]
         assert direct
@@ -72,3 +72,10 @@ def test_stored_jobs_keep_their_keys_so_nothing_is_bought_again(db):
 def test_stored_circuits_and_calibrations_still_run(db):
     measured = qnm_hw.runs(db)[0]
     assert qnm_hw.replay(measured.id, db, backend="fake_manila").info.executions == measured.executions
+
+
+@pytest.mark.parametrize("original", RELEASED[1:], ids=lambda path: path.stem)
+def test_stored_rounds_noise_models_and_anchors_still_serve_their_kernels(db):
+    for kernel in kernels(db):
+        assert kernel.plan(ANGLES).executions == 0
+        assert np.abs(kernel.evaluate(ANGLES) - np.cos((ANGLES - ANGLES.T) / 2) ** 2).mean() < 0.15

@@ -6,7 +6,7 @@ from typing import NotRequired, TypedDict, TypeVar
 import numpy as np
 
 from qnm_hw.learning.scores import Scores, inner_error
-from qnm_hw.learning.uncertainty import clearly_lower
+from qnm_hw.learning.uncertainty import CLEAR_RATIO, clearly_lower
 
 Errors = Mapping[str, np.ndarray]  # by `prediction_key`: one error for each state
 TIE = 1.0  # rows within this many standard errors tie: the usual one-standard-error rule
@@ -73,4 +73,12 @@ def cheapest_of_the_best(rows: Sequence[ResultRow], errors: Errors) -> ResultRow
     """
     best = errors[prediction_key(min(rows, key=inner_error))]
     tied = [row for row in rows if not clearly_lower(best, errors[prediction_key(row)], TIE)]
-    return min(tied, key=lambda row: (row["executions"], not row["denoised"], inner_error(row)))
+    chosen = min(tied, key=_cost)
+    # Chance can tie one of two equal rows and not the other. The dearer one must not win by that.
+    alike = CLEAR_RATIO * errors[prediction_key(chosen)].mean()
+    cheaper = [row for row in rows if row["executions"] < chosen["executions"]]
+    return min([chosen, *(row for row in cheaper if errors[prediction_key(row)].mean() <= alike)], key=_cost)
+
+
+def _cost(row: ResultRow) -> tuple[int, bool, float]:
+    return row["executions"], not row["denoised"], inner_error(row)
