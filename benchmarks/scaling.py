@@ -21,7 +21,7 @@ SIZES = (200, 1_500, 3_700, 10_000)
 def one_split(run: KernelRun, validation: CrossValidation) -> str:
     """The MSE of QKRR on denoised overlaps, in the first split."""
     train, test = validation.folds[0]
-    candidates = run.gram.overlaps(run.gram.mitigations[-1], denoised=True).candidates(train)
+    candidates = run.gram.overlaps(run.gram.mitigations[-1], denoised=True).candidates
     with many_small_fits():
         model = validation.trainer.fit("qkrr", candidates, validation.examples(train))
     return scientific(float(validation.trainer.errors(model.predict(test), run.labels[test]).mean()), 2)

@@ -39,7 +39,7 @@ def predict(
     """Measure new states on a run's own qubits, and apply its recommended model to their counts.
 
     Args:
-        run: A run's id, a unique prefix of it, or "last".
+        run: A run's id, a unique prefix, its name, or "last".
         values: For each state, the bath's or the circuit's parameters: a number, a list in the order of the
             result's `names`, or a dictionary by name. A data frame gives a state for each row.
             Without it, the run's own unlabelled samples are predicted, and nothing is measured.
@@ -128,7 +128,7 @@ def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) 
     """Apply a run's recommended model to states that were measured elsewhere. No QPU time is used.
 
     Args:
-        run: A run's id, a unique prefix of it, or "last". Its test must touch one system qubit alone.
+        run: A run's id, a unique prefix, its name, or "last". Its test must touch one system qubit alone.
         states: A file of Bloch vectors or tomography counts at the run's times.
         db: The database.
 
