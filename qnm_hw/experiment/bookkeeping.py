@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from qnm_hw.errors import QnmError
 from qnm_hw.kernel.stored import KERNEL, KernelRun
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.finishing import finish
 from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.tracking import Tracker
+from qnm_hw.measure.manager import finish
 from qnm_hw.measure.status import RunStatus
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Measure, validated

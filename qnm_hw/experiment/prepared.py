@@ -13,7 +13,7 @@ from qnm_hw.kernel.stored import KERNEL
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import store_request
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import MeasuredCircuit, Request

@@ -13,7 +13,7 @@ from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL, choose_backend, fake_name
 from qnm_hw.measure.budget.cost import job_seconds
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import create_run
 from qnm_hw.measure.request import Compiled
 from qnm_hw.spec import Measure

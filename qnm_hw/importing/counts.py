@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.prediction.result import Predictions
 from qnm_hw.experiment.results.analysis import analyse
@@ -34,7 +35,6 @@ from qnm_hw.store.setups import latest_setup_id
 from qnm_hw.work import Counts, Piece, Pub, Setup
 
 DEFAULT_OVERLAP = "inversion"
-LONGEST_NAME = 200  # as in a job file
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -110,7 +110,7 @@ def import_counts(
         backend, origin = export.backend, export.simulated
 
     settings = {
-        "name": name or path.stem[:LONGEST_NAME],
+        "name": name or path.stem[: limits.NAME_CHARACTERS],
         "data": {"imported": path.name},
         "measure": {"overlap": overlap or DEFAULT_OVERLAP},
         "learn": {"flips": flips},

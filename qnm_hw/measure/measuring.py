@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
-from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.manager import finish
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import Compiled, Request
 from qnm_hw.measure.summary import LONG_SIMULATION

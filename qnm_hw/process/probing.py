@@ -9,7 +9,7 @@ import numpy as np
 
 from qnm_hw.errors import InputError
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.finishing import finish
+from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import store_request
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import MeasuredCircuit, Request

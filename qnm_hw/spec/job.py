@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field
 
+from qnm_hw import limits
 from qnm_hw.spec.base import Seed, Table, read_toml, validated
 from qnm_hw.spec.data import Data
 from qnm_hw.spec.learn import Learn
@@ -17,7 +18,7 @@ class Job(Table):
 
     place = "at the top, above the first table"
 
-    name: Annotated[str, Field(max_length=200)] = ""
+    name: Annotated[str, Field(max_length=limits.NAME_CHARACTERS)] = ""
     seed: Seed = 7
     data: Data = Field(default={}, validate_default=True)
     measure: Measure = Measure()
