@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.spec import Measure
@@ -22,7 +23,6 @@ from qnm_hw.store.runs import (
 )
 from qnm_hw.text import duration, listed, origin
 
-NAME_LENGTH = 200  # as in a job file
 NOTE_LENGTH = 10_000
 SHOWN_NOTE = 60  # characters; `--json` and the report give all
 SHOWN_ITEMS = 4  # of a setting that is a list
@@ -116,9 +116,10 @@ def rename(run: str, name: str, db: str | Path = DEFAULT_PATH) -> RunInfo:
         InputError: There is no such run, or the name is empty, too long, or "last".
     """
     name = name.strip()
-    if not 0 < len(name) <= NAME_LENGTH or name.lower() == LAST:
+    if not 0 < len(name) <= limits.NAME_CHARACTERS or name.lower() == LAST:
         raise InputError(
-            f"A run cannot be named {name!r:.60}. Use 1 to {NAME_LENGTH} characters, but not 'last'."
+            f"A run cannot be named {name!r:.60}. Use 1 to {limits.NAME_CHARACTERS} characters, "
+            "but not 'last'."
         )
     store = Database(db, create=False)
     return describe_run(store, find_run(store, run), name=name)
