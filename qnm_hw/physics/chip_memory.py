@@ -1,0 +1,39 @@
+"""What the qubits of a chip do while they idle: a probe measures it, and the simulator replays it.
+
+Signs are those of the Ramsey coherence <X> + i<Y>. A frequency f multiplies it by exp(2πi f t), as the gate
+rz(2π f t) does.
+"""
+
+from dataclasses import dataclass, field
+from math import inf
+
+
+@dataclass(frozen=True)
+class Defect:
+    """A two-level system that starts in its ground state, and exchanges an excitation with one qubit."""
+
+    coupling_khz: float  # on resonance, the qubit's |1> survives as cos²(2π coupling t)
+    detuning_khz: float = 0.0  # its frequency less the qubit's
+    t1_us: float = inf  # of its own excitation; it has no other dephasing
+
+
+@dataclass(frozen=True)
+class QubitMemory:
+    """One idle qubit. Its frequency is fixed during a shot, and varies from one shot to the next."""
+
+    t1_us: float  # without the exchange with a defect
+    t2_us: float  # the part without memory, which an echo leaves; at most 2 T1
+    detuning_khz: float = 0.0  # the mean frequency, with all neighbours in |0>
+    splitting_khz: float = 0.0  # between two equally likely frequencies: a factor cos(π splitting t)
+    spread_khz: float = 0.0  # the standard deviation of slow Gaussian noise: exp(-(2π spread t)² / 2)
+    defect: Defect | None = None
+    misread: tuple[float, float] | None = None  # the chances to misread a 0 and a 1, if they were measured
+
+
+@dataclass(frozen=True)
+class ChipMemory:
+    """The qubits and couplers that are known. The device's calibration stands in for the others."""
+
+    qubits: dict[int, QubitMemory] = field(default_factory=dict)
+    # By (lower qubit, higher qubit): what is added to either one's frequency while the other is in |1>.
+    zz_khz: dict[tuple[int, int], float] = field(default_factory=dict)
