@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qnm_hw.process import verdict as verdicts
-from qnm_hw.process.curves import Curve
+from qnm_hw.process.curves import Curve, curve_of
 from qnm_hw.process.direct_fit import DirectFit, direct_fits
 from qnm_hw.process.fitting import BIAS
 from qnm_hw.process.kernel_model import kernel_estimate
 from qnm_hw.process.posterior import draw_curves
+from qnm_hw.process.series import Series
 from qnm_hw.process.verdict import LEAST_CONTRAST, LEAST_MEASURE, Revival
 from qnm_hw.process.window import rises
 from qnm_hw.progress import progress_bar
@@ -90,8 +91,9 @@ class CurveEstimate:
         return f"{self.name!r}: N = {self.non_markovianity:.2f} ({self.interval_text}), {self.verdict}"
 
 
-def assess(curves: list[Curve]) -> list[CurveEstimate]:
+def assess(series: list[Series]) -> list[CurveEstimate]:
     """Estimate each curve, on all cores if there are many. The same curve always gets the same answer."""
+    curves = [curve_of(each) for each in series]
     if len(curves) <= _CURVES_A_TASK:
         return _assess_together(curves)
     from joblib import Parallel, cpu_count, delayed

@@ -1,7 +1,7 @@
 """Files of curves: counts, Bloch vectors or distances at several times, for one series or many."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
@@ -10,10 +10,10 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.process.series import BASES, PREPARATIONS, Readings, Series, shot_noise
 from qnm_hw.reading import CsvTable, read_table
 
-PREPARATIONS = ("+", "-", "+i", "-i", "0", "1")
-BASES = ("X", "Y", "Z")
+SEQUENCES = ("ramsey", "echo")
 KET_MARKS = "|>⟩"  # a state may be written as |+>
 # Noise and readout correction carry a value a little past 1, but not this far.
 _LARGEST_VALUE = 1.5
@@ -23,28 +23,6 @@ _UNSTATED_ERROR = 0.1  # by which repeats are judged if the file gives no errors
 _TIME_HEADER = re.compile(r"time(?:[\s_\-/(\[]+(?:in[\s_])?([^)\]]*)[)\]]?)?", re.IGNORECASE)
 _VALUE_COLUMNS = ("prepared", "basis", "shots", "ones", "x", "y", "z", "distance", "stderr")
 _FORMS = "prepared, basis, shots and ones; or x and y; or distance"
-
-
-class Readings(NamedTuple):
-    """Values and their standard errors, with a row for each time.
-
-    Both are NaN for what was not measured. The errors are NaN throughout if the file gives none.
-    """
-
-    values: np.ndarray
-    stderr: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """All that was measured of one process: Bloch vectors, or else a distance."""
-
-    name: str
-    times: np.ndarray  # distinct and rising
-    unit: str = ""  # of the times, as the header gives it
-    bloch: dict[str, Readings] = field(default_factory=dict)  # by prepared state; columns x, y and z
-    distance: Readings | None = None
-    simulated: bool = False  # a column of that name says so, as in an exported probe
 
 
 class _Cells(NamedTuple):
@@ -85,42 +63,41 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
     names, members = _series_of_rows(table, row_by_row=timeless and "ones" not in table)
     is_distance = "ones" not in table and "x" not in table and "distance" in table
     cells = _distances(table) if is_distance else _components(table)
+    sequences = _choices(table, "sequence", SEQUENCES) if "sequence" in table else 0
+    parts = 2 * members + sequences  # each series has a part without an echo, and may have one with it
 
-    # A point is one time of one series.
+    # A point is one time of one part.
     distinct_times, time_of_row = np.unique(times, return_inverse=True)
-    points, point_of_row = np.unique(members * len(distinct_times) + time_of_row, return_inverse=True)
-    edges = np.searchsorted(points, np.arange(len(names) + 1) * len(distinct_times))
+    points, point_of_row = np.unique(parts * len(distinct_times) + time_of_row, return_inverse=True)
+    edges = np.searchsorted(points, np.arange(2 * len(names) + 1) * len(distinct_times))
     if (sizes := np.diff(edges)).max() > limits.CURVE_TIMES:
         raise InputError(
-            f"{table.path}: {names[sizes.argmax()]!r} has {sizes.max():,} times; the limit is "
+            f"{table.path}: {names[sizes.argmax() // 2]!r} has {sizes.max():,} times; the limit is "
             f"{limits.CURVE_TIMES:,}. Average neighbouring times, or name each curve in a column 'series'."
         )
     values, stderr = _pooled(table, cells, point_of_row, len(points))
-    simulated = np.bincount(members, _simulated_rows(table)).astype(bool).tolist()
+    simulated = np.bincount(members, _marked(table, "simulated")) > 0
+    shuffled = np.bincount(members, ~_marked(table, "shuffled")) == 0
 
-    series = []
-    for name, start, end, made_up in zip(names, edges[:-1], edges[1:], simulated, strict=True):
-        own_times = distinct_times[points[start:end] % len(distinct_times)]
+    def series_of(part: int) -> Series:
+        own, member = slice(edges[part], edges[part + 1]), part // 2
+        own_times = distinct_times[points[own] % len(distinct_times)]
+        series = Series(
+            names[member], own_times, unit, simulated=bool(simulated[member]), shuffled=bool(shuffled[member])
+        )
         if is_distance:
-            distance = Readings(values[start:end, 0, 0], stderr[start:end, 0, 0])
-            series.append(Series(name, own_times, unit, distance=distance, simulated=made_up))
-            continue
+            return replace(series, distance=Readings(values[own, 0, 0], stderr[own, 0, 0]))
         bloch = {
-            prepared: Readings(values[start:end, k], stderr[start:end, k])
+            prepared: Readings(values[own, k], stderr[own, k])
             for k, prepared in enumerate(PREPARATIONS)
-            if np.isfinite(values[start:end, k]).any()
+            if np.isfinite(values[own, k]).any()
         }
-        series.append(Series(name, own_times, unit, bloch, simulated=made_up))
-    return series
+        return replace(series, bloch=bloch)
 
-
-def shot_noise(expectation: np.ndarray, shots: np.ndarray | float) -> np.ndarray:
-    """The standard error of a mean of outcomes ±1.
-
-    Two shots of each outcome are added, as Agresti and Coull do, so that it is never zero.
-    """
-    shrunk = np.clip(expectation, -1, 1) * shots / (shots + 4)
-    return np.sqrt((1 - shrunk**2) / shots)
+    return [
+        replace(series_of(part), echo=series_of(part + 1) if sizes[part + 1] else None)
+        for part in range(0, len(sizes), 2)
+    ]
 
 
 def _time_column(table: CsvTable) -> tuple[str, str]:
@@ -155,10 +132,11 @@ def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.nd
     return list(names), members
 
 
-def _simulated_rows(table: CsvTable) -> np.ndarray:
-    if "simulated" not in table:
+def _marked(table: CsvTable, column: str) -> np.ndarray:
+    """Which rows say "true" in an optional column."""
+    if column not in table:
         return np.zeros(len(table), dtype=bool)
-    return np.array([cell.casefold() in ("true", "1") for cell in table.text("simulated")])
+    return np.array([cell.casefold() in ("true", "1") for cell in table.text(column)])
 
 
 def _distances(table: CsvTable) -> _Cells:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.process.curve_files import Readings, Series
+from qnm_hw.process.series import Readings, Series
 
 FEWEST_TIMES = 3
 _LEAST_ERROR = 1e-3  # no curve is trusted more closely than this

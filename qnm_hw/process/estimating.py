@@ -12,7 +12,6 @@ from qnm_hw.errors import InputError
 from qnm_hw.files import check_output
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.curve_files import read_series
-from qnm_hw.process.curves import curve_of
 from qnm_hw.process.verdict import NO_REVIVAL
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import listed
@@ -75,10 +74,10 @@ def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
         plot = check_output(plot, [path])
     every_series = read_series(path)
     try:
-        curves = [curve_of(series) for series in every_series]
+        rows = assess(every_series)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    result = Estimate(path.name, assess(curves), plot, any(series.simulated for series in every_series))
+    result = Estimate(path.name, rows, plot, any(series.simulated for series in every_series))
     if plot is not None:
         plotting.save(result.figure(), plot, [path])
     return result

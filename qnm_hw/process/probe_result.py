@@ -9,10 +9,9 @@ import numpy as np
 
 from qnm_hw.device import Device
 from qnm_hw.process.assessment import CurveEstimate, assess
-from qnm_hw.process.curve_files import BASES, Readings, Series, shot_noise
-from qnm_hw.process.curves import curve_of
 from qnm_hw.process.estimating import series_table
 from qnm_hw.process.probe_circuits import SETTINGS, probed_in
+from qnm_hw.process.series import BASES, Readings, Series, shot_noise
 from qnm_hw.process.verdict import UNDECIDED
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import Database
@@ -61,7 +60,7 @@ class ProbeResult(Tabular):
             return replace(result, notes=(f"Not finished. Go on with {db.command('resume', run.id)}.",))
         counts = _counts(db, run, device.target.dt)
         series = {qubit: _series(rows) for qubit, rows in counts.groupby("qubit")}
-        estimates = assess([curve_of(each) for each in series.values()])
+        estimates = assess(list(series.values()))
         notes = (
             f"The counts are from {run.created[:16].replace('T', ' ')} UTC or later; --new measures again.",
             f"{db.command('report', run.id)} shows the map of the chip, the curves and every qubit.",
@@ -155,4 +154,4 @@ def _series(rows: pd.DataFrame) -> Series:
     values[..., :2] = 1 - 2 * ones / shots
     stderr[..., :2] = shot_noise(values[..., :2], shots)
     bloch = {prepared: Readings(values[:, k], stderr[:, k]) for k, prepared in enumerate("+-")}
-    return Series(f"q{rows['qubit'].iloc[0]}", times, "us", bloch)
+    return Series(f"q{rows['qubit'].iloc[0]}", times, "us", bloch, shuffled=True)

@@ -86,3 +86,15 @@ def test_two_qubits_are_never_pooled_into_one_curve(tmp_path):
     assert [series.name for series in found] == ["monday 3", "monday 4"]
     with pytest.raises(InputError, match="line 2: another row"):
         read_series(write(tmp_path, rows, "series,device,time,x,y"))
+
+
+def test_rows_with_an_echo_are_kept_apart_and_a_file_may_say_that_it_was_shuffled(tmp_path):
+    rows = [
+        ("a", 2, "ramsey", 0.5, 0, "true"),
+        ("a", 2, "Echo", 0.9, 0, "true"),
+        ("b", 2, "ramsey", 1, 0, ""),
+    ]
+    first, second = read_series(write(tmp_path, rows, "series,time_ms,sequence,x,y,shuffled"))
+    assert (first.bloch["+"].values[0, 0], first.echo.bloch["+"].values[0, 0]) == (0.5, 0.9)
+    assert (first.shuffled, second.shuffled, second.echo) == (True, False, None)
+    assert first.times_us.tolist() == [2000]

@@ -17,7 +17,8 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE
 from qnm_hw.learning.likeness import NEIGHBOURS, Likeness, Profiles
 from qnm_hw.learning.training import Model
-from qnm_hw.process.curve_files import Series, read_series
+from qnm_hw.process.curve_files import read_series
+from qnm_hw.process.series import Series
 from qnm_hw.work import used_columns
 
 SAME_TIME = 1e-3  # as a share, so that a time with four digits matches

@@ -1,0 +1,51 @@
+"""What was measured of one process, whether it comes from a file or from a probe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+PREPARATIONS = ("+", "-", "+i", "-i", "0", "1")
+BASES = ("X", "Y", "Z")
+_MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "μs": 1.0, "ns": 1e-3, "ps": 1e-6}
+
+
+class Readings(NamedTuple):
+    """Values and their standard errors, with a row for each time.
+
+    Both are NaN for what was not measured. The errors are NaN throughout if the file gives none.
+    """
+
+    values: np.ndarray
+    stderr: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """All that was measured of one process: Bloch vectors, or else a distance."""
+
+    name: str
+    times: np.ndarray  # distinct and rising
+    unit: str = ""  # of the times, as the header gives it
+    bloch: dict[str, Readings] = field(default_factory=dict)  # by prepared state; columns x, y and z
+    distance: Readings | None = None
+    simulated: bool = False
+    shuffled: bool = False  # times and bases were measured in random order, so drift acts on all alike
+    echo: Series | None = None  # what was measured with a π pulse half way through the wait
+
+    @property
+    def times_us(self) -> np.ndarray | None:
+        """The times in microseconds, or None if their unit is unknown."""
+        factor = _MICROSECONDS.get(self.unit.strip().casefold())
+        return None if factor is None else self.times * factor
+
+
+def shot_noise(expectation: np.ndarray, shots: np.ndarray | float) -> np.ndarray:
+    """The standard error of a mean of outcomes ±1.
+
+    Two shots of each outcome are added, as Agresti and Coull do, so that it is never zero.
+    """
+    shrunk = np.clip(expectation, -1, 1) * shots / (shots + 4)
+    return np.sqrt((1 - shrunk**2) / shots)
