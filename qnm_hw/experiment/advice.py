@@ -76,6 +76,10 @@ def rehearsals(prepared: PreparedJob, plan: Plan, target_mse: float) -> list[Reh
     if not 0 < target_mse < np.inf:
         raise InputError(f"--target-mse: {target_mse} is not allowed. Give a number above 0, such as 1e-5.")
     require_trainable(prepared.dataset.labels)
+    if prepared.dataset.classes:
+        raise InputError(
+            "--target-mse: a classifier has no MSE. Sweep qpu_seconds on a fake_* backend instead."
+        )
     summary = plan.summary()
     if summary.backend == EXACT:
         raise InputError("--target-mse: exact takes no QPU time. Name a device, or a fake_* backend.")

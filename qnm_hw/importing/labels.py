@@ -11,21 +11,11 @@ from qnm_hw.errors import InputError
 from qnm_hw.importing.names import read_names
 from qnm_hw.importing.pairs import Pairs
 from qnm_hw.reading import CsvTable, read_table
+from qnm_hw.reading.labels import Labels
 
 SAMPLE_COLUMNS = ("sample", "i", "id", "name", "index")
 LABEL_COLUMNS = ("label", "labels", "y", "class")
 INLINE_COLUMNS = ("label_i", "label_j")
-# Whole numbers are classes when there are at most as many as digits, and they come up again and again.
-MOST_NUMBERED_CLASSES = 10
-SAMPLES_FOR_EACH_CLASS = 3
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """A label for each state, NaN where there is none."""
-
-    values: np.ndarray  # for classes, the place in `classes`
-    classes: list[str] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,27 +41,11 @@ def read_labels(pairs: Pairs, path: str | Path | None, classes: bool | None) -> 
     cells = _inline(pairs) if path is None else _in_file(pairs, path)
     if not cells.columns:
         return Labels(np.full(len(pairs.names), np.nan))
-    table = cells.table
-    text = np.column_stack([table.text(column) for column in cells.columns])
-    numbers = np.column_stack([table.floats(column) for column in cells.columns])
-    given, is_number = text != "", np.isfinite(numbers)
-    # A few words among numbers are mistakes, unless the user says that these are classes.
-    if (given & ~is_number).any() and (classes or (classes is None and not is_number.any())):
-        names = np.unique(text[given].astype(str))
-        places = np.where(given, np.searchsorted(names, text.astype(str)), np.nan)
-        return Labels(_for_each_state(pairs, cells, places, text), names.tolist())
-
-    numbers = np.column_stack([table.numbers(column, allow_empty=True) for column in cells.columns])
-    values = _for_each_state(pairs, cells, numbers, text)
-    known = values[np.isfinite(values)]
-    distinct = np.unique(known)
-    if classes is None:
-        is_few = 2 <= len(distinct) <= min(MOST_NUMBERED_CLASSES, len(known) / SAMPLES_FOR_EACH_CLASS)
-        classes = is_few and bool((distinct == np.rint(distinct)).all())
-    if not classes or not len(known):
-        return Labels(values)
-    places = np.where(np.isfinite(values), np.searchsorted(distinct, values), np.nan)
-    return Labels(places, [f"{value:.15g}" for value in distinct])
+    found = Labels.read(cells.table, cells.columns, classes)
+    text = np.column_stack([cells.table.text(column) for column in cells.columns])
+    return Labels(_for_each_state(pairs, cells, found.values, text), found.classes).with_numbered_classes(
+        classes
+    )
 
 
 def _inline(pairs: Pairs) -> _Cells:

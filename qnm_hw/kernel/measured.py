@@ -156,7 +156,8 @@ def design_identity(arrays: Mapping[str, np.ndarray]) -> str:
     for name in ("parameter", "label"):
         mantissa, exponent = np.frexp(arrays[name])
         rounded += [mantissa.round(LABEL_DIGITS), exponent]
-    return digest(arrays["values"], *rounded, len(arrays["landmarks"]))
+    classes = arrays["classes"].tolist() if "classes" in arrays else []
+    return digest(arrays["values"], *rounded, len(arrays["landmarks"]), *classes)
 
 
 def _kept_checks(earlier: list[Design], values: np.ndarray) -> np.ndarray:

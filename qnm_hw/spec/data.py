@@ -43,6 +43,8 @@ class Data(Table):
     table: Path | None = None
     imported: str | None = None  # the counts file of a run that `qnm import` made
     label: str = "label"
+    classes: Flag | None = None  # by default, text and a few whole numbers are classes
+    scale: Annotated[Positive, Field(le=LARGEST)] = 1.0  # multiplies the table's features: the bandwidth
     system_qubits: tuple[Annotated[int, Field(strict=True, ge=0)], ...] | None = None
 
     @property
@@ -103,7 +105,7 @@ class Data(Table):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = {key for key in self.model_fields_set if getattr(self, key) is not None}
-        own = given & {"circuit", "table", "label", "system_qubits"}
+        own = given & {"circuit", "table", "label", "classes", "scale", "system_qubits"}
         if own and (built_in := given - own):
             raise ValueError(
                 f"{min(built_in)} describes a built-in channel and {min(own)} a circuit of your own. "

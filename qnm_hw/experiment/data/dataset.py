@@ -33,11 +33,13 @@ class Dataset:
     baths: BathFamily | None = None
     # What predictions need to know about each bath, and cannot work out from the stored job.
     bath_arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    classes: list[str] | None = None  # if there are any, the labels are places in this list
 
     @property
     def arrays(self) -> dict[str, np.ndarray]:
         """What a run stores beside its states and labels."""
-        return {"parameter_names": np.array(self.names), **self.bath_arrays}
+        classes = {"classes": np.array(self.classes)} if self.classes else {}
+        return {"parameter_names": np.array(self.names), **classes, **self.bath_arrays}
 
     @property
     def system_family(self) -> StateFamily:
@@ -105,8 +107,10 @@ def _own_dataset(data: Data, circuit_file: Path, table_file: Path) -> Dataset:
     circuit = read_circuit(circuit_file)
     family = StateFamily.of(circuit, data.system_qubits)
     names = tuple(parameter.name for parameter in circuit.parameters)
-    values, labels = read_samples(table_file, names, data.label if "label" in data.model_fields_set else None)
-    return Dataset(family, _as_given(values), family.encoded(values)[:, None], labels, names=names)
+    label = data.label if "label" in data.model_fields_set else None
+    features, labels = read_samples(table_file, names, label, data.classes)
+    values = family.encoded(data.scale * features)[:, None]
+    return Dataset(family, _as_given(features), values, labels.values, names=names, classes=labels.classes)
 
 
 def _family_dataset(job: Job, baths: BathFamily) -> Dataset:

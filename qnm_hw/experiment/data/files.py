@@ -15,6 +15,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.files import read_file
 from qnm_hw.progress import log
 from qnm_hw.reading import column_key, match_columns, read_table
+from qnm_hw.reading.labels import Labels
 from qnm_hw.text import listed
 
 QPY_MAGIC = b"QISKIT"
@@ -84,10 +85,12 @@ def _number_gate_arguments(program: Any) -> None:
                 Renamer().visit(node, names)
 
 
-def read_samples(path: Path, names: Sequence[str], label: str | None) -> tuple[np.ndarray, np.ndarray]:
+def read_samples(
+    path: Path, names: Sequence[str], label: str | None, classes: bool | None
+) -> tuple[np.ndarray, Labels]:
     """Read the values of a circuit's parameters, shaped (samples, names), and the samples' labels.
 
-    Without `label`, the table need not have any, and they are NaN.
+    Without `label`, the table need not have any, and they are NaN. Without `classes`, the labels decide it.
     """
     table = read_table(path, [*names, label or "label"])
     if not 2 <= len(table) <= limits.SAMPLES:
@@ -97,7 +100,16 @@ def read_samples(path: Path, names: Sequence[str], label: str | None) -> tuple[n
     if unused := [repr(name) for name in table.headers if column_key(name) not in {*columns, label}]:
         remedy = "" if label else ' To train on one, add label = "NAME" under [data].'
         log.warning("%s: columns not used: %s.%s", path.name, listed(unused), remedy)
-    labels = table.numbers(label, allow_empty=True) if label else np.full(len(table), np.nan)
-    if label and (empty := np.isnan(labels)).any():
+    if label is None:
+        return table.matrix(columns), Labels(np.full(len(table), np.nan))
+    cells = Labels.read(table, [label], classes)
+    labels = Labels(cells.values[:, 0], cells.classes).with_numbered_classes(classes)
+    if (empty := np.isnan(labels.values)).any():
         log.warning("%s has no label.", table.where(int(empty.argmax())))
+    spellings = {name.casefold(): name for name in labels.classes or ()}
+    if not classes and (others := [name for name in labels.classes or () if name not in spellings.values()]):
+        raise InputError(
+            f"{path} has the labels {others[0]!r:.60} and {spellings[others[0].casefold()]!r:.60}. "
+            "Spell them alike or, if they are two classes, add classes = true under [data]."
+        )
     return table.matrix(columns), labels

@@ -165,8 +165,6 @@ def predict_unlabelled(run: KernelRun) -> Predictions | None:
     arrays = run.record.arrays
     names = () if "sample" in arrays else tuple(arrays["parameter_names"].tolist())
     rows = record.rows(arrays.get("sample", run.parameter)[unlabelled].tolist(), evidence)
-    if classes := result.classes:
-        rows = [row | {"prediction": classes[int(row["prediction"])], "interval": None} for row in rows]
     return Predictions(run.info, record.title, rows, names)
 
 

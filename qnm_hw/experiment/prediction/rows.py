@@ -25,6 +25,7 @@ class TrackRecord:
     held_out: np.ndarray  # (repeats, samples)
     labels: np.ndarray
     classes: np.ndarray | None  # which samples are non-Markovian, where that is known
+    class_names: Sequence[str]  # empty unless the model is a classifier
 
     @classmethod
     def of(cls, run: KernelRun) -> "TrackRecord":
@@ -36,12 +37,16 @@ class TrackRecord:
         if classes is None and (baths := run.job.data.baths):
             classes = baths.classes(run.parameter, run.labels)
         held_out = result.predictions[prediction_key(best)][:, labelled]
-        return cls(describe(best), best["mitigation"], held_out, run.labels[labelled], classes)
+        return cls(
+            describe(best), best["mitigation"], held_out, run.labels[labelled], classes, result.classes
+        )
 
     def rows(
         self, values: Sequence[Any], evidence: Evidence, outside: np.ndarray | None = None
     ) -> list[Prediction]:
         """Write a row for each state. `outside` marks the values that lie outside the training ranges."""
+        if self.class_names:
+            return self._class_rows(values, evidence)
         predictions, (low, high) = evidence.predictions, self._intervals(evidence)
         verdict = np.full(len(predictions), None)
         if self.classes is not None:
@@ -70,6 +75,20 @@ class TrackRecord:
                 row.update({"prediction": float(predictions[k]), "interval": interval, "verdict": verdict[k]})
             rows.append(row)
         return rows
+
+    def _class_rows(self, values: Sequence[Any], evidence: Evidence) -> list[Prediction]:
+        return [
+            Prediction(
+                value=value,
+                prediction=self.class_names[int(number)],
+                interval=None,
+                verdict=None,
+                reason=UNLIKE if unlike else None,
+            )
+            for value, number, unlike in zip(
+                values, evidence.predictions, evidence.likeness.unlike, strict=True
+            )
+        ]
 
     def _intervals(self, evidence: Evidence) -> np.ndarray:
         """Give the lower ends, then the upper ones."""

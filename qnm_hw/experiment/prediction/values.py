@@ -69,7 +69,7 @@ def _from_values(run: KernelRun, values: Any, function: Formula | None) -> NewSt
     points = _points(values, names)
     given = (points[:, 0] if len(names) == 1 else points).tolist()
     if baths is None:
-        return NewStates(given, tuple(names), family_of(run).encoded(points)[:, None])
+        return NewStates(given, tuple(names), family_of(run).encoded(run.job.data.scale * points)[:, None])
     baths.check(points, "VALUE")
     angles = _angles(run, baths.coherence(points, run.job.data.times), "The bath")
     low, high = baths.bounds

@@ -24,24 +24,31 @@ from qnm_hw.report.plotting import (
 from qnm_hw.text import origin
 
 # Keys that make a logarithmic axis, in order of preference.
-AMOUNTS = {"qpu_seconds": "QPU time budget (s)", "shots": "Shots per circuit", "samples": "Samples"}
+AMOUNTS = {
+    "qpu_seconds": "QPU time budget (s)",
+    "shots": "Shots per circuit",
+    "samples": "Samples",
+    "scale": "Scale of the features",
+}
+ACCURACY = "Test accuracy"
 MOST_CURVES = 14  # each of the palette's colours, solid and dashed
 Row = Mapping[str, Any]  # of `SweepResult.rows`
 Looks = Mapping[str, tuple[str, str]]  # from a score's key to its title and colour
-SCORES: Looks = {
-    "raw_mse": ("Raw overlaps", VERMILION),
-    "mse": ("Recommended model", BLUE),
-    "baseline_mse": ("Classical baseline", GREEN),
+MODELS: Looks = {  # by the prefix of their scores
+    "raw_": ("Raw overlaps", VERMILION),
+    "": ("Recommended model", BLUE),
+    "baseline_": ("Projected kernel", GREEN),
 }
 
 
 def sweep_figure(swept: Sequence[str], rows: Sequence[Row]) -> Plot:
     """Draw curves against the budget where one was swept, and otherwise a line for each setting."""
     varied = [key for key in swept if len({value_text(row[key]) for row in rows}) > 1]
-    scores = {key: look for key, look in SCORES.items() if any(row.get(key) for row in rows)}
-    quantity = "Test MSE"
+    score, quantity = ("accuracy", ACCURACY) if "accuracy" in rows[0] else ("mse", "Test MSE")
+    looks = {prefix + score: look for prefix, look in MODELS.items()}
+    scores = {key: look for key, look in looks.items() if any(row.get(key) for row in rows)}
     if not scores:
-        scores, quantity = {"raw_gram_rmse": SCORES["raw_mse"]}, "Gram RMSE"
+        scores, quantity = {"raw_gram_rmse": MODELS["raw_"]}, "Gram RMSE"
     source = ", ".join(dict.fromkeys(origin(row["backend"], row["simulated"]) for row in rows))
     source += ". Mean and standard error"
     if "seed" in varied:
@@ -81,9 +88,9 @@ def _pooled(groups: Sequence[Sequence[Row]], score: str) -> tuple[np.ndarray, np
     return means, errors
 
 
-def _logarithmic(axes: Axes, axis: str) -> None:
+def _scale_axis(axes: Axes, axis: str, quantity: str) -> None:
     drawn = getattr(axes.dataLim, f"{axis}max")
-    axes.set(**{f"{axis}scale": "log" if drawn > 0 else "linear"})
+    axes.set(**{f"{axis}scale": "log" if drawn > 0 and quantity != ACCURACY else "linear"})
     axes.grid(color="#e8e8e8")
 
 
@@ -102,7 +109,7 @@ def _curves(curves: dict[str, list[Row]], amount: str, scores: Looks, quantity: 
             axes.set(title=title, xlabel=AMOUNTS[amount], xscale="log")
             axes.set_xticks(amounts, map(value_text, amounts))
             axes.xaxis.set_minor_locator(NullLocator())
-            _logarithmic(axes, "y")
+            _scale_axis(axes, "y", quantity)
         row[0].set_ylabel(quantity)
         letter_panels(row)
         if legend_rows:
@@ -118,6 +125,6 @@ def _lines(groups: dict[str, list[Row]], scores: Looks, quantity: str, source: s
             axes.errorbar(mean, place, xerr=stderr, fmt=MARKERS[number], color=colour, label=title, capsize=2)
         axes.set_yticks(range(len(groups)), [name or "all cells" for name in groups])
         axes.set(xlabel=quantity, ylabel="Setting", ylim=(len(groups) - 0.5, -0.5))
-        _logarithmic(axes, "x")
+        _scale_axis(axes, "x", quantity)
         figure.legend(loc="outside upper center", ncols=len(scores))
     return figure
