@@ -35,6 +35,8 @@ def objection(chip, request, program, options):
     """Why the service would refuse the job, if it would."""
     tags, delay = request.get("tags", []), options.execution.rep_delay
     least, most = chip.configuration["rep_delay_range"]
+    if chip.configuration["processor_type"]["family"] == "Heron":
+        least = 20
     if executions(program) > MOST_EXECUTIONS or request.get("cost", 0) > LONGEST_JOB:
         return "The job is over the limit of executions or time."
     if len(tags) > 5 or any(len(tag) > 86 for tag in tags):
@@ -49,14 +51,14 @@ def objection(chip, request, program, options):
     return None
 
 
-def qpu_seconds(chip, program, options, beside_reset, each_circuit):
-    """The guide's formula, and two costs that it leaves out: for each execution, and for each circuit."""
+def qpu_seconds(chip, program, options, beside_reset, each_circuit, each_job):
+    """The guide's formula, with the costs that users' bills show for an execution, a circuit and a job."""
     delay = options.execution.rep_delay
     if delay is None:
         delay = chip.configuration["default_rep_delay"] * 1e-6
     listed = chip.target["reset"][0,] if "reset" in chip.target else None
     reset = listed.duration if listed else 0.0
-    seconds = 2.0
+    seconds = each_job
     for item in program.items:
         execution = delay + reset + beside_reset + item.circuit.estimate_duration(chip.target)
         seconds += item.size() * (each_circuit + program.shots * execution)

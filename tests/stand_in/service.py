@@ -122,7 +122,7 @@ class Service:
         self.reports_seconds = True  # False removes the fields that IBM has announced it will remove
         self.units_a_second = 1 / 60
         self.billing_factor = 1.0
-        self.beside_reset, self.each_circuit = 5e-6, 0.0  # seconds; see rules.qpu_seconds
+        self.beside_reset, self.each_circuit, self.each_job = 7e-6, 2e-3, 3.0  # see rules.qpu_seconds
         self.queue_seconds, self.run_seconds, self.accounting_seconds = 0.5, 0.4, 0.0
         self.expired_status = "Failed"  # the guides also say "Cancelled"
         self.listing_lag = 30.0
@@ -244,7 +244,9 @@ class Service:
         chip, (program, options) = self.chip(request["backend"]), decode(request["params"])
         if objection := rules.objection(chip, request, program, options):
             raise HttpError(400, objection)
-        seconds = rules.qpu_seconds(chip, program, options, self.beside_reset, self.each_circuit)
+        seconds = rules.qpu_seconds(
+            chip, program, options, self.beside_reset, self.each_circuit, self.each_job
+        )
         seconds *= self.billing_factor
         limit = request.get("cost", rules.LONGEST_JOB)
         fate = self.fates.popleft() if self.fates else None

@@ -19,13 +19,14 @@ if TYPE_CHECKING:
 
     from qnm_hw.device import Device
 
-JOB_OVERHEAD_SECONDS = 2.0  # from the guide
+# One user's bills from ibm_phoenix exceed the executions' time by about this much for a job, and for each
+# circuit. The guide gives 2 s and nothing.
+JOB_OVERHEAD_SECONDS, CIRCUIT_SECONDS = 3.0, 2e-3
 QUICK_RULE_SECONDS = 0.00035  # the guide's rule for one execution, where no device gives its timings
 USUAL_REP_DELAY_MICROSECONDS = 250.0  # "on most backends", says the guide
 # Users report 5 to 10 µs for the initialisation, of which the device's `reset` explains 0.4 to 2.7 µs.
 BESIDE_RESET_SECONDS = 7e-6
-# An assumption. The guide charges nothing for a circuit, and the devices' CLOPS leave room for 2 ms.
-CIRCUIT_SECONDS = 1e-3
+LEAST_HERON_DELAY_MICROSECONDS = 20.0  # the devices list 0, but fail such a job with error 6050
 DOLLARS_PER_MINUTE = 96.0  # pay-as-you-go, May 2026
 
 _MOST_RANDOMISATIONS = 32  # the Sampler's own default
@@ -76,6 +77,8 @@ def rep_delay_seconds(device: Device, rep_delay_us: float | None = None) -> floa
     if not configuration.get("dynamic_reprate_enabled"):
         raise InputError(f"measure.rep_delay_us: the delay of {device.name} is fixed. Remove the setting.")
     least, most = configuration["rep_delay_range"]
+    if configuration.get("processor_type", {}).get("family") == "Heron":
+        least = max(least, LEAST_HERON_DELAY_MICROSECONDS)
     if not least <= rep_delay_us <= most:
         raise InputError(
             f"measure.rep_delay_us: {device.name} allows {least:g} to {most:g} µs, not {rep_delay_us:g}. "

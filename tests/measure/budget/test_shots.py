@@ -64,7 +64,7 @@ def test_the_order_of_circuits_does_not_follow_the_samples():
 def test_qpu_time_comes_from_the_devices_own_timings(tmp_path):
     for backend, delay in (("fake_fez", 250e-6), ("fake_berlin", 4000e-6)):
         plan = qnm_hw.plan(small_job(backend=backend, shots=100_000), tmp_path / "none.db")
-        assert delay < (plan.qpu_seconds - 2) / plan.executions < delay + 15e-6
+        assert delay < (plan.qpu_seconds - 3) / plan.executions < delay + 15e-6
     assert not list(tmp_path.iterdir())
 
 
@@ -79,7 +79,7 @@ def test_jobs_with_rounds_keep_the_limit_on_control_instructions():
     assert len(pieces) > 1 and 0.5 * 26.8e6 < min(sent) <= max(sent) <= 26.8e6
 
 
-@pytest.mark.parametrize(("budget", "repeats"), [(8, [1, 1, 1]), (200, [3, 1, 1])])
+@pytest.mark.parametrize(("budget", "repeats"), [(10, [1, 1, 1]), (200, [3, 1, 1])])
 def test_a_small_budget_repeats_no_circuit_and_later_entries_get_the_same_share(budget, repeats):
     setup, measure = compiled("fake_manila", "inversion"), Measure(qpu_seconds=budget)
     first = allocate(setup, 2, np.ones(600), np.zeros(600), 0, budget, 0, measure)

@@ -58,7 +58,8 @@ def test_an_execution_takes_the_delay_the_reset_and_what_qiskit_schedules(seed):
 
 
 @pytest.mark.parametrize(
-    ("backend", "delay", "allowed"), [("fake_manila", 501, "0 to 500"), ("fake_berlin", 250, "1000 to 4000")]
+    ("backend", "delay", "allowed"),
+    [("fake_manila", 501, "0 to 500"), ("fake_berlin", 250, "1000 to 4000"), ("fake_fez", 19, r"20 to \d+")],
 )
 def test_a_delay_outside_the_devices_range_is_refused(backend, delay, allowed):
     with pytest.raises(InputError, match=f"rep_delay_us.*{allowed} µs"):
