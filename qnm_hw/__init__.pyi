@@ -4,18 +4,18 @@ from .classifier.estimator import CircuitCentricClassifier
 from .classifier.files import export_classifier, fit_classifier, predict_classes, score_classifier
 from .classifier.study import classify_markovianity
 from .errors import InputError, QnmError
-from .experiment.bookkeeping import cancel, resume, status
 from .experiment.data.dataset import suggest_times
 from .experiment.examples import init
-from .experiment.export_database import merge_database
-from .experiment.exporting import export
 from .experiment.jobs import plan, run
-from .experiment.listing import note, remove, rename, runs
 from .experiment.prediction.predicting import plan_prediction, predict, predict_states
-from .experiment.replaying import replay
-from .experiment.reports.reporting import figures, write_report
-from .experiment.results.comparison import compare
 from .experiment.sweeps.sweeping import plan_sweep, sweep
+from .experiments.bookkeeping import cancel, resume, status
+from .experiments.comparing import compare
+from .experiments.exporting import export
+from .experiments.listing import note, remove, rename, runs
+from .experiments.replaying import replay
+from .experiments.reporting import figures, write_report
+from .experiments.sharing import merge_database
 from .importing.counts import import_counts
 from .kernel.completion import CompletionError
 from .kernel.quantum_kernel import QuantumKernel

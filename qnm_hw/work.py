@@ -7,9 +7,10 @@ and a `Piece` is the pubs of one job. Each pub comes back as `Counts`.
 from __future__ import annotations
 
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -85,6 +86,7 @@ class Template:
     bits: int  # measured on each tile
     seconds: float  # of QPU time for one execution, the delay between executions included
     rounds: int = 1
+    description: Mapping[str, Any] | None = None  # what its experiment made it for, such as a delay, as JSON
 
     @cached_property
     def one_round(self) -> QuantumCircuit:

@@ -13,6 +13,7 @@ from qnm_hw.classifier.model import Model
 from qnm_hw.classifier.objectives import outcome_classes
 from qnm_hw.classifier.results import Prediction
 from qnm_hw.classifier.settings import Reading
+from qnm_hw.experiments.base import Experiment
 from qnm_hw.kernel.stored import stored_estimates
 from qnm_hw.measure.backends import EXACT, IDEAL
 from qnm_hw.measure.budget.shots import Schedule
@@ -25,7 +26,23 @@ from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunRecord
 
-STEP = "training"  # the kind of run that a gradient step makes
+
+@dataclass(frozen=True)
+class ClassifierExperiment(Experiment):
+    """A classifier's circuit, for some rows and weights. Only the model can read a class from its counts."""
+
+    kind: str
+    is_training_step: bool
+
+    def request(self, source: MeasuredCircuit, values: np.ndarray, classes: int) -> Request:
+        name = f"{len(values):,} circuits, {classes} classes"
+        record = RunRecord(self.kind, name, source.seed, {}, {}, auxiliary=self.is_training_step)
+        # A step that pooled other steps' counts would lead a repeated training to new weights, and new jobs.
+        return Request(source, values, record, span=1.0, from_one_run=self.is_training_step)
+
+
+CLASSIFICATION = ClassifierExperiment("classifier", is_training_step=False)
+TRAINING_STEP = ClassifierExperiment("training", is_training_step=True)
 
 
 @dataclass
@@ -37,7 +54,7 @@ class Measurer:
     reading: Reading
     db: str | Path
     controls: Controls
-    kind: str = "classifier"
+    experiment: ClassifierExperiment = CLASSIFICATION
 
     def __call__(self, X: np.ndarray, weights: np.ndarray) -> Prediction:
         values = self.model.template_rows(X, weights)
@@ -79,10 +96,7 @@ class Measurer:
         return MeasuredCircuit.open(self.store, circuit, self.measure, self.reading.seed, self.controls)
 
     def _request(self, values: np.ndarray) -> Request:
-        name = f"{len(values):,} circuits, {len(self.model.classes)} classes"
-        record = RunRecord(self.kind, name, self.reading.seed, {}, {})
-        # A step that pooled other steps' counts would lead a repeated training to new weights, and new jobs.
-        return Request(self._source, values, record, span=1.0, from_one_run=self.kind == STEP)
+        return self.experiment.request(self._source, values, len(self.model.classes))
 
 
 class TrainingMeasurer:
@@ -94,7 +108,7 @@ class TrainingMeasurer:
 
     def __init__(self, final: Measurer, calls: Sequence[int], step_shots: int) -> None:
         cheap = final.measure.changed(shots=step_shots, zne_scales=[1])
-        self._step, self._final = replace(final, measure=cheap, kind=STEP), final
+        self._step, self._final = replace(final, measure=cheap, experiment=TRAINING_STEP), final
         self._calls = list(calls)  # those still to come
         self._needs_approval = True
         self.qpu_seconds = 0.0

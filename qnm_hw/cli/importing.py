@@ -51,7 +51,7 @@ def import_file(
 ) -> None:
     """Store overlap counts measured elsewhere, denoise them and train on them. Or merge a database's runs."""
     if is_database(file):
-        from qnm_hw.experiment.export_database import merge_database
+        from qnm_hw.experiments.sharing import merge_database
 
         described = (labels, classes, overlap, qubits, ignore, device, name)
         if simulated or flips != "auto" or any(option is not None for option in described):

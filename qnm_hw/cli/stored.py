@@ -9,14 +9,14 @@ import qnm_hw
 from qnm_hw.cli.common import DEFAULT_DB, Db, Json, Run, show_result, show_written
 
 if TYPE_CHECKING:
-    from qnm_hw.experiment.listing import Runs
+    from qnm_hw.experiments.listing import Runs
     from qnm_hw.store.runs import RunInfo
 
 app = typer.Typer()
 
 
 def _alone(run: "RunInfo") -> "Runs":
-    from qnm_hw.experiment.listing import Runs
+    from qnm_hw.experiments.listing import Runs
 
     return Runs([run], {})
 

@@ -102,5 +102,5 @@ class PreparedJob:
             self.controls,
             backend=self.backend or Backend(backend, bool(simulated)),
         )
-        record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent)
+        record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent, auxiliary=True)
         return Request(source, bloch_rows(self.dataset.values), record)

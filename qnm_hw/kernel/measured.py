@@ -18,7 +18,6 @@ from qnm_hw.kernel.completion import require_completable
 from qnm_hw.kernel.entries import setup_without_circuits
 from qnm_hw.kernel.flips import require_fewer_flips
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
-from qnm_hw.kernel.stored import GRAM_KINDS, KERNEL
 from qnm_hw.measure.backends import EXACT, Backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
@@ -134,7 +133,7 @@ class MeasuredKernel:
             self.source,
             design.rows(),
             replace(record, arrays=arrays),
-            identity=design_identity(arrays) if record.kind == KERNEL else None,
+            identity=design_identity(arrays) if "label" in arrays else None,
             weights=weights,
             are_pairs=True,
             span=self.source.measure.test.span,
@@ -143,7 +142,7 @@ class MeasuredKernel:
 
     def _earlier_designs(self) -> list[Design]:
         db = self.source.db
-        runs = [run for run in runs_on(db, self.source.setup_ids()) if run.kind in GRAM_KINDS]
+        runs = [run for run in runs_on(db, self.source.setup_ids()) if not run.auxiliary]
         records = (load_record(db, run.id) for run in runs[:EARLIER_RUNS])
         return [
             Design.from_arrays(record.arrays, record.seed) for record in records if "values" in record.arrays

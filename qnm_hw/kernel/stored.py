@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qnm_hw import limits
-from qnm_hw.errors import InputError, QnmError
+from qnm_hw.experiments.base import lacks
 from qnm_hw.kernel.entries import chosen_flips, exact_estimates, pair_estimates, success_weights
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.pairs import Design
@@ -20,7 +20,7 @@ from qnm_hw.physics.channels import CHANNELS, Channel
 from qnm_hw.spec import Data, Job, Learn, Measure, load_job, validated
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, load_measured, pieces_of_run
-from qnm_hw.store.runs import AUXILIARY_KINDS, RunInfo, RunRecord, load_record
+from qnm_hw.store.runs import RunInfo, RunRecord, load_record, require_complete
 from qnm_hw.store.setups import load_setup
 from qnm_hw.work import Setup, from_qpy
 
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
 
 KERNEL = "kernel"  # the kind of run that a job file or an import makes
 OVERLAPS = "overlaps"  # the kind that a `QuantumKernel` makes
-GRAM_KINDS = (KERNEL, OVERLAPS)
 
 
 def stored_estimates(
@@ -39,14 +38,6 @@ def stored_estimates(
     require_complete(run)
     setup, pieces = load_setup(db, run.setup_id), pieces_of_run(db, run.id)
     return estimate(setup, lambda: load_measured(db, setup, pieces), values, observables, extrapolation)
-
-
-def require_complete(run: RunInfo) -> None:
-    if not run.complete:
-        raise QnmError(
-            f"Run {run.id} has the counts of {run.pieces_done} of its {run.pieces} jobs. "
-            f"Finish it with `qnm resume {run.id}`."
-        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,15 +59,10 @@ class KernelRun:
         cls, db: Database, info: RunInfo, learn: Learn | Mapping[str, object] | None = None
     ) -> KernelRun:
         """`learn` replaces the run's `[learn]` table or, as a dictionary, some of its keys."""
-        if info.kind not in GRAM_KINDS:
-            remedy = (
-                f"Use its parent, {info.parent_id}."
-                if info.kind in AUXILIARY_KINDS and info.parent_id
-                else "Name the run of a job file."
-            )
-            raise InputError(f"Run {info.id} is a {info.kind} run, which has no Gram matrix. {remedy}")
         record = load_record(db, info.id)
-        if info.kind == KERNEL:
+        if info.auxiliary or "values" not in record.arrays:
+            raise lacks(info, "Gram matrix", "Name the run of a job file")
+        if "data" in record.job:
             job = load_job(record.job)
         else:  # its states came from no `[data]` table
             measure = validated(Measure, record.job["measure"])
@@ -88,6 +74,11 @@ class KernelRun:
     @property
     def channel(self) -> Channel | None:
         return CHANNELS.get(self.job.data.channel or "")
+
+    @property
+    def has_job(self) -> bool:
+        """Whether a job file or an import made it, and not a `QuantumKernel`."""
+        return "data" in self.record.job
 
     @property
     def imported(self) -> bool:

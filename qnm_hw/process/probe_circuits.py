@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import lcm
 from typing import TYPE_CHECKING
 
@@ -14,7 +14,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.measure.offline.calibration import Calibration
 from qnm_hw.spec import Measure
 from qnm_hw.text import listed
-from qnm_hw.work import Setup, Template, parameter_name
+from qnm_hw.work import Setup, parameter_name
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
@@ -76,7 +76,9 @@ class ProbeDesign:
             ramsey = ramsey_circuit(delay)
             other = _waiting(delay) if self.neighbours == "+" else QuantumCircuit(1)
             for group in groups:
-                templates.append(layout.template([ramsey if q in group else other for q in qubits], 1.0))
+                template = layout.template([ramsey if q in group else other for q in qubits], 1.0)
+                description = {"sequence": "ramsey", "delay_dt": delay, "qubits": sorted(group)}
+                templates.append(replace(template, description=description))
         tiles = [[qubit] for qubit in qubits]
         return Setup(backend, simulated, tiles, tiles, tuple(templates), layout.calibration())
 
@@ -105,13 +107,6 @@ def ramsey_circuit(delay: int) -> QuantumCircuit:
     circuit.rz(Parameter(parameter_name(0)), 0)
     circuit.sx(0)
     return circuit
-
-
-def probed_in(template: Template) -> tuple[list[int], int]:
-    """The physical qubits that a stored template probes, and its delay in units of dt."""
-    circuit = template.one_round
-    qubits = [circuit.find_bit(step.qubits[0]).index for step in circuit.get_instructions("rz")]
-    return qubits, max((step.params[0] for step in circuit.get_instructions("delay")), default=0)
 
 
 def _waiting(delay: int) -> QuantumCircuit:

@@ -10,7 +10,7 @@ import numpy as np
 from qnm_hw.device import Device
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.estimating import series_table
-from qnm_hw.process.probe_circuits import SETTINGS, probed_in
+from qnm_hw.process.probe_circuits import SETTINGS
 from qnm_hw.process.series import BASES, Readings, Series, shot_noise
 from qnm_hw.process.verdict import UNDECIDED
 from qnm_hw.report.table import Tabular, TextTable
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 
     from qnm_hw.report.page import Section
 
-PROBE = "probe"  # the kind of its runs
 _SHOWN_QUBITS = 20  # in a terminal; of more, those without a revival are only counted
 
 
@@ -55,7 +54,7 @@ class ProbeResult(Tabular):
         """Estimate every qubit of a stored probe."""
         device = load_device(db, run.setup_id)
         assert device
-        result = cls(run, load_record(db, run.id).job[PROBE]["neighbours"], device)
+        result = cls(run, load_record(db, run.id).job["probe"]["neighbours"], device)
         if not run.complete:
             return replace(result, notes=(f"Not finished. Go on with {db.command('resume', run.id)}.",))
         counts = _counts(db, run, device.target.dt)
@@ -137,7 +136,9 @@ def _counts(db: Database, run: RunInfo, dt: float) -> pd.DataFrame:
     tile_of = {qubit: tile for tile, (qubit,) in enumerate(setup.measured)}
     for piece in load_measured(db, setup, pieces_of_run(db, run.id)):
         for template in setup.templates:
-            (qubits, delay), (angles, counts) = probed_in(template), piece[template]
+            assert template.description
+            qubits, delay = template.description["qubits"], template.description["delay_dt"]
+            angles, counts = piece[template]
             for (angle,), histograms in zip(angles.tolist(), counts.histograms.tolist(), strict=True):
                 for qubit in qubits:
                     zeros, ones = histograms[tile_of[qubit]]

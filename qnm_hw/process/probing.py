@@ -1,6 +1,6 @@
 """`qnm probe`: measure a device's idle qubits through the job manager, and estimate their memory."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import TypedDict, Unpack
@@ -8,6 +8,7 @@ from typing import TypedDict, Unpack
 import numpy as np
 
 from qnm_hw.errors import InputError
+from qnm_hw.experiments.base import Experiment, Overrides, Report
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import store_request
@@ -23,10 +24,10 @@ from qnm_hw.process.probe_circuits import (
     ProbeDesign,
     ramsey_circuit,
 )
-from qnm_hw.process.probe_result import PROBE, ProbeResult
+from qnm_hw.process.probe_result import ProbeResult
 from qnm_hw.spec import Measure, validated
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.store.runs import RunRecord
+from qnm_hw.store.runs import RunInfo, RunRecord
 
 QPU_SECONDS = 28.0  # about 190 shots for each circuit of a Heron, and a bill under 30 s
 _LEAST_QPU_SECONDS = 4.0  # a job's overhead takes more than half of this
@@ -96,27 +97,51 @@ def probe(
     return ProbeResult.load(source.db, run)
 
 
-def _plan(backend: str, db: str | Path, controls: Controls, options: ProbeOptions) -> Plan:
-    if unknown := sorted(options.keys() - ProbeOptions.__annotations__.keys()):
-        raise InputError(
-            f"A probe has no option {unknown[0]!r}. Use: {', '.join(ProbeOptions.__annotations__)}."
+class ProbeExperiment(Experiment):
+    """Ramsey experiments on a device's idle qubits."""
+
+    def request(self, backend: str, db: str | Path, controls: Controls, options: ProbeOptions) -> Request:
+        if unknown := sorted(options.keys() - ProbeOptions.__annotations__.keys()):
+            raise InputError(
+                f"A probe has no option {unknown[0]!r}. Use: {', '.join(ProbeOptions.__annotations__)}."
+            )
+        neighbours = str(options.get("neighbours", "0"))
+        neighbours = NEIGHBOUR_STATES.get(neighbours.strip(KET_MARKS).lower(), neighbours)
+        window_us, times = options.get("window_us"), options.get("times")
+        if window_us == WINDOW_US and neighbours == "0":  # a default that is written out buys nothing again
+            window_us = None
+        design = ProbeDesign(
+            window_us and float(window_us), TIMES if times is None else int(times), neighbours
         )
-    neighbours = str(options.get("neighbours", "0"))
-    neighbours = NEIGHBOUR_STATES.get(neighbours.strip(KET_MARKS).lower(), neighbours)
-    window_us, times = options.get("window_us"), options.get("times")
-    if window_us == WINDOW_US and neighbours == "0":  # a default that is written out buys nothing again
-        window_us = None
-    design = ProbeDesign(window_us and float(window_us), TIMES if times is None else int(times), neighbours)
-    measure = _measure(backend, options)
-    circuit = ramsey_circuit(0)
-    circuit.measure_all()
-    # The budget is in the key, so that a larger one measures afresh and is not pooled with an older job.
-    variant = [PROBE, asdict(design), measure.qpu_seconds]
-    source = MeasuredCircuit.open(
-        Database(db), circuit, measure, 0, controls, variant=variant, compiler=design.compile
-    )
-    record = RunRecord(PROBE, "probe", 0, {PROBE: asdict(design)}, {})
-    plan = make_plan(Request(source, np.array(list(SETTINGS))[:, None], record, span=None))
+        measure = _measure(backend, options)
+        circuit = ramsey_circuit(0)
+        circuit.measure_all()
+        # The budget is in the key, so that a larger one measures afresh and is not pooled with an older job.
+        variant = ["probe", asdict(design), measure.qpu_seconds]
+        source = MeasuredCircuit.open(
+            Database(db), circuit, measure, 0, controls, variant=variant, compiler=design.compile
+        )
+        record = RunRecord("probe", "probe", 0, {"probe": asdict(design)}, {})
+        return Request(source, np.array(list(SETTINGS))[:, None], record, span=None)
+
+    def result(self, db: Database, run: RunInfo, learn: bool) -> ProbeResult:
+        return ProbeResult.load(db, run)
+
+    def columns(self, db: Database, run: RunInfo, overrides: Overrides) -> Mapping[str, object]:
+        counts = ProbeResult.load(db, run).counts
+        assert counts is not None
+        return dict(counts.items())
+
+    def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report:
+        result = ProbeResult.load(db, run)
+        return Report(["probe"], result.summary, result.sections())
+
+
+PROBE = ProbeExperiment()
+
+
+def _plan(backend: str, db: str | Path, controls: Controls, options: ProbeOptions) -> Plan:
+    plan = make_plan(PROBE.request(backend, db, controls, options))
     if (jobs := plan.summary().jobs) > 1:
         raise InputError(
             f"This probe would take {jobs} jobs, and a qubit's beat changes from one job to the next. "

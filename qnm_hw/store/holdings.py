@@ -21,6 +21,7 @@ class RunTerms:
     setup_id: int
     kind: str
     key: str
+    auxiliary: bool
     measure: dict[str, Any]  # its `[measure]` table, as written
 
 
@@ -42,12 +43,10 @@ def key_of_setup(db: Database, setup_id: int) -> str:
 def runs_on(db: Database, setup_ids: Sequence[int]) -> list[RunTerms]:
     """List the runs on these setups, the newest first."""
     runs = schema.runs.c
-    query = select(runs.id, runs.setup_id, runs.kind, runs.key, runs.job["measure"])
+    query = select(runs.id, runs.setup_id, runs.kind, runs.key, runs.auxiliary, runs.job["measure"])
     with db.reading() as connection:
         found = connection.execute(query.where(runs.setup_id.in_(setup_ids)).order_by(runs.number.desc()))
-        return [
-            RunTerms(run_id, setup, kind, key, measure or {}) for run_id, setup, kind, key, measure in found
-        ]
+        return [RunTerms(*row[:-1], row[-1] or {}) for row in found]
 
 
 def hashed_rows(db: Database, piece_id: int) -> np.ndarray:

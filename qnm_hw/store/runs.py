@@ -15,16 +15,14 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Integer, Select, cast, func, insert, select, update
 
 from qnm_hw import __version__
-from qnm_hw.errors import InputError
+from qnm_hw.errors import InputError, QnmError
 from qnm_hw.files import InputFile
 from qnm_hw.store import schema
 from qnm_hw.store.blobs import from_npz, to_npz
 from qnm_hw.store.database import Database
-from qnm_hw.text import listed, origin
+from qnm_hw.text import duration, listed, origin
 
 _PACKAGES = ("qiskit", "qiskit-aer", "qiskit-ibm-runtime", "mitiq", "numpy", "scipy", "scikit-learn")
-# These only serve another run, so `last` passes over them.
-AUXILIARY_KINDS = ("prediction", "baseline", "training")
 ACCOUNT_KEYS = ("account", "instance")
 LAST = "last"  # stands for the newest run
 
@@ -50,6 +48,7 @@ class RunInfo:
     billed_seconds: float | None = None  # as far as the service has reported it
     approved: bool = False  # its cost on a device was confirmed, and it has not been cancelled since
     note: str = ""
+    auxiliary: bool = False  # see `RunRecord`
 
     @property
     def complete(self) -> bool:
@@ -67,6 +66,16 @@ class RunInfo:
         name = f" ({self.name})" if self.name else ""
         tiles = f", {self.tiles} tiles" if self.tiles > 1 else ""
         return f"Run {self.id}{name} on {origin(self.backend, self.simulated)}{tiles}"
+
+    @property
+    def caption(self) -> str:
+        """The line that says where a figure's data came from."""
+        return f"Run {self.id}, {origin(self.backend, self.simulated)}"
+
+    @property
+    def billed_note(self) -> str:
+        """A sentence to append with what the service billed, or "" if that is not known."""
+        return "" if self.billed_seconds is None else f" Billed: {duration(self.billed_seconds)}."
 
     def as_json(self) -> dict[str, Any]:
         shown = (
@@ -98,6 +107,7 @@ class RunRecord:
     parent_id: str | None = None
     inputs: Sequence[Path] = ()  # the files that it read, which no output may replace
     versions: Mapping[str, str] | None = None  # filled in when the run is stored
+    auxiliary: bool = False  # it only serves another run or a model, so names and `last` pass over it
 
 
 @cache  # looking them up takes longer than storing a small run
@@ -121,6 +131,7 @@ def add_run(
         "name": record.name,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": record.seed,
+        "auxiliary": record.auxiliary,
         "approved": approved,
         "versions": _versions(),
         "job": record.job,
@@ -149,9 +160,19 @@ def set_approved(db: Database, run_id: str, approved: bool) -> None:
 def load_record(db: Database, run_id: str) -> RunRecord:
     with db.reading() as connection:
         row = connection.execute(select(schema.runs).where(schema.runs.c.id == run_id)).one()
+    arrays = from_npz(row.arrays)
     return RunRecord(
-        row.kind, row.name, row.seed, row.job, from_npz(row.arrays), row.parent_id, versions=row.versions
+        row.kind, row.name, row.seed, row.job, arrays, row.parent_id, (), row.versions, row.auxiliary
     )
+
+
+def require_complete(run: RunInfo) -> None:
+    """Refuse a run that lacks some of its counts."""
+    if not run.complete:
+        raise QnmError(
+            f"Run {run.id} has the counts of {run.pieces_done} of its {run.pieces} jobs. "
+            f"Finish it with `qnm resume {run.id}`."
+        )
 
 
 def list_runs(db: Database, limit: int | None = None, **equal: object) -> list[RunInfo]:
@@ -161,7 +182,7 @@ def list_runs(db: Database, limit: int | None = None, **equal: object) -> list[R
 
 def serving_runs(db: Database, run_id: str) -> list[RunInfo]:
     """List a run's baselines and predictions, the oldest first."""
-    return [run for run in reversed(list_runs(db, parent_id=run_id)) if run.kind in AUXILIARY_KINDS]
+    return [run for run in reversed(list_runs(db, parent_id=run_id)) if run.auxiliary]
 
 
 def find_run(db: Database, reference: str) -> RunInfo:
@@ -173,7 +194,7 @@ def find_run(db: Database, reference: str) -> RunInfo:
         InputError: No run fits, or several do.
     """
     runs, wanted = schema.runs.c, reference.strip().casefold()
-    stands_alone = runs.kind.not_in(AUXILIARY_KINDS)
+    stands_alone = ~runs.auxiliary
     found = _infos(db, stands_alone if wanted == LAST else runs.id == wanted, limit=1)
     if wanted and not found:
         with db.reading() as connection:
@@ -195,7 +216,7 @@ def describe_run(db: Database, run: RunInfo, **texts: str) -> RunInfo:
     with db.writing() as connection:
         connection.execute(update(schema.runs).where(runs.id == run.id).values(texts))
         if "name" in texts:
-            serving = update(schema.runs).where(runs.parent_id == run.id, runs.kind.in_(AUXILIARY_KINDS))
+            serving = update(schema.runs).where(runs.parent_id == run.id, runs.auxiliary)
             connection.execute(serving.values(name=texts["name"]))
     return find_run(db, run.id)
 
@@ -254,6 +275,7 @@ def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) ->
             func.sum(billed.scalar_subquery()),
             runs.approved,
             runs.note,
+            runs.auxiliary,
         )
         .select_from(schema.runs.join(schema.setups))
         .outerjoin(schema.run_pieces, schema.run_pieces.c.run_id == runs.id)

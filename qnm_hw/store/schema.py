@@ -14,7 +14,7 @@ from sqlalchemy import (
     UniqueConstraint,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 VERSION_TABLE = "qnm_version"
 
 metadata = MetaData()
@@ -45,6 +45,7 @@ templates = Table(
     Column("seconds", Float, nullable=False),
     Column("qpy", LargeBinary, nullable=False),
     Column("rounds", Integer, nullable=False, server_default="1"),
+    Column("description", JSON),
 )
 
 runs = Table(
@@ -65,6 +66,7 @@ runs = Table(
     Column("arrays", LargeBinary, nullable=False),
     Column("note", String, nullable=False, server_default=""),
     Column("inputs", JSON, nullable=False, server_default="[]"),
+    Column("auxiliary", Boolean, nullable=False, server_default="0"),
 )
 
 samples = Table(

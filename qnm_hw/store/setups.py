@@ -53,6 +53,7 @@ def add_setup(
                 "seconds": t.seconds,
                 "rounds": t.rounds,
                 "qpy": t.qpy,
+                "description": t.description,
             }
             for number, t in enumerate(numbered_templates(setup))
         ],
@@ -75,7 +76,9 @@ def load_setup(db: Database, setup_id: int) -> Setup:
             )
         ).one()
         found = [
-            Template(t.qpy, t.scale, len(row.measured), len(row.measured[0]), t.seconds, t.rounds)
+            Template(
+                t.qpy, t.scale, len(row.measured), len(row.measured[0]), t.seconds, t.rounds, t.description
+            )
             for t in connection.execute(
                 select(schema.templates).where(templates.setup_id == setup_id).order_by(templates.number)
             )

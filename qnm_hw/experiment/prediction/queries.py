@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from qnm_hw.errors import QnmError
+from qnm_hw.experiments.base import Experiment
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.entries import combined, exact_estimates
 from qnm_hw.kernel.gram import Gram
@@ -27,7 +28,6 @@ from qnm_hw.mitigation.methods import RAW
 from qnm_hw.store.pieces import PieceInfo, pieces_of_run
 from qnm_hw.store.runs import RunInfo, RunRecord, find_run
 
-PREDICTION = "prediction"  # the kind of run
 NO_DRIFT = Drift(pairs=0, rms_change=0.0, expected=0.0, detected=False)
 
 
@@ -44,12 +44,12 @@ class Queries:
         """Measure the states' pairs that are not stored, on the run's own qubits and with its shots."""
         if run.is_exact:
             return cls(run, values, [])
-        return cls(run, values, counts_for(_request(run, values, controls))[1])
+        return cls(run, values, counts_for(PREDICTION.request(run, values, controls))[1])
 
     @staticmethod
     def plan(run: KernelRun, values: np.ndarray, controls: Controls) -> PlanSummary:
         """Cost what `measure` would measure now."""
-        return make_plan(_request(run, values, controls)).summary()
+        return make_plan(PREDICTION.request(run, values, controls)).summary()
 
     @property
     def batches(self) -> list[RunInfo]:
@@ -148,26 +148,34 @@ def _reference_pairs(run: KernelRun) -> np.ndarray:
     return places[first[: 2 * CHECK_PAIRS]]
 
 
-def _request(run: KernelRun, values: np.ndarray, controls: Controls) -> Request:
-    assert run.family
-    info, measure = run.info, run.job.measure.changed(backend=run.info.backend)
-    backend = Backend(info.backend, bool(info.simulated))
-    kernel = MeasuredKernel.open(run.db, run.family, measure, run.record.seed, controls, backend)
-    source = kernel.pinned_to(Compiled.stored(run.db, info.setup_id)).source
-    design = run.design.with_queries(values)
-    rows = design.rows()[design.query_of_pair() >= 0]
-    # As many shots as a training pair had: the intervals are calibrated for that noise.
-    shots = int(np.median(run.gram.estimates[RAW.name].shots)) if measure.qpu_seconds else None
-    return Request(
-        source,
-        rows,
-        RunRecord(PREDICTION, info.name, run.record.seed, {}, {"values": values}, info.id),
-        weights=np.zeros(len(rows)) if run.is_exact else None,
-        are_pairs=True,
-        references=run.design.rows()[_reference_pairs(run)],
-        shots=shots,
-        span=measure.test.span,
-    )
+class PredictionExperiment(Experiment):
+    """New states against a stored run's, on its qubits. `predict` analyses them together with that run."""
+
+    def request(self, run: KernelRun, values: np.ndarray, controls: Controls) -> Request:
+        assert run.family
+        info, measure = run.info, run.job.measure.changed(backend=run.info.backend)
+        backend = Backend(info.backend, bool(info.simulated))
+        kernel = MeasuredKernel.open(run.db, run.family, measure, run.record.seed, controls, backend)
+        source = kernel.pinned_to(Compiled.stored(run.db, info.setup_id)).source
+        design = run.design.with_queries(values)
+        rows = design.rows()[design.query_of_pair() >= 0]
+        # As many shots as a training pair had: the intervals are calibrated for that noise.
+        shots = int(np.median(run.gram.estimates[RAW.name].shots)) if measure.qpu_seconds else None
+        return Request(
+            source,
+            rows,
+            RunRecord(
+                "prediction", info.name, run.record.seed, {}, {"values": values}, info.id, auxiliary=True
+            ),
+            weights=np.zeros(len(rows)) if run.is_exact else None,
+            are_pairs=True,
+            references=run.design.rows()[_reference_pairs(run)],
+            shots=shots,
+            span=measure.test.span,
+        )
+
+
+PREDICTION = PredictionExperiment()
 
 
 def _pooled(parts: Sequence[Estimate]) -> Estimate:

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from qnm_hw.experiment.results.gains import NO_ERROR, Change
-from qnm_hw.experiment.results.result import RunResult, billed_note
+from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.experiment.results.rows import ResultRow, describe, overlaps_name
+from qnm_hw.experiments.sections import cost_text
 from qnm_hw.learning.scores import score_text
-from qnm_hw.measure.budget.cost import price
-from qnm_hw.store.runs import RunInfo
 from qnm_hw.text import duration, scientific
 
 
@@ -103,19 +102,6 @@ def _overlaps(result: RunResult) -> str:
         shown.append(closest)
     listed = ", ".join(f"{scientific(errors[name])} for {name}" for name in shown)
     return f"Their RMS distance from the noiseless ones is {listed}."
-
-
-def cost_text(info: RunInfo) -> str:
-    """Say what a run cost, or would cost, in time and money. It is "" where no QPU time applies."""
-    if not info.qpu_seconds:
-        return ""
-    amount = (
-        f"{duration(info.qpu_seconds)} of QPU time, or about ${price(info.qpu_seconds):,.0f} at "
-        f"pay-as-you-go rates, for {info.executions:,} executions."
-    )
-    if info.simulated:
-        return f"Nothing was spent. A device would need {amount}"
-    return f"An estimated {amount}{billed_note(info)}"
 
 
 def _cost(result: RunResult) -> str:

@@ -1,6 +1,5 @@
 """The report's figures, each with the words to read it by. A run gets those that apply to it."""
 
-from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,19 +16,14 @@ from qnm_hw.experiment.reports.figures import (
 )
 from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.experiment.results.rows import describe, prediction_key
+from qnm_hw.experiments.sections import device_sections
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE, half_widths
 from qnm_hw.learning.scores import score_text
 from qnm_hw.mitigation.methods import RAW, ZNE
-from qnm_hw.mitigation.readout import Readout
-from qnm_hw.report.device_figures import chip_figure, readout_figure
 from qnm_hw.report.page import Section
 from qnm_hw.report.roles import qubit_roles
-from qnm_hw.store.database import Database
-from qnm_hw.store.runs import RunInfo
-from qnm_hw.store.setups import load_device, load_setup
-from qnm_hw.text import listed, origin
 
 PLOTTED_SAMPLES = 600
 MAPPED_SAMPLES = 200
@@ -69,10 +63,6 @@ def _measured_roles(run: KernelRun) -> list[str]:
     return [roles[circuit.find_bit(read[bit]).index] for bit in circuit.clbits]
 
 
-def _source(info: RunInfo) -> str:
-    return f"Run {info.id}, {origin(info.backend, info.simulated)}"
-
-
 def _quantity(run: KernelRun) -> str:
     flips = run.gram.flips
     return f"Share of shots within {flips} bit flips" if flips else "Overlap"
@@ -98,7 +88,7 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
             "predictions",
             "Predicted against true class",
             f"The recommended model, {describe(recommended)}: {score_text(recommended)}. {HELD_OUT}",
-            confusion_figure(list(map(str, result.classes)), labels, held_out[0], _source(run.info)),
+            confusion_figure(list(map(str, result.classes)), labels, held_out[0], run.info.caption),
         )
 
     shown = np.flatnonzero(labelled)[_spread(len(labels), PLOTTED_SAMPLES)]
@@ -122,7 +112,7 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
         f"Predicted against true {quantity}",
         f"{HELD_OUT} * marks the recommended model. Its bars are {CONFIDENCE:.0%} prediction intervals, "
         f"calibrated on these held-out errors.{_subset_note(run, shown)}",
-        prediction_figure(run.labels[shown], models, quantity, parameter, _source(run.info)),
+        prediction_figure(run.labels[shown], models, quantity, parameter, run.info.caption),
     )
 
 
@@ -143,7 +133,7 @@ def _gram_error(run: KernelRun, fits: Fits) -> Section:
         "gram_error",
         "Gram matrix" if truth is None else "Error of the Gram matrix",
         text + _subset_note(run, shown),
-        gram_figure(matrices, truth, len(run.labels), _quantity(run), _source(run.info)),
+        gram_figure(matrices, truth, len(run.labels), _quantity(run), run.info.caption),
     )
 
 
@@ -179,7 +169,7 @@ def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
         "can give those in the grey band, so only the ones above it count as signal. "
         "Negative and tiny ones are drawn at the bottom.",
         spectrum_figure(
-            spectra, None if truth is None else np.linalg.eigvalsh(truth)[::-1], _source(run.info)
+            spectra, None if truth is None else np.linalg.eigvalsh(truth)[::-1], run.info.caption
         ),
     )
 
@@ -218,35 +208,5 @@ def _zne(run: KernelRun) -> Section | None:
         "Zero-noise extrapolation",
         f"Entries from low to high overlap, with the {run.learn.extrapolation} fit dashed. Bars are one "
         f"standard error. Folding gates raises the noise scale. The points are corrected {corrected}.",
-        zne_figure(estimates.scales, curves, degree, _quantity(run), _source(run.info)),
+        zne_figure(estimates.scales, curves, degree, _quantity(run), run.info.caption),
     )
-
-
-def device_sections(
-    db: Database,
-    info: RunInfo,
-    readout: Readout | None,
-    rejected: Collection[int] = (),
-    roles: Sequence[str] = (),
-) -> Iterator[Section]:
-    """Draw the chip and its readout. `roles` names the qubit behind each of a tile's bits."""
-    setup = load_setup(db, info.setup_id)
-    roles = roles or ["measured"] * len(setup.measured[0])
-    tiles = setup.qubits
-    if device := load_device(db, info.setup_id):
-        yield Section(
-            "chip",
-            "The chip and its tiles",
-            f"The circuit ran on qubits {listed(tiles[0])}."
-            if len(tiles) == 1
-            else f"Every circuit ran on {len(tiles)} tiles at once, and their counts are pooled.",
-            chip_figure(device, setup, roles, rejected, _source(info)),
-        )
-    if readout:
-        yield Section(
-            "readout",
-            "Readout",
-            f"Measured by the run's own calibration circuits, {int(readout.shots.min()):,} shots for each "
-            "prepared state. They are pooled here; each job's counts are corrected with its own calibration.",
-            readout_figure(readout, setup.measured, roles, _source(info)),
-        )

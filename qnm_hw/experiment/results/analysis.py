@@ -15,9 +15,9 @@ from qnm_hw.experiment.results.result import Baselines, RunResult
 from qnm_hw.experiment.results.scoring import ERRORS, Learning, score_baselines, score_kernel, why_untrainable
 from qnm_hw.hashing import row_hashes
 from qnm_hw.kernel.gram import Gram
-from qnm_hw.kernel.stored import KernelRun, require_complete
+from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
-from qnm_hw.store.runs import RunInfo
+from qnm_hw.store.runs import RunInfo, require_complete
 
 if TYPE_CHECKING:
     from qnm_hw.learning.training import Model

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qnm_hw.errors import InputError
@@ -14,8 +14,6 @@ from qnm_hw.experiment.results.transfer import Transfer, transfer, why_no_transf
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_text
 from qnm_hw.report.table import Tabular, TextTable
-from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.store.runs import find_run
 from qnm_hw.text import duration, origin
 
 if TYPE_CHECKING:
@@ -75,29 +73,9 @@ class Comparison(Tabular):
         return [*tables, side_by_side, *(table for found in self.transfers for table in found.tables())]
 
 
-def compare(
-    *runs: str, db: str | Path = DEFAULT_PATH, train_on: str | None = None, **learn: object
-) -> Comparison:
-    """Score stored runs, and set them side by side. Nothing is measured.
-
-    Args:
-        runs: The runs. The default is the last one.
-        db: The database.
-        train_on: The run whose models also predict from each other run. The default is the first.
-        learn: Keys that replace those of each run's `[learn]` table.
-
-    Returns:
-        Each run's result, and the transfers.
-
-    Raises:
-        InputError: A run or key is unknown, or the models of `train_on` do not fit another run.
-    """
-    store = Database(db, create=False)
-    named = list(runs or ["last"])
-    if train_on:
-        named.insert(0, train_on)
-    infos = {info.id: info for info in (find_run(store, run) for run in named)}
-    source, *targets = loaded = [KernelRun.load(store, info, learn) for info in infos.values()]
+def compared(loaded: Sequence[KernelRun], train_on: bool) -> Comparison:
+    """Score each run, and carry the first one's models to the others. `train_on` insists on that."""
+    source, *targets = loaded
     if train_on and not targets:
         raise InputError(f"--train-on: run {source.info.id} is the only run. Name another to predict from.")
     obstacles = {

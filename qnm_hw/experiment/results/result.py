@@ -39,12 +39,7 @@ if TYPE_CHECKING:
 def cost_note(info: RunInfo) -> str:
     """Say what the run cost, or would cost on a device."""
     would = "A device would need" if info.simulated else "Estimated QPU time:"
-    return f"{would} {duration(info.qpu_seconds)} for {info.executions:,} executions.{billed_note(info)}"
-
-
-def billed_note(info: RunInfo) -> str:
-    """Give a sentence to append with what the service billed, or "" if that is not known."""
-    return "" if info.billed_seconds is None else f" Billed: {duration(info.billed_seconds)}."
+    return f"{would} {duration(info.qpu_seconds)} for {info.executions:,} executions.{info.billed_note}"
 
 
 def rows_frame(info: RunInfo, rows: Sequence[Mapping[str, object]]) -> pd.DataFrame:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from qnm_hw.errors import QnmError
-from qnm_hw.kernel.stored import KERNEL, KernelRun
+from qnm_hw.experiments.table import experiment_of
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.tracking import Tracker
@@ -19,10 +19,6 @@ from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.pieces import pieces_of_run
 from qnm_hw.store.runs import RunInfo, find_run, load_record, set_approved
 from qnm_hw.store.submissions import LIVE, submissions_of_run
-
-if TYPE_CHECKING:
-    from qnm_hw.experiment.results.result import RunResult
-    from qnm_hw.process.probe_result import ProbeResult
 
 
 def status(run: str = "last", db: str | Path = DEFAULT_PATH) -> RunStatus:
@@ -62,7 +58,7 @@ def resume(
     max_qpu_seconds: float | None = None,
     skip_check: bool = False,
     resubmit: bool = False,
-) -> RunResult | ProbeResult | RunStatus:
+) -> Any:
     """Collect a run's finished jobs, measure what is missing, and analyse it.
 
     Args:
@@ -128,18 +124,10 @@ def stored_measure(db: Database, run: RunInfo) -> Measure:
     return validated(Measure, load_record(db, run.id).job.get("measure", {}))
 
 
-def result_of(db: Database, run: RunInfo, learn: bool) -> RunResult | ProbeResult | RunStatus:
-    """Give what a run has found: its kind's result if it is complete, and otherwise its status."""
-    if run.complete and run.kind == KERNEL:
-        from qnm_hw.experiment.results.analysis import analyse
-
-        return analyse(KernelRun.load(db, run), learn)
-    if run.complete:
-        from qnm_hw.process.probe_result import PROBE, ProbeResult
-
-        if run.kind == PROBE:
-            return ProbeResult.load(db, run)
-    return _status(db, run, [])
+def result_of(db: Database, run: RunInfo, learn: bool) -> Any:
+    """Give what a run has found: its experiment's result if it is complete, and otherwise its status."""
+    result = experiment_of(run).result(db, run, learn) if run.complete else None
+    return _status(db, run, []) if result is None else result
 
 
 def _tracker(db: Database, run: RunInfo) -> Tracker:

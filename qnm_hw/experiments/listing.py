@@ -13,7 +13,6 @@ from qnm_hw.spec import Measure
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.removal import remove_runs
 from qnm_hw.store.runs import (
-    AUXILIARY_KINDS,
     LAST,
     RunInfo,
     describe_run,
@@ -50,7 +49,7 @@ class Runs(Tabular, list[RunInfo]):
 
     def _cells(self, run: RunInfo) -> dict[str, str]:
         settings = [f"{key}={_short(value)}" for key, value in self.settings.get(run.id, {}).items()]
-        if run.kind in AUXILIARY_KINDS and run.parent_id:
+        if run.auxiliary and run.parent_id:
             settings = [f"of {run.parent_id}"]
         return {
             "Run": run.id,
@@ -80,7 +79,7 @@ def runs(db: str | Path = DEFAULT_PATH) -> Runs:
     found = list_runs(store)[::-1]
     written = written_settings(store)
     settings: dict[str, Settings] = {}
-    for kind in {run.kind for run in found}.difference(AUXILIARY_KINDS):
+    for kind in {run.kind for run in found if not run.auxiliary}:
         settings |= _telling_settings([run for run in found if run.kind == kind], written)
     return Runs(found, settings)
 

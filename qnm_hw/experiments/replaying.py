@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.bookkeeping import result_of, stored_measure
+from qnm_hw.experiments.bookkeeping import result_of, stored_measure
 from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL, choose_backend, fake_name
 from qnm_hw.measure.budget.cost import job_seconds
@@ -25,15 +25,10 @@ from qnm_hw.store.setups import load_circuit, load_device, load_setup
 from qnm_hw.store.submissions import first_calibration
 from qnm_hw.work import Piece, Pub, Setup, from_qpy
 
-if TYPE_CHECKING:
-    from qnm_hw.experiment.results.result import RunResult
-    from qnm_hw.measure.status import RunStatus
-    from qnm_hw.process.probe_result import ProbeResult
-
 
 def replay(
     run: str = "last", db: str | Path = DEFAULT_PATH, *, backend: str | None = None, learn: bool = True
-) -> RunResult | ProbeResult | RunStatus:
+) -> Any:
     """Simulate a run's own circuits, values and shots as a new run, which `compare` sets beside it.
 
     Args:
@@ -75,7 +70,7 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
                 f"Run {source.id} on {source.backend} lacks the shots or calibration circuits for "
                 f"{measure.backend}. Use `qnm run JOB --backend {measure.backend}`."
             )
-        if original.templates[0].scale == original.templates[-1].scale and len(original.templates) > 1:
+        if original.templates[0].description:  # its experiment laid them out, and not `compile_setup`
             raise InputError(f"The circuits of run {source.id} belong to its device. Leave out --backend.")
         device, noise = choose_backend(measure).model(len(original.qubits[0])), None
         setup = _recompiled(circuit, measure, source.tiles, device)

@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.files import is_database, writing
-from qnm_hw.kernel.stored import require_complete
 from qnm_hw.progress import log
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import DEFAULT_PATH, Database
@@ -19,7 +18,6 @@ from qnm_hw.text import listed, origin
 
 def write_database(db: Database, run: RunInfo, path: Path) -> None:
     """Write a finished run and all that it rests on, without accounts, instances or folders."""
-    require_complete(run)
     run_ids = runs_to_share(db, run)
     with writing(path) as draft:
         copy_runs(db, Database(draft), run_ids, anonymous=True)

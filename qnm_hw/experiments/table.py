@@ -1,0 +1,25 @@
+"""Every experiment, by the kind of its runs."""
+
+from pkgutil import resolve_name
+
+from qnm_hw.errors import InputError
+from qnm_hw.experiments.base import Experiment
+from qnm_hw.store.runs import RunInfo
+
+# Named, not imported: a command loads only the experiment that it needs, which saves seconds at start-up.
+EXPERIMENTS = {
+    "kernel": "qnm_hw.experiment.kernels:JOB",
+    "overlaps": "qnm_hw.experiment.kernels:OVERLAPS",
+    "prediction": "qnm_hw.experiment.prediction.queries:PREDICTION",
+    "baseline": "qnm_hw.experiment.kernels:BASELINE",
+    "classifier": "qnm_hw.classifier.measuring:CLASSIFICATION",
+    "training": "qnm_hw.classifier.measuring:TRAINING_STEP",
+    "probe": "qnm_hw.process.probing:PROBE",
+}
+
+
+def experiment_of(run: RunInfo) -> Experiment:
+    """Give the experiment that made a stored run."""
+    if run.kind not in EXPERIMENTS:
+        raise InputError(f"Run {run.id} is a {run.kind} run, which this release lacks. Upgrade qnm-hw.")
+    return resolve_name(EXPERIMENTS[run.kind])
