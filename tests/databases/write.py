@@ -53,6 +53,7 @@ def made_up_device(name, kind):
             "rep_delay_range": [0, 500],
         }
         layout = {"basis_gates": list(errors), "gates": gates, "coupling_map": places["cz"]}
+        layout["processor_type"] = {"family": "Made up", "revision": "1"}
         return json.dumps({**common, **flags, **sizes, **layout, "memory": True, "online_date": DATE})
     qubit = _figures(
         T1=150, T2=100, readout_error=0.02, prob_meas1_prep0=0.01, prob_meas0_prep1=0.03, readout_length=1500

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 def db(tmp_path, ibm, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(chip, "_bundled", programs.device_with_resets)
+    monkeypatch.setattr(chip, "_target", chip._target.__wrapped__)  # other devices had this name
     ibm.add_device(programs.DEVICE)
     return Path(shutil.copy(RELEASE / "qnm.db", tmp_path))
 
