@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qnm_hw.errors import InputError
-from qnm_hw.reading import match_columns, parsing, read_table
+from qnm_hw.reading import match_columns, read_table, sources
 from qnm_hw.report.spreadsheet import write_csv
 
 
@@ -139,7 +139,7 @@ def test_unreadable_files_are_refused(read, tmp_path, monkeypatch):
         read_table(tmp_path / "absent.csv")
     with pytest.raises(InputError, match="UTF-8"):
         read("x\n1\n", "utf-16")
-    monkeypatch.setattr(parsing, "MAX_BYTES", 3)
+    monkeypatch.setattr(sources, "MAX_BYTES", 3)
     with pytest.raises(InputError, match="over the limit"):
         read("x\n1\n2\n")
 

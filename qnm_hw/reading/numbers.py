@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 
 import numpy as np
@@ -11,7 +12,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([.,\s'’])\d{3}(\1\d{3})*(?:(?!\1)[.,
 _DECIMAL = re.compile(r"[+\-−]?\d*([.,])\d+([eE][+-]?\d+)?")
 
 
-def decimal_mark(cells: list[str], delimiter: str) -> str:
+def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
     """The mark that goes with the delimiter, unless the cells plainly use only the other."""
     plain = (_DECIMAL.fullmatch(cell) for cell in cells if not MAYBE_THOUSANDS.fullmatch(cell))
     seen = {number[1] for number in plain if number}
@@ -25,7 +26,7 @@ def to_numbers(cells: np.ndarray, decimal: str) -> np.ndarray:
     if decimal == "." and "_" not in "".join(cells):
         with suppress(ValueError):
             return cells.astype(float)
-    return np.array([to_number(cell.strip(), decimal) for cell in cells])
+    return np.array([to_number(cell.strip(), decimal) if cell else math.nan for cell in cells])
 
 
 def to_number(cell: str, decimal: str) -> float:

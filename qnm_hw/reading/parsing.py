@@ -1,4 +1,4 @@
-"""From a CSV file to its cells: find the header by its names, and let the libraries do the rest."""
+"""From the bytes of a CSV file to a table: find the header by its names, and let pandas do the rest."""
 
 from __future__ import annotations
 
@@ -13,56 +13,59 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.files import read_file
+from qnm_hw.reading.formats import refuse_other_format
 from qnm_hw.reading.names import spelling
-from qnm_hw.reading.numbers import to_number
+from qnm_hw.reading.numbers import decimal_mark, to_number
 from qnm_hw.reading.table import CsvTable, stray_value
-from qnm_hw.reading.totals import without_totals
 
 if TYPE_CHECKING:
     import pandas as pd
 
-MAX_BYTES = 200_000_000
 MAX_COLUMNS = 20_000
 HEADER_LINES = 200  # the header is looked for this far down
 SNIFFED_LINES = 10  # csv.Sniffer judges this many at a time
+SAMPLED_CELLS = 20_000  # these show the decimal mark, and the columns whose cells repeat
 DELIMITERS = ["\t", ";", ","]  # where several fit, the first: commas also stand in names and numbers
 
 
-def read_table(path: str | Path, expected: Iterable[str] = ()) -> CsvTable:
-    """Read a table that is separated by commas, semicolons or tabs.
+def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool = False) -> CsvTable:
+    """Parse a table whose header is the line with most of the `expected` names.
 
-    Titles above the header, empty rows and a closing row of totals are left out.
-
-    Args:
-        path: A file in UTF-8.
-        expected: Every column name that the caller might use. The header is the line with most of them.
-
-    Raises:
-        InputError: The file cannot be read, is too large, or is no table with a header.
+    With `matrix`, a file with none of them may have no header, and spaces between its numbers.
+    Its columns are then numbered from 0.
     """
-    path = Path(path)
-    text = _text_of(path)
+    text = _text_of(path, content)
     lines = text.split("\n", HEADER_LINES)[:HEADER_LINES]
-    above = _lines_above_header(path, lines, expected)
-    try:
-        delimiter = _delimiter(lines[above:])
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, line {above + 1}: cannot tell what separates the columns. Use commas, semicolons or "
-            "tabs, and put quotation marks around names that contain one of them."
-        ) from error
+    if not any(map(_words, lines)):
+        raise InputError(f"{path} is empty. It needs a header row and rows of values.")
+    above, has_header = _line_with_names(lines, expected), True
+    if above is None and matrix:
+        above, has_header = _start_of_matrix(path, lines)
+    elif above is None:
+        above = _line_above_numbers(path, lines)
+    delimiter = _delimiter(path, lines, above, alone="\t" if has_header else " ")
     if (width := lines[above].count(delimiter) + 1) > MAX_COLUMNS:
         raise InputError(f"{path} has {width:,} columns; the limit is {MAX_COLUMNS:,}.")
-    header = lines[above].lstrip("# ") if re.match(r"# *\w", lines[above]) else lines[above]  # numpy.savetxt
-    body = text[sum(len(line) + 1 for line in lines[: above + 1]) :]
+    if has_header:
+        header = re.sub(r"^# *(?=\w)", "", lines[above])  # as numpy.savetxt writes it
+        above += 1
+    else:
+        header = delimiter.join(map(str, range(len(_words(lines[above], delimiter)))))
+    body = text[sum(len(line) + 1 for line in lines[:above]) :]
     # The header fixes the width. One more delimiter leaves room for rows that end in one.
-    cells = _cells(path, f"{header}{delimiter}\n{body}", delimiter, above)
-    return without_totals(CsvTable(path, cells, delimiter))
+    data = f"{header}{delimiter}\n{body}".encode()
+
+    sample = _cells(path, data, delimiter, above, rows=SAMPLED_CELLS // width + 2).to_numpy()
+    # pandas reads categories without making a string of each cell, but sorts them, so they must be few.
+    types = {k: "category" if len(set(cells)) < len(cells) / 2 else object for k, cells in enumerate(sample.T)}
+    cells = _cells(path, data, delimiter, above, types=types)
+    columns = [(cells[k].values[0], cells[k].values[1:]) for k in cells]
+    decimal = decimal_mark({cell.strip() for cell in sample[1:].flat}, delimiter)
+    return CsvTable(path, columns, _last_lines(cells, data)[1:] + above - 1, decimal)
 
 
-def _text_of(path: Path) -> str:
-    content = read_file(path, MAX_BYTES, "Split the table.")
+def _text_of(path: Path, content: bytes) -> str:
+    refuse_other_format(path, content)
     try:
         text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except UnicodeDecodeError as error:
@@ -78,36 +81,38 @@ def _words(line: str, delimiters: str = "".join(DELIMITERS)) -> list[str]:
     return [cell for cell in cells if cell]
 
 
+def _is_number(word: str) -> bool:
+    return math.isfinite(to_number(word, "."))
+
+
 def _has_numbers(line: str) -> bool:
-    return any(math.isfinite(to_number(word, ".")) for word in _words(line))
+    return any(map(_is_number, _words(line)))
 
 
-def _may_be_header(line: str, above: list[str]) -> bool:
-    """A line with numbers must be wider than those above it, or a class "target" would pass for a name."""
-    mark = next((mark for mark in DELIMITERS if mark in line), ",")
-    width = len(_words(line, mark))
-    return not _has_numbers(line) or all(len(_words(title, mark)) < width for title in above)
-
-
-def _lines_above_header(path: Path, lines: list[str], expected: Iterable[str]) -> int:
-    filled = {number: words for number, line in enumerate(lines) if (words := _words(line))}
-    if not filled:
-        raise InputError(f"{path} is empty. It needs a header row and rows of values.")
+def _line_with_names(lines: list[str], expected: Iterable[str]) -> int | None:
+    """Find the line with most of the expected names, if any has one."""
     names = set(map(spelling, expected)) - {()}
-    found = {}
-    for number, words in filled.items():
-        if _may_be_header(lines[number], lines[:number]):
-            found[number] = len(names.intersection(map(spelling, words)))
-    if any(found.values()):
-        return max(found, key=lambda number: (found[number], len(filled[number]) > 1))
+    ranks, widest = {}, 0
+    for number, line in enumerate(lines):
+        width = len(_words(line, next((mark for mark in DELIMITERS if mark in line), ",")))
+        # A line with numbers must be wider than those above it, or a class "target" would pass for a name.
+        if width > widest or not _has_numbers(line):
+            if found := names.intersection(map(spelling, _words(line))):
+                ranks[number] = (len(found), len(_words(line)) > 1)
+        widest = max(widest, width)
+    return max(ranks, key=ranks.__getitem__, default=None)
 
-    # With no name to go by, the header stands right above the first numbers.
+
+def _line_above_numbers(path: Path, lines: list[str]) -> int:
+    """Find the header of a table that has no name to go by."""
+    filled = [number for number, line in enumerate(lines) if _words(line)]
     first = next((number for number in filled if _has_numbers(lines[number])), None)
     if first is None:
-        return min(filled)
-    if first > min(filled):
-        return max(number for number in filled if number < first)
-    if filled[first] != [str(place) for place in range(len(filled[first]))]:  # as pandas names columns
+        return filled[0]
+    if first > filled[0]:
+        return filled[filled.index(first) - 1]
+    words = _words(lines[first])
+    if words != [str(place) for place in range(len(words))]:  # as pandas names columns
         raise InputError(
             f"{path}, line {first + 1}: expected column names but found numbers. "
             "Put a header row with a name for each column above the values."
@@ -115,27 +120,52 @@ def _lines_above_header(path: Path, lines: list[str], expected: Iterable[str]) -
     return first
 
 
-def _delimiter(lines: list[str]) -> str:
+def _start_of_matrix(path: Path, lines: list[str]) -> tuple[int, bool]:
+    """Find the first line of a matrix, and whether that names its columns."""
+    header, names = None, 0
+    for number, line in enumerate(lines):
+        mark = next((mark for mark in DELIMITERS if mark in line), " ")
+        words = _words(line, mark)
+        if len(words) < 2 or not all(map(_is_number, words[1:])):
+            header, names = (number, len(words)) if words and mark != " " else (header, names)
+        elif header is not None and names >= max(len(words) - 1, 2) and mark in lines[header]:
+            return header, True
+        else:  # no overlap is above 1, so whole numbers that are must number the samples
+            is_numbering = all(word.isdecimal() for word in words[1:]) and len(set(words)) == len(words) > 2
+            return number, is_numbering or line.lstrip('"').startswith(mark.strip() or "\t")
+    raise InputError(f"{path} has no row of numbers. Give a table of counts, or a matrix.")
+
+
+def _delimiter(path: Path, lines: list[str], first: int, alone: str) -> str:
     """What separates the cells of the first line. The rows below it tell where it could be either of two."""
-    in_header = [mark for mark in DELIMITERS if mark in lines[0]]
+    in_header = [mark for mark in DELIMITERS if mark in lines[first]]
     if len(in_header) < 2:
-        return in_header[0] if in_header else "\t"
+        return in_header[0] if in_header else alone
     sniffer = csv.Sniffer()
     sniffer.preferred = DELIMITERS
-    sample = [line for line in lines if _words(line)][:SNIFFED_LINES]
-    return sniffer.sniff("\n".join(sample), "".join(in_header)).delimiter
+    sample = [line for line in lines[first:] if _words(line)][:SNIFFED_LINES]
+    try:
+        return sniffer.sniff("\n".join(sample), "".join(in_header)).delimiter
+    except csv.Error as error:
+        raise InputError(
+            f"{path}, line {first + 1}: cannot tell what separates the columns. Use commas, semicolons or "
+            "tabs, and put quotation marks around names that contain one of them."
+        ) from error
 
 
-def _cells(path: Path, text: str, delimiter: str, above: int) -> pd.DataFrame:
-    """Every cell as text. The index holds the line of the file on which each row ends."""
+def _cells(
+    path: Path, data: bytes, delimiter: str, header_line: int, rows: int | None = None, types: object = object
+) -> pd.DataFrame:
+    """Every cell as text, with the header as the first row."""
     import pandas as pd
 
     try:
-        cells = pd.read_csv(
-            io.BytesIO(text.encode()),
+        return pd.read_csv(
+            io.BytesIO(data),
             sep=delimiter,
             header=None,
-            dtype=object,
+            nrows=rows,
+            dtype=types,
             na_filter=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -143,9 +173,13 @@ def _cells(path: Path, text: str, delimiter: str, above: int) -> pd.DataFrame:
         )
     except pd.errors.ParserError as error:
         if too_long := re.search(r"fields in line (\d+)", str(error)):
-            raise stray_value(path, above + int(too_long[1]), above + 1, delimiter) from error
+            raise stray_value(path, header_line - 1 + int(too_long[1])) from error
         raise InputError(f"{path} has a quotation mark that is never closed. Remove it.") from error
+
+
+def _last_lines(cells: pd.DataFrame, data: bytes) -> np.ndarray:
+    """The line on which each row ends, counted from the header's as 1."""
     heights = np.ones(len(cells), dtype=int)
-    if text.count("\n", 0, -1) >= len(cells):  # some quoted cell spans lines
-        heights += cells.map(lambda cell: cell.count("\n")).sum(axis=1).to_numpy()
-    return cells.set_axis(above + heights.cumsum())
+    if data.count(b"\n", 0, -1) >= len(cells):  # some quoted cell spans lines
+        heights += sum(cells[k].str.count("\n").to_numpy() for k in cells)
+    return heights.cumsum()
