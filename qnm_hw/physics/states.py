@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,10 +14,14 @@ from qiskit.exceptions import QiskitError
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.physics.amplitudes import amplitude_angles, append_amplitudes
+from qnm_hw.physics.angles import angle_values
+from qnm_hw.text import listed
 from qnm_hw.work import parameter_name
 
 # The instruction of qiskit-machine-learning's `raw_feature_vector`, whose parameters are amplitudes.
 AMPLITUDE_INSTRUCTION = "ParameterizedInitialize"
+# What leaves an expression undefined for some values. Dividing by a number does not.
+_PARTIAL_FUNCTION = re.compile(r"acos|asin|log|\*\*|/(?![\d.])")
 
 
 def with_columns(circuit: QuantumCircuit, among: Sequence[Parameter] | None = None) -> QuantumCircuit:
@@ -175,14 +180,28 @@ class StateFamily:
         """Turn rows of the user's values into the circuit's: amplitudes are followed by their angles.
 
         Raises:
-            InputError: A row's amplitudes are all zero.
+            InputError: A row's amplitudes are all zero, or it leaves an angle undefined.
         """
+        self._require_real_angles(rows)
         if not self.amplitudes:
             return rows
         vectors = rows[:, self.amplitudes]
         if not (has_length := vectors.any(axis=1)).all():
             raise InputError(f"Row {has_length.argmin()} has only zeros as amplitudes, which no state has.")
         return np.hstack([rows, amplitude_angles(vectors).round(12) + 0.0])
+
+    def _require_real_angles(self, rows: np.ndarray) -> None:
+        angles = {str(value): value for step in self.circuit.data for value in step.params}
+        for text, angle in angles.items():
+            if not (partial := _PARTIAL_FUNCTION.search(text)):
+                continue
+            values = np.array(angle_values(angle, rows), dtype=complex)
+            if (undefined := ~np.isfinite(values) | (values.imag != 0)).any():
+                raise InputError(
+                    f"An angle of the circuit, with {partial[0]!r} in it, is no real number at "
+                    f"{listed(rows[undefined.argmax()].tolist())}. Scale the features into its domain, "
+                    "such as -1 to 1 for acos."
+                )
 
     def shifted(self, first: int) -> QuantumCircuit:
         """The circuit, taking its values from the columns that start at `first`."""

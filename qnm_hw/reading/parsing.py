@@ -57,7 +57,9 @@ def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool 
 
     sample = _cells(path, data, delimiter, above, rows=SAMPLED_CELLS // width + 2).to_numpy()
     # pandas reads categories without making a string of each cell, but sorts them, so they must be few.
-    types = {k: "category" if len(set(cells)) < len(cells) / 2 else object for k, cells in enumerate(sample.T)}
+    types = {
+        k: "category" if len(set(cells)) < len(cells) / 2 else object for k, cells in enumerate(sample.T)
+    }
     cells = _cells(path, data, delimiter, above, types=types)
     columns = [(cells[k].values[0], cells[k].values[1:]) for k in cells]
     decimal = decimal_mark({cell.strip() for cell in sample[1:].flat}, delimiter)
@@ -96,9 +98,9 @@ def _line_with_names(lines: list[str], expected: Iterable[str]) -> int | None:
     for number, line in enumerate(lines):
         width = len(_words(line, next((mark for mark in DELIMITERS if mark in line), ",")))
         # A line with numbers must be wider than those above it, or a class "target" would pass for a name.
-        if width > widest or not _has_numbers(line):
-            if found := names.intersection(map(spelling, _words(line))):
-                ranks[number] = (len(found), len(_words(line)) > 1)
+        may_be_header = width > widest or not _has_numbers(line)
+        if may_be_header and (found := names.intersection(map(spelling, _words(line)))):
+            ranks[number] = (len(found), len(_words(line)) > 1)
         widest = max(widest, width)
     return max(ranks, key=ranks.__getitem__, default=None)
 

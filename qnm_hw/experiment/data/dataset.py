@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from qnm_hw.errors import InputError
+from qnm_hw.experiment.data.circuit_files import read_circuit
 from qnm_hw.experiment.data.curves import read_bath_curves
-from qnm_hw.experiment.data.files import read_circuit, read_samples
+from qnm_hw.experiment.data.files import read_samples
 from qnm_hw.experiment.data.times import Survey
 from qnm_hw.kernel.completion import foresee
 from qnm_hw.kernel.pairs import Design, sample_landmarks
