@@ -1,5 +1,7 @@
 """An overlap matrix that is fitted on training rows and handed out in blocks."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -24,6 +26,7 @@ class Fitted:
     spectrum: np.ndarray | None = None  # of the matrix that fixed the rank, the largest first
     floor: float | None = None
     name: str = "measured"  # says how much was removed, and finds the same candidate again
+    measured: Fitted | None = None  # without denoising, for a model to extrapolate from
 
 
 def averaged(fits: list[Fitted]) -> Fitted:
@@ -34,7 +37,9 @@ def averaged(fits: list[Fitted]) -> Fitted:
     def block(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return np.mean([fit.block(rows, columns) for fit in fits], axis=0)
 
-    return replace(fits[0], block=block, name=", ".join(fit.name for fit in fits))
+    measured = [fit.measured for fit in fits if fit.measured]
+    name = ", ".join(fit.name for fit in fits)
+    return replace(fits[0], block=block, name=name, measured=averaged(measured) if measured else None)
 
 
 def noise_floor(noise: np.ndarray, spectrum: np.ndarray) -> float:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -91,7 +91,9 @@ class LandmarkMatrix:
         if self.outcomes:
             features /= np.sqrt(self._self_overlap)
         lossless = Fitted(factor_block(features), None, basis.spectrum, basis.floor, "positive")
-        return [self._on_shape(train, basis, every_row=True), lossless]
+        measured = replace(self, blocks=self.terms[0]).plain()
+        fits = self._on_shape(train, basis, every_row=True), lossless
+        return [replace(fit, measured=measured) for fit in fits]
 
     def check(self, i: np.ndarray, j: np.ndarray, measured: Estimate) -> CompletionCheck:
         """Compare the completion with directly measured pairs (i, j), and with a diagonal that is known."""

@@ -28,7 +28,7 @@ from qnm_hw.kernel.quantum_kernel import QuantumKernel
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.kernels import OverlapFunction
 from qnm_hw.learning.svm import calibrated
-from qnm_hw.learning.training import Model, Trainer, many_small_fits
+from qnm_hw.learning.training import TrainedModel, Trainer, many_small_fits
 from qnm_hw.spec import Learn, validated
 
 MAX_ITER = 1_000_000  # ample, yet a kernel that is not positive semidefinite cannot hang a fit
@@ -113,7 +113,7 @@ class _KernelModel(BaseEstimator):
 
     def _fit(
         self, name: str, X: np.ndarray, labels: np.ndarray, weights: np.ndarray, **options: Any
-    ) -> tuple[Model, Examples]:
+    ) -> tuple[TrainedModel, Examples]:
         """Measure, tune and fit. The caller has checked its own arguments, since measuring costs."""
         self.__dict__.pop("solution_", None)  # a fit that fails must not leave half of the last one
         keys = ("kernel", "sigma", "rounding", "offset", "degree")

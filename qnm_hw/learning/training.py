@@ -5,10 +5,10 @@ kernel function for all models, and the support vector machines only search thei
 """
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -63,21 +63,44 @@ class Solution:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Extrapolator:
+    """A model on the overlaps as measured, for predictions outside the range of the training labels.
+
+    Smoothing puts the samples on an exact curve, where ridge regression fits a polynomial of high degree.
+    Validation inside the range cannot tell how that runs on past the last sample, so denoising is not
+    trusted there.
+    """
+
+    low: float
+    high: float
+    model: Callable[[], "TrainedModel"]  # fitted when it is first needed
+
+    def corrected(self, rows: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+        """Predict anew for the rows whose predictions lie outside the range."""
+        outside = (predictions < self.low) | (predictions > self.high)
+        if outside.any():
+            predictions[outside] = self.model().predict(rows[outside])
+        return predictions
+
+
+@dataclass(frozen=True, eq=False)
+class TrainedModel:
     """A solution, with the overlaps that it was trained on and its error in validation."""
 
     solution: Solution
     overlaps: Block
     train: np.ndarray
     inner_error: float  # the MSE or the share of wrong classes
+    extrapolator: Extrapolator | None = None
 
     @property
     def lowest(self) -> float:
         return self.solution.lowest
 
-    def predict(self, rows: np.ndarray, overlaps: Block | None = None) -> np.ndarray:
-        """Predict for these rows of its own overlaps, or of other `overlaps` with the training rows."""
-        return self.solution.predict(rows, overlaps or self.overlaps)
+    def predict(self, rows: np.ndarray) -> np.ndarray:
+        """Predict for these rows of its overlaps."""
+        predictions = self.solution.predict(rows, self.overlaps)
+        return self.extrapolator.corrected(rows, predictions) if self.extrapolator else predictions
 
 
 @dataclass(frozen=True)
@@ -101,7 +124,7 @@ class Trainer:
         """The names of the models that suit the labels."""
         return CLASSIFIERS if self.classes else REGRESSORS
 
-    def fit(self, name: str, candidates: Candidates, examples: Examples) -> Model:
+    def fit(self, name: str, candidates: Candidates, examples: Examples) -> TrainedModel:
         """Tune and fit one model.
 
         Args:
@@ -135,19 +158,26 @@ class Search:
     def examples(self) -> Examples:
         return self.selection.examples
 
-    def fit(self, name: str) -> Model:
+    def fit(self, name: str) -> TrainedModel:
         """Tune and fit one of `Trainer.models`."""
-        if name == "qkrr":
-            return self._fit_ridge()
         if self.trainer.classes:
             return self._fit_svm(svm.fit_classifier, svm.classification_grid(self.examples))
-        return self._fit_svm(svm.fit_regression, svm.regression_grid(self.examples))
+        if name == "qkrr":
+            model = self._fit_ridge()
+        else:
+            model = self._fit_svm(svm.fit_regression, svm.regression_grid(self.examples))
+        measured, labels = self._trials[0].version.seen.measured, self.examples.labels
+        # Across runs, the overlaps as measured would bring their bias with them.
+        if measured is None or self.selection.learnt:
+            return model
+        fit_measured = cache(partial(self.trainer.fit, name, lambda _: [measured], self.examples))
+        return replace(model, extrapolator=Extrapolator(labels.min(), labels.max(), fit_measured))
 
     @cached_property
     def _trials(self) -> list[Trial]:
         return self.selection.trials(ridge.ALPHAS)
 
-    def _fit_ridge(self) -> Model:
+    def _fit_ridge(self) -> TrainedModel:
         trial = self.selection.best_function(self._trials)
         # The free search comes first, so that giving the alpha that it found gives the same model.
         alpha = self.trainer.given.get("alpha", trial.alpha)
@@ -161,7 +191,7 @@ class Search:
             rows, machine = ridge.nystrom_ridge(kernel, self.examples, centres, alpha)
         return self._model(trial, {"alpha": alpha}, rows, machine, trial.errors)
 
-    def _fit_svm(self, solve: svm.Solver, grid: list[Hyperparameters]) -> Model:
+    def _fit_svm(self, solve: svm.Solver, grid: list[Hyperparameters]) -> TrainedModel:
         # The smoothest of several functions is so flat that libsvm would need millions of steps.
         trial = self.selection.best_function(self._trials[1:] or self._trials)
         points: list[Hyperparameters] = []
@@ -200,8 +230,8 @@ class Search:
 
     def _model(
         self, trial: Trial, point: Hyperparameters, rows: np.ndarray, machine: Any, errors: np.ndarray
-    ) -> Model:
+    ) -> TrainedModel:
         fitted = trial.version.seen
         solution = Solution(fitted.name, trial.function, point, rows, machine, self.trainer.lowest)
         inner_error = float(np.average(errors, weights=self.selection.tuning.weights))
-        return Model(solution, fitted.block, np.sort(self.examples.rows), inner_error)
+        return TrainedModel(solution, fitted.block, np.sort(self.examples.rows), inner_error)

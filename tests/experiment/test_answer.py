@@ -7,7 +7,7 @@ import pytest
 
 from qnm_hw.experiment.reports.answer import answer
 from qnm_hw.experiment.results.result import RunResult
-from qnm_hw.experiment.results.rows import cheapest_of_the_best, overlaps_name, prediction_key
+from qnm_hw.experiment.results.rows import overlaps_name, prediction_key, row_to_use
 
 EXECUTIONS = {"raw": 100, "readout": 103, "zne": 170}
 SHAPE = np.random.default_rng(0).exponential(size=200)
@@ -25,7 +25,7 @@ def result_with(mses, gram_errors=(0.01,) * 6):
         for row, mse in zip(overlaps, mses, strict=True)
     ]
     errors = {prediction_key(row): row["mse"] * SHAPE / SHAPE.mean() for row in rows}
-    cheapest_of_the_best(rows, errors)["recommended"] = True
+    row_to_use(rows, errors)["recommended"] = True
     return RunResult(SimpleNamespace(qpu_seconds=0), rows, overlaps, errors=errors)
 
 
@@ -42,26 +42,39 @@ def result_with(mses, gram_errors=(0.01,) * 6):
         (
             [4, 4, 1, 1, 9, 1],
             "readout + denoise",
-            "Readout correction helped: the prediction error is 4.0 times",
+            "Denoising and readout correction together helped: the prediction error is 4.0 times",
         ),
-        ([12, 3, 12, 3, 9, 1], "zne + denoise", "Denoising and ZNE helped: the prediction error is 12 times"),
+        (
+            [1.5, 1.3, 1.5, 1.3, 9, 0.8],
+            "zne + denoise",
+            "Denoising, readout correction and ZNE together helped: the prediction error is 1.9 times",
+        ),
     ],
 )
-def test_the_cheapest_tie_is_recommended_and_each_gain_credited(mses, recommended, verdict):
+def test_the_simplest_tie_is_recommended_and_its_steps_credited_together(mses, recommended, verdict):
     result = result_with(mses)
     assert overlaps_name(result.recommended) == recommended
     assert verdict in answer(result).verdict
+    assert answer(result).verdict.startswith(f"Use now: {recommended} with QKRR.")
+
+
+def test_a_row_far_worse_than_raw_is_no_tie_although_one_state_has_all_of_its_error():
+    result = result_with([1, 0.9, 1, 0.9, 1, 0.9])
+    for row in result.results[1::2]:
+        result.errors[prediction_key(row)][0] += 7 * len(SHAPE)
+    assert overlaps_name(row_to_use(result.results, result.errors)) == "raw"
 
 
 @pytest.mark.parametrize(
     ("mse", "gram_error", "verdict"),
     [
-        (1 / 1.7, 0.01 / 1.3, "not worth it for the predictions or the overlaps"),
-        (1 / 1.7, 0.002, "worth it for the overlaps, but not for the predictions"),
-        (1 / 3, 0.002, "worth it for the predictions and the overlaps"),
+        (1 / 1.7, 0.01 / 1.3, "more shots in place of ZNE (zne_scales = [1]). ZNE took 39%"),
+        (1 / 1.7, 0.002, "ZNE only if you need the overlaps. It took 39%"),
+        (1 / 3, 0.002, "ZNE again. It took 39%"),
     ],
 )
 def test_zne_has_to_beat_what_its_executions_would_give_unfolded(mse, gram_error, verdict):
     """1.65 times the shots could lower the MSE 1.65 times, and the Gram error 1.28 times."""
     result = result_with([1, 1, 1, 1, 9, mse], [0.01] * 5 + [gram_error])
-    assert str(result.zne_at_equal_cost) == f"ZNE took 39% of the QPU time. At equal cost it was {verdict}."
+    use, buy = answer(result).verdict.splitlines()
+    assert use.startswith("Use now: zne + denoise") and buy.startswith(f"Buy next time: {verdict}")

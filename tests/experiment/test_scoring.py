@@ -42,6 +42,8 @@ def test_the_mse_is_the_mean_over_all_held_out_predictions(stored, capsys):
         assert row["mse"] == row["mse_mean"] == pytest.approx(np.mean((predictions - labels) ** 2))
         assert row["mse_quartiles"][0] <= row["mse_median"] <= row["mse_quartiles"][1]
     assert [gain["step"] for gain in document["gains"]] == ["denoising", "readout correction", "ZNE"]
+    assert document["use_now"].items() <= result.recommended.items()
+    assert f"Buy next time: {document['buy_next_time']['advice']}" in str(result)
     assert document["zne_at_equal_cost"]["share"] == pytest.approx(
         1 - result.overlaps[2]["executions"] / result.info.executions
     )
@@ -57,6 +59,15 @@ def test_the_table_is_short_unless_all_rows_are_asked_for(stored, capsys):
     assert len(lines[0]) <= 5 and len(lines[1]) == 12
     assert all(sum("*" in line for line in table) == 1 for table in lines)
     assert "Executions" in short and "Shots" not in short
+
+
+def test_denoising_does_no_harm_where_the_last_sample_has_to_be_extrapolated(tmp_path):
+    """In one split the two largest labels are held out together."""
+    measure = {"design": "landmarks", "tiles": "auto", "rounds": 6, "qpu_seconds": 8, "zne_scales": [1]}
+    job = {"seed": 1, "data": {"channel": "amplitude_damping", "samples": 60}, "measure": measure}
+    result = qnm_hw.run(job, tmp_path / "q.db")
+    for plain, denoised in zip(result.results[:2], result.results[2:4], strict=True):
+        assert denoised["denoised"] and denoised["mse"] < 1.25 * plain["mse"]
 
 
 def test_class_labels_train_a_classifier(tmp_path):

@@ -8,7 +8,7 @@ from qnm_hw.kernel.full_matrix import symmetric
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.landmarks import landmark_block
 from qnm_hw.learning.likeness import Chart, Likeness, Profiles, Separations
-from qnm_hw.learning.training import Model
+from qnm_hw.learning.training import TrainedModel, many_small_fits
 
 REFERENCES = 200  # in a full matrix, this many training states stand in for landmarks
 
@@ -29,7 +29,7 @@ class Evidence:
     @classmethod
     def of_overlaps(
         cls,
-        model: Model,
+        model: TrainedModel,
         gram: Gram,
         mitigation: str,
         rows: np.ndarray,
@@ -49,7 +49,9 @@ class Evidence:
         likeness = Likeness.of(
             known, new, None if gram.landmarks else _separations(gram, mitigation, train, rows)
         )
-        return cls(model.predict(rows), model.lowest, known, new, likeness, inflation=_inflation(known, new))
+        with many_small_fits():
+            predictions = model.predict(rows)
+        return cls(predictions, model.lowest, known, new, likeness, inflation=_inflation(known, new))
 
 
 def _inflation(known: Profiles, new: Profiles) -> np.ndarray | float:

@@ -16,7 +16,7 @@ from qnm_hw.experiment.prediction.evidence import Evidence
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import CONFIDENCE
 from qnm_hw.learning.likeness import NEIGHBOURS, Likeness, Profiles
-from qnm_hw.learning.training import Model
+from qnm_hw.learning.training import TrainedModel
 from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.series import Series
 from qnm_hw.work import used_columns
@@ -85,7 +85,7 @@ def _at_times(run: KernelRun, series: Series, path: Path) -> np.ndarray:
     return readings
 
 
-def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> Evidence:
+def evidence_of_states(run: KernelRun, model: TrainedModel, states: MeasuredStates) -> Evidence:
     """Apply the model to each state, and to draws of its shot noise."""
     from scipy.stats import qmc
 
@@ -93,7 +93,7 @@ def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> 
     chosen = np.unique(np.linspace(0, len(prepared) - 1, MOST_PREPARED).round().astype(int))
     basis, places = np.unique(prepared[chosen], axis=0, return_index=True)
     samples = model.train[chosen[places]]
-    at_basis = model.predict(samples)
+    at_basis = model.solution.predict(samples, model.overlaps)
     # The state itself, then evenly spread draws. They are the same for every state, so intervals are steady.
     draws = np.insert(ndtri(qmc.Sobol(basis.shape[1], rng=run.learn.seed).random(DRAWS)), 0, 0, axis=0)
 
@@ -107,7 +107,7 @@ def evidence_of_states(run: KernelRun, model: Model, states: MeasuredStates) -> 
         excess = (misfit - 2 * measured * stderr**2).sum(axis=1, keepdims=True).clip(0)
         stderr = np.sqrt(stderr**2 + excess)
         weights = _weights(basis, vectors[:, None] + draws * (stderr * measured)[:, None], stderr)
-        predicted = model.predict(
+        predicted = model.solution.predict(
             np.arange(len(vectors) * len(draws)),
             lambda rows, columns: weights[rows] @ model.overlaps(samples, columns),
         ).reshape(len(vectors), -1)

@@ -12,7 +12,7 @@ from qnm_hw.text import duration, scientific
 
 @dataclass(frozen=True)
 class Answer:
-    """One sentence, and a few short points by their topics."""
+    """A headline, with a line for each statement, and a few short points by their topics."""
 
     verdict: str
     points: dict[str, str]
@@ -24,11 +24,16 @@ def answer(result: RunResult) -> Answer:
         "Predictions": _predictions(result),
         "Each step": _each_step(result),
         "Overlaps": _overlaps(result),
-        "Cost": _cost(result),
+        "Cost": cost_text(result.info),
         "Classical baselines": _baselines(result),
         "Notes": " ".join(result.notes),
     }
-    return Answer(_verdict(result), {topic: text for topic, text in points.items() if text})
+    verdict = _verdict(result)
+    if best := result.recommended:
+        verdict = f"Use now: {overlaps_name(best)} with {best['model'].upper()}. {verdict}"
+    if zne := result.zne_at_equal_cost:
+        verdict += f"\nBuy next time: {zne.advice}"
+    return Answer(verdict, {topic: text for topic, text in points.items() if text})
 
 
 def _verdict(result: RunResult) -> str:
@@ -49,7 +54,7 @@ def _verdict(result: RunResult) -> str:
 
 def _verdict_on_predictions(result: RunResult, raw: ResultRow, best: ResultRow) -> str:
     change = result.change(raw, best)
-    if overlaps_name(best) == overlaps_name(raw) or not change.clear:
+    if overlaps_name(best) == overlaps_name(raw) or not change.improved:
         subject = "Mitigation and denoising" if len(result.gains) > 1 else "Denoising"
         verdict = f"{subject} did not clearly improve the predictions"
         if overlaps_name(best) == overlaps_name(raw):
@@ -62,13 +67,11 @@ def _verdict_on_predictions(result: RunResult, raw: ResultRow, best: ResultRow) 
             )
         return verdict
     comparison = f"the prediction error is {change.against('from raw overlaps')}."
-    if not change.improved:
-        return f"The recommended model ({describe(best)}) did not help: {comparison}"
     # The first gain is denoising's, and each later one belongs to the next mitigation.
     mitigations = list(dict.fromkeys(row["mitigation"] for row in result.overlaps))
     used = result.gains[0 if best["denoised"] else 1 : mitigations.index(best["mitigation"]) + 1]
-    credited = [gain for gain in used if gain.predictions and gain.predictions.improved] or used
-    subject = " and ".join(gain.step for gain in credited)
+    *earlier, last = (gain.step for gain in used)
+    subject = f"{', '.join(earlier)} and {last} together" if earlier else last
     return f"{subject[0].upper()}{subject[1:]} helped: {comparison}"
 
 
@@ -102,11 +105,6 @@ def _overlaps(result: RunResult) -> str:
         shown.append(closest)
     listed = ", ".join(f"{scientific(errors[name])} for {name}" for name in shown)
     return f"Their RMS distance from the noiseless ones is {listed}."
-
-
-def _cost(result: RunResult) -> str:
-    text = cost_text(result.info)
-    return f"{text} {result.zne_at_equal_cost}" if result.zne_at_equal_cost else text
 
 
 def _baselines(result: RunResult) -> str:

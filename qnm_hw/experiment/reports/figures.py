@@ -31,7 +31,7 @@ PREDICTION_LOOKS: dict[str, dict[str, Any]] = {
 
 
 @dataclass(frozen=True, eq=False)
-class HeldOut:
+class PlottedModel:
     """One model's predictions, each made while its sample was held out."""
 
     caption: str
@@ -41,7 +41,7 @@ class HeldOut:
 
 def prediction_figure(
     labels: np.ndarray,
-    predictions: Mapping[str, HeldOut],
+    predictions: Mapping[str, PlottedModel],
     quantity: str,
     parameter: tuple[str, np.ndarray] | None,
     source: str,

@@ -6,7 +6,7 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.experiment.reports.figures import (
-    HeldOut,
+    PlottedModel,
     ZneCurve,
     confusion_figure,
     gram_figure,
@@ -93,9 +93,9 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
 
     shown = np.flatnonzero(labelled)[_spread(len(labels), PLOTTED_SAMPLES)]
 
-    def series(name: str, row: Any, widths: np.ndarray | None = None) -> HeldOut:
+    def series(name: str, row: Any, widths: np.ndarray | None = None) -> PlottedModel:
         predicted = result.predictions[prediction_key(row)][0, shown]
-        return HeldOut(f"{name}: {score_text(row)}", predicted, widths)
+        return PlottedModel(f"{name}: {score_text(row)}", predicted, widths)
 
     models = {}
     if (raw := result.best_raw) and raw is not recommended:

@@ -20,7 +20,7 @@ from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, l
 from qnm_hw.store.runs import RunInfo, require_complete
 
 if TYPE_CHECKING:
-    from qnm_hw.learning.training import Model
+    from qnm_hw.learning.training import TrainedModel
 
 SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
 
@@ -141,7 +141,7 @@ def analyse(run: KernelRun, learn: bool = True) -> RunResult:
     )
 
 
-def recommended_model(run: KernelRun, gram: Gram) -> Model:
+def recommended_model(run: KernelRun, gram: Gram) -> TrainedModel:
     """Train the run's recommended model on all of its labelled samples.
 
     Args:

@@ -55,7 +55,7 @@ class Change:
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class Stage:
     """One version of the overlaps, and the held-out errors of the model that stands for it."""
 
     overlaps: OverlapRow
@@ -71,7 +71,7 @@ class Gain:
     overlaps: Change | None
 
     @classmethod
-    def between(cls, name: str, before: Step, after: Step, more_shots: float = 1.0) -> "Gain":
+    def between(cls, name: str, before: Stage, after: Stage, more_shots: float = 1.0) -> "Gain":
         """Compare two steps. `before` gets the most that `more_shots` times its shots could give."""
         predictions = overlaps = None
         if before.errors is not None and after.errors is not None:
@@ -100,14 +100,24 @@ class EqualCost:
     worth_for_predictions: bool | None
     worth_for_overlaps: bool | None
 
-    def __str__(self) -> str:
+    @property
+    def worth_buying(self) -> bool:
+        """Whether the next job should extrapolate, for either use."""
+        return bool(self.worth_for_predictions or self.worth_for_overlaps)
+
+    @property
+    def advice(self) -> str:
+        """What to buy next time, and why."""
         uses = {"the predictions": self.worth_for_predictions, "the overlaps": self.worth_for_overlaps}
         paid = " and ".join(use for use, worth in uses.items() if worth)
-        unpaid = " or ".join(use for use, worth in uses.items() if worth is False)
-        verdict = f"not worth it for {unpaid}"
-        if paid:
-            verdict = f"worth it for {paid}, but not for {unpaid}" if unpaid else f"worth it for {paid}"
-        return f"{self.gain.step} took {self.share:.0%} of the QPU time. At equal cost it was {verdict}."
+        unpaid = " and ".join(use for use, worth in uses.items() if worth is False)
+        step, took = self.gain.step, f"took {self.share:.0%} of the QPU time"
+        rival = f"more shots may do as well for {unpaid}"
+        if not paid:
+            return f"more shots in place of {step} (zne_scales = [1]). {step} {took}, and {rival}."
+        if unpaid:
+            return f"{step} only if you need {paid}. It {took}, and {rival}."
+        return f"{step} again. It {took}, and did better than more shots could for {paid}."
 
 
 def step_by_step(overlaps: Sequence[OverlapRow]) -> list[OverlapRow]:
@@ -115,7 +125,7 @@ def step_by_step(overlaps: Sequence[OverlapRow]) -> list[OverlapRow]:
     return [*overlaps[:1], *(row for row in overlaps if row["denoised"])]
 
 
-def gains(steps: Sequence[Step]) -> list[Gain]:
+def gains(steps: Sequence[Stage]) -> list[Gain]:
     """Credit each step with the change from the one before it."""
     found = []
     for before, after in pairwise(steps):
@@ -124,7 +134,7 @@ def gains(steps: Sequence[Step]) -> list[Gain]:
     return found
 
 
-def extrapolation_at_equal_cost(steps: Sequence[Step]) -> EqualCost | None:
+def extrapolation_at_equal_cost(steps: Sequence[Stage]) -> EqualCost | None:
     """Judge the step that extrapolates. None if there is none, or nothing to judge it by."""
     for before, after in pairwise(steps):
         mitigation = MITIGATIONS[after.overlaps["mitigation"]]

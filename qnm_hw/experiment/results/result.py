@@ -10,7 +10,7 @@ from qnm_hw.experiment.results.gains import (
     Change,
     EqualCost,
     Gain,
-    Step,
+    Stage,
     extrapolation_at_equal_cost,
     gains,
     step_by_step,
@@ -113,7 +113,7 @@ class RunResult(Tabular):
 
     @property
     def recommended(self) -> ResultRow | None:
-        """The cheapest row that ties with the one that validated best on the training samples."""
+        """The row to use now: the simplest that ties with the one that validated best."""
         return next((row for row in self.results if row["recommended"]), None)
 
     @property
@@ -149,6 +149,9 @@ class RunResult(Tabular):
         keys = ("results", "overlaps", "notes", "rejected_tiles", "completion_check", "flips", "classes")
         document = self.info.as_json()
         document.update({key: jsonable(getattr(self, key)) for key in (*keys, "gains", "zne_at_equal_cost")})
+        best, zne = self.recommended, self.zne_at_equal_cost
+        document["use_now"] = best and {key: best[key] for key in ("mitigation", "denoised", "model")}
+        document["buy_next_time"] = zne and {"zne": zne.worth_buying, "advice": zne.advice}
         if self.baselines:
             document["baselines"] = self.baselines.as_json()
         return document
@@ -168,11 +171,11 @@ class RunResult(Tabular):
             return self.best_raw
         return min(trained_on(overlaps, self.results), key=inner_error, default=None)
 
-    def _steps(self) -> list[Step]:
+    def _steps(self) -> list[Stage]:
         steps = []
         for overlaps in step_by_step(self.overlaps):
             row = self._stands_for(overlaps)
-            steps.append(Step(overlaps, self.errors[prediction_key(row)] if row else None))
+            steps.append(Stage(overlaps, self.errors[prediction_key(row)] if row else None))
         return steps
 
     def _table(self) -> TextTable:
@@ -194,12 +197,14 @@ class RunResult(Tabular):
         if self.results:
             score = "Accuracy" if self.classes else "MSE"
             notes.append(f"{score}: the mean over all held-out predictions ± its standard error.")
-            notes.append("* Recommended: the cheapest row that ties with the one that validated best.")
         for gain in self.gains:
             if text := gain.text(self.error_name):
                 notes.append(f"Adding {gain.step}: {text}.")
-        if self.zne_at_equal_cost:
-            notes.append(str(self.zne_at_equal_cost))
+        if best := self.recommended:
+            why = "Of the rows that are already measured, it is the simplest that ties with the best."
+            notes.append(f"* Use now: {overlaps_name(best)}. {why}")
+        if zne := self.zne_at_equal_cost:
+            notes.append(f"Buy next time: {zne.advice}")
         if check := self.completion_check:
             notes.append(
                 f"Completion: {check['pairs']} check pairs differ by {scientific(check['rms_difference'])}; "

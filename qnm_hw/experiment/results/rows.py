@@ -65,12 +65,15 @@ def trained_on(overlaps: Treatment, rows: Iterable[AnyModelRow]) -> list[AnyMode
     return [row for row in rows if overlaps_name(row) == overlaps_name(overlaps)]
 
 
-def cheapest_of_the_best(rows: Sequence[ResultRow], errors: Errors) -> ResultRow:
-    """Choose the row to recommend: the cheapest that ties with the best.
+def row_to_use(rows: Sequence[ResultRow], errors: Errors) -> ResultRow:
+    """Choose the row to recommend: the simplest that ties with the best. The first of `rows` is raw.
 
     Validation on the training samples names the best, so a lucky test error cannot. Ties are judged on the
     held-out `errors`, which the table shows. Denoising costs nothing, so it wins a tie.
     """
+    # A large error that rests on one state is never significant, and must not tie for that reason.
+    raw = min(errors[prediction_key(row)].mean() for row in trained_on(rows[0], rows))
+    rows = [row for row in rows if errors[prediction_key(row)].mean() <= CLEAR_RATIO * raw]
     best = errors[prediction_key(min(rows, key=inner_error))]
     tied = [row for row in rows if not clearly_lower(best, errors[prediction_key(row)], TIE)]
     chosen = min(tied, key=_cost)

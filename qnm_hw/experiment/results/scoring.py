@@ -12,8 +12,8 @@ from qnm_hw.experiment.results.rows import (
     ModelRow,
     OverlapRow,
     ResultRow,
-    cheapest_of_the_best,
     prediction_key,
+    row_to_use,
 )
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.learning.scores import FOLDS, HeldOut
@@ -150,7 +150,7 @@ def _train(
                 results.append(row)
                 tested[prediction_key(row)] = held_out
     errors = {key: held_out.errors for key, held_out in tested.items()}
-    cheapest_of_the_best(results, errors)["recommended"] = True
+    row_to_use(results, errors)["recommended"] = True
     return results, _arrays(tested)
 
 
