@@ -22,6 +22,14 @@ class Readings(NamedTuple):
     stderr: np.ndarray
 
 
+class Spectator(NamedTuple):
+    """A neighbour that waits in |+>. Its figures are rates, in the inverse of the series' unit of time."""
+
+    zz: float
+    zz_error: float
+    relaxation: float
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     """All that was measured of one process: Bloch vectors, or else a distance."""
@@ -34,6 +42,10 @@ class Series:
     simulated: bool = False
     shuffled: bool = False  # times and bases were measured in random order, so drift acts on all alike
     echo: Series | None = None  # what was measured with a π pulse half way through the wait
+    # Echoes whose π pulse also takes a neighbour from |0> to |1>, by that neighbour's name. They show ZZ.
+    zz: dict[str, Series] = field(default_factory=dict)
+    neighbours: str = "0"  # the state in which coupled qubits waited during the Ramsey curve, "0" or "+"
+    spectators: tuple[Spectator, ...] = ()  # those in "+", once `couplers.with_spectators` has measured them
 
     @property
     def times_us(self) -> np.ndarray | None:

@@ -1,0 +1,99 @@
+"""The ZZ of couplers, from echoes in which the neighbour is flipped too.
+
+The echo removes the qubit's own detuning and memory. What is left is the phase that the neighbour adds while
+it is excited, during the second half of the wait.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import chdtrc
+
+from qnm_hw.measured_value import MeasuredValue
+from qnm_hw.process.idle_choice import LEVEL, choose_model
+from qnm_hw.process.idle_data import XY, IdleData, values_of
+from qnm_hw.process.idle_fit import TOLERANCE, IdleFit
+from qnm_hw.process.series import Series, Spectator
+
+_CHI_SQUARE_95 = 3.84
+_COARSE_STEPS = 4  # in the distance from the likeliest ZZ to the next minimum of the likelihood
+_MOST_STEPS, _FINE_STEPS = 1000, 200
+
+
+def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValue | None:
+    """A coupler's ZZ with its likelihood interval, in cycles per unit of the series' time.
+
+    It is None where no value fits, or where the qubit's coherence is gone too soon to single one out.
+    """
+    window = own.data.window
+    part = values_of(echoes, XY, window)
+    if len(part.times) < 2 or not part.times[-1]:
+        return None
+    halves, stretch = part.times / 2, neighbour.data.window / window
+    # Slow noise hardly changes either curve, and averaging over it would be slow.
+    model, other = (fit.model._replace(spread=np.zeros((1, 1))) for fit in (own, neighbour))
+
+    def chi_square(grid: np.ndarray) -> np.ndarray:
+        zz = grid[:, None]
+        refocused, returned = (factor[:, part.at] for factor in model.echo(part.times, zz))
+        # The echo has the neighbour excited throughout. This corrects for its decay.
+        decay = other.neighbours_coherence(halves / stretch, zz * stretch) * np.exp(-2j * np.pi * zz * halves)
+        echo = own.data.echo_sign * refocused * part.prepared.conj() + returned * part.prepared
+        predicted = own["bias"] + own["contrast"] * (echo * decay[:, part.at] / part.axis).real
+        return ((part.values - predicted) ** 2 / (part.errors**2 + TOLERANCE**2)).sum(axis=1)
+
+    step = 1 / halves[-1] / 2 / _COARSE_STEPS
+    steps = min(int(0.5 / np.diff(halves, prepend=0)[halves > 0].min() / step), _MOST_STEPS)
+    coarse = step * np.arange(-steps, steps + 1)
+    costs = chi_square(coarse)
+    near = coarse[costs < costs.min() + 3 * _CHI_SQUARE_95]
+    grid = np.linspace(near[0] - step, near[-1] + step, _FINE_STEPS)
+    costs, freedom = chi_square(grid), len(part.values) - 1
+    likely = grid[costs <= costs.min() + _CHI_SQUARE_95 * max(costs.min() / freedom, 1)]
+    low, high = likely[[0, -1]] + np.array([-0.5, 0.5]) * (grid[1] - grid[0])
+    if chdtrc(freedom, costs.min()) < LEVEL or high - low > steps * step / 4:
+        return None
+    return MeasuredValue(grid[costs.argmin()] / window, (low / window, high / window))
+
+
+def measure_couplers(
+    series: Sequence[Series], fits: Mapping[str, IdleFit | None]
+) -> dict[tuple[str, str], MeasuredValue | None]:
+    """The ZZ of each pair of names that has such echoes, given the fit of each name."""
+    found = {}
+    for each in series:
+        for name, echoes in each.zz.items():
+            own, neighbour = fits.get(each.name), fits.get(name)
+            found[each.name, name] = own and neighbour and measure_zz(echoes, own, neighbour)
+    return found
+
+
+def fit_without_ramsey(series: Series) -> IdleFit | None:
+    """The fit of the echo and the decay alone, during which the neighbours rest."""
+    data = IdleData.of(replace(series, spectators=()))
+    data = replace(data, ramsey=values_of(None, XY, data.window))
+    if not len(data.echo.times) or not len(data.decay.times):
+        return None
+    return choose_model(data, coherence=False, exchange=True).best
+
+
+def with_spectators(series: Sequence[Series]) -> list[Series]:
+    """Tell each series that was measured beside neighbours in |+> how those shift it and decay."""
+    if all(each.neighbours == "0" for each in series):
+        return list(series)
+    fits = {each.name: fit_without_ramsey(each) for each in series}
+    spectators: dict[str, list[Spectator | None]] = {each.name: [] for each in series}
+    for pair, zz in measure_couplers(series, fits).items():
+        for own, other in (pair, pair[::-1]):
+            spectator = None
+            if zz and (fit := fits[other]):
+                error = (zz.interval[1] - zz.interval[0]) / 2 / np.sqrt(_CHI_SQUARE_95)
+                spectator = Spectator(zz.value, error, max(fit["relaxation"], 0) / fit.data.window)
+            spectators.get(own, []).append(spectator)
+    return [
+        replace(each, spectators=tuple(filter(None, spectators[each.name])))
+        if each.neighbours == "+" and all(spectators[each.name])
+        else each
+        for each in series
+    ]

@@ -1,0 +1,138 @@
+"""Choose among the models of an idle qubit by likelihood-ratio tests."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from qnm_hw.process.idle_data import IdleData
+from qnm_hw.process.idle_fit import NAMES, IdleFit, fit_idle, models_of, spectator_factor
+from qnm_hw.process.idle_starts import Start, exchange_start, ramsey_starts
+
+LEVEL = 1e-3  # of every test: the chance to find a term that is not there, or to reject the right model
+_SEARCHED = 100  # about as many independent frequencies are tried for a weak line
+
+
+class Term(NamedTuple):
+    """A part that a model may have, and how far it must lower χ² to be kept."""
+
+    cause: str
+    parameters: tuple[str, ...]
+    threshold: float
+
+
+SLOW = Term("slow noise", ("spread",), chdtri(1, LEVEL))
+# A beat too slow to reach its first zero looks like slow noise, which is the weaker claim and so wins a tie.
+TWO = Term("two frequencies", ("splitting",), chdtri(1, LEVEL / 10))
+UNEQUAL = Term(TWO.cause, ("imbalance",), chdtri(2, LEVEL / _SEARCHED) - TWO.threshold)
+DEFECT = Term("defect", ("coupling", "defect_detuning", "defect_relaxation"), chdtri(3, LEVEL / _SEARCHED))
+Terms = frozenset[Term]
+
+
+@dataclass
+class ModelChoice:
+    """The best fit so far of each model that was tried."""
+
+    data: IdleData
+    fits: dict[Terms, IdleFit] = field(default_factory=dict)
+
+    def fit(self, terms: set[Term] | Terms, start: Start) -> IdleFit:
+        terms = frozenset(terms)
+        fit = fit_idle(self.data, tuple(name for term in sorted(terms) for name in term.parameters), start)
+        if terms not in self.fits or fit.chi_square < self.fits[terms].chi_square:
+            self.fits[terms] = fit
+        return self.fits[terms]
+
+    def scores(self) -> dict[Terms, float]:
+        """Each model's χ², on the scale of the closest fit's scatter, plus the thresholds of its terms."""
+        dispersion = min(fit.dispersion for fit in self.fits.values())
+        return {
+            terms: fit.chi_square / dispersion + sum(term.threshold for term in terms)
+            for terms, fit in self.fits.items()
+        }
+
+    @property
+    def terms(self) -> Terms:
+        scores = self.scores()
+        return min(scores, key=scores.__getitem__)
+
+    @property
+    def best(self) -> IdleFit:
+        return self.fits[self.terms]
+
+
+def choose_model(data: IdleData, *, coherence: bool, exchange: bool) -> ModelChoice:
+    """Fit the models that the data can tell apart.
+
+    Args:
+        data: One qubit's values.
+        coherence: Whether they hold both quadratures of a Ramsey curve.
+        exchange: Whether they hold a decay or an echo, without which a defect looks like two frequencies.
+    """
+    choice = ModelChoice(data)
+    known = spectator_factor(data, data.spectators[:, 0], data.ramsey.times)
+    if coherence:
+        _try_frequencies(choice, known)
+    else:
+        choice.fit(set(), {"relaxation": 1.0, "decoherence": 2.0})
+    if exchange:
+        _try_defects(choice, known if coherence else None)
+    return choice
+
+
+def _try_frequencies(choice: ModelChoice, known: np.ndarray) -> None:
+    single, equal, unequal = ramsey_starts(choice.data.ramsey, known)
+    plain = choice.fit(set(), single | {"relaxation": 1.0})
+    # Half of the loss of coherence is handed to the new term.
+    rate = max(plain["decoherence"], single["decoherence"], 1.0)
+    slow = choice.fit({SLOW}, plain.start(decoherence=rate / 2, spread=rate / 8))
+    choice.fit({TWO}, slow.start(splitting=max(2 * abs(slow["spread"]), 0.1)))
+    two = choice.fit({TWO}, slow.start(**equal))
+    choice.fit({TWO, UNEQUAL}, slow.start(**unequal))
+    if not choice.terms:
+        return
+    choice.fit({TWO, UNEQUAL}, two.start(imbalance=0.0))
+    choice.fit({TWO, SLOW}, slow.start(**equal, spread=equal["decoherence"] / 8))
+    for terms in {frozenset({TWO}), choice.terms} - {frozenset({SLOW})}:
+        fit = choice.fits[terms]
+        if SLOW not in terms:
+            choice.fit(terms | {SLOW}, fit.start(spread=max(fit["decoherence"], 1.0) / 10))
+
+
+def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
+    data, classical = choice.data, choice.best
+    gain, exchange = 0.0, {}
+    if len(data.decay.times) > 1:
+        gain, exchange = exchange_start(data, classical["contrast"] * classical["z_gain"], classical["bias"])
+    if gain < classical.dispersion * DEFECT.threshold / 3 and min(classical.p_values) > 0.05:
+        return  # nothing is left that a defect could explain
+    split = []
+    for side in (1, -1) if exchange else ():
+        start = classical.start(splitting=0, spread=0, imbalance=0, detuning=0, phase=0, **exchange)
+        start |= {"decoherence": start["relaxation"], "defect_detuning": side * start["defect_detuning"]}
+        if known is not None:
+            amplitude = models_of(np.array([[start[name] for name in NAMES]])).coherence(data.ramsey.times)
+            single, equal, _ = ramsey_starts(data.ramsey, known * amplitude[0])
+            start["detuning"] = single["detuning"]
+            split.append(start | {"detuning": equal["detuning"], "splitting": equal["splitting"]})
+        choice.fit({DEFECT}, start)
+    if known is None:
+        return
+    # The two lines of the Ramsey spectrum, read as the qubit and the defect that repel each other.
+    lines = choice.fits[frozenset({TWO, UNEQUAL})]
+    rabi, imbalance = lines["splitting"], np.clip(lines["imbalance"], -0.98, 0.98)
+    exchange = {"coupling": rabi * np.sqrt(1 - imbalance**2) / 2, "defect_detuning": -rabi * imbalance}
+    detuning = lines["detuning"] + rabi * imbalance / 2
+    defect = choice.fit({DEFECT}, lines.start(detuning=detuning, defect_relaxation=1.0, **exchange))
+    if min(choice.best.p_values) > 0.3 or defect.p_values[2] < classical.p_values[2] / 10:
+        return
+    for start in (*split, defect.start(splitting=max(defect["decoherence"], 1.0) / 3)):
+        choice.fit({DEFECT, TWO}, start)
+    if DEFECT in (terms := choice.terms) and min((fit := choice.best).p_values) < 0.3:
+        spread = max(fit["decoherence"], 1.0) / 8
+        choice.fit(terms | {SLOW}, fit.start(spread=spread))
+        if TWO in terms:
+            choice.fit({DEFECT, SLOW}, defect.start(spread=spread))

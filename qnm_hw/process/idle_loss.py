@@ -1,0 +1,70 @@
+"""What follows from a fitted idle qubit: its error while it waits, and whether its memory is quantum."""
+
+import numpy as np
+
+from qnm_hw.measured_value import MeasuredValue
+from qnm_hw.process.idle_data import Values
+from qnm_hw.process.idle_fit import NAMES, IdleFit, models_of, spectator_factor
+
+LONGEST_WAIT_US = 50.0  # errors are averaged over waits up to this, so that no revival flatters a qubit
+_WAITS, _DRAWS = 25, 200
+
+
+def idle_losses(fit: IdleFit, window_us: float, explained: bool) -> dict[str, MeasuredValue]:
+    """The errors of a wait without and with an echo, from the model, or the values if it is rejected."""
+    waits = (np.arange(_WAITS) + 0.5) / _WAITS * min(LONGEST_WAIT_US / window_us, fit.data.ramsey.times[-1])
+    if explained:
+        rows = np.vstack([fit.parameters, fit.draws(_DRAWS)])
+        model = models_of(rows)
+        coherence = abs(model.coherence(waits) * spectator_factor(fit.data, rows[:, len(NAMES) :], waits))
+        echo, survival = abs(model.echo(waits)[0]), model.survival(waits)
+    else:
+        coherence, echo, survival = _interpolated(fit, waits)
+    # The average gate fidelity of a qubit's channel is 1/2 plus a sixth of its Bloch matrix's trace.
+    free, echoed = (((3 - 2 * kept - survival) / 6).mean(axis=1).clip(1e-6) for kept in (coherence, echo))
+    losses = {"idle_error": free, "decoupled_error": np.minimum(free, echoed), "echo_gain": free / echoed}
+    return {name: _summary(values) for name, values in losses.items()}
+
+
+def shows_quantum_memory(fit: IdleFit) -> bool:
+    """Whether the Choi state's concurrence later exceeds its earlier concurrence of assistance.
+
+    No classical memory can do that (Bäcker, Beyer and Strunz). It must hold in 97.5% of the drawn models.
+    """
+    rows, times = fit.draws(_DRAWS), fit.data.ramsey.times
+    rabi = np.hypot(2 * fit["coupling"], fit["defect_detuning"])
+    times = np.linspace(0, min(times[-1], 1.5 / rabi), 2 * _WAITS)  # the first revival is the highest
+    model, thermal = models_of(rows), rows[:, [NAMES.index("thermal")]].clip(0, 0.5)
+    lost = (1 - model.survival(times)).clip(0, 1)
+    up, down = thermal * lost, (1 - thermal) * lost
+    concurrence = abs(model.coherence(times)) - np.sqrt(up * down)
+    assistance = np.sqrt((1 - up) * (1 - down)) + np.sqrt(up * down)
+    excess = (concurrence - np.minimum.accumulate(assistance, axis=1))[:, 1:].max(axis=1)
+    return bool(np.quantile(excess, 0.025) > 0)
+
+
+def _summary(values: np.ndarray) -> MeasuredValue:
+    """The first value, with the middle 95% of the others."""
+    low, high = np.quantile(values[1:], [0.025, 0.975]).tolist()
+    return MeasuredValue(float(values[0]), (min(low, values[0]), max(high, values[0])))
+
+
+def _interpolated(fit: IdleFit, waits: np.ndarray) -> list[np.ndarray]:
+    """The size of the coherence, the echo and the survival, as measured and with noise drawn again."""
+    ramsey, echo, decay = fit.data.parts
+    rng, contrast = np.random.default_rng(0), max(fit["contrast"], 0.1)
+
+    def curves(part: Values, slopes: np.ndarray, offset: float) -> np.ndarray:
+        """For each time, solve value = offset + Re(curve * slope) by least squares."""
+        weights = part.sums(abs(slopes / part.errors) ** 2) / (2 if np.iscomplexobj(slopes) else 1)
+        noise = rng.standard_normal((_DRAWS + 1, len(slopes))) * part.errors
+        noise[0] = 0
+        seen = weights > 0
+        sums = [part.sums((part.values + row - offset) * slopes.conj() / part.errors**2) for row in noise]
+        return np.array([np.interp(waits, part.times[seen], abs(row[seen] / weights[seen])) for row in sums])
+
+    return [
+        curves(ramsey, contrast * ramsey.prepared / ramsey.axis, fit["bias"]),
+        curves(echo, contrast * echo.prepared.conj() / echo.axis, fit["bias"]),
+        curves(decay, contrast * (decay.prepared - 1), fit["bias"] + contrast),
+    ]
