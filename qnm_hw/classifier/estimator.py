@@ -24,6 +24,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.measure.controls import Budget, Controls
 from qnm_hw.mitigation.methods import MITIGATIONS, RAW
 from qnm_hw.reading import match_columns
+from qnm_hw.reading.names import rows_as_frame
 from qnm_hw.spec import Measure, T, validated
 from qnm_hw.store.database import DEFAULT_PATH
 
@@ -272,6 +273,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
+        X = rows_as_frame(X, self.model_.features or ())
         if (names := self.model_.features) and hasattr(X, "iloc") and X.ndim == 2:
             with suppress(InputError):  # scikit-learn then says which names differ
                 X = X.iloc[:, match_columns(X.columns, names, "X")].set_axis(names, axis=1)

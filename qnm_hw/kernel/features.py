@@ -19,7 +19,7 @@ def as_numbers(X: Any) -> np.ndarray:
     """Read any table as real numbers."""
     try:
         return np.asarray(X).astype(float, casting="unsafe" if np.isrealobj(X) else "safe")
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"Expected a table of real numbers, one row for each sample: {error}.") from error
 
 

@@ -25,6 +25,7 @@ from qnm_hw.kernel.trained import TrainingKernel
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.reading.names import rows_as_frame
 from qnm_hw.spec import Measure, validated
 from qnm_hw.store.database import DEFAULT_PATH
 from qnm_hw.text import origin
@@ -235,6 +236,7 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
 
     def rows_of(self, measured: MeasuredKernel, X: Any, columns: Sequence[str] | None = None) -> np.ndarray:
         """Turn a table of features, whose `columns` may have names, into rows of the circuit's values."""
+        X = rows_as_frame(X)
         names = column_names(X) if columns is None else list(columns)
         rows = parameter_rows(X, names, self._circuit, self._trained_values(self._circuit))
         return measured.family.encoded(rows)
@@ -245,8 +247,9 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
             return left, left
         if not np.asarray(Y, dtype=object).size:
             return left, left[:0]
-        first, second = column_names(X), column_names(Y)
-        if hasattr(Y, "columns") and first != second and set(first) == set(second):
+        Y = rows_as_frame(Y)
+        first, second = column_names(rows_as_frame(X)), column_names(Y)
+        if first != second and set(first) == set(second) and len(first) == self.num_features:
             Y = Y[first]  # even if they are not the parameters' names, they say which columns belong together
         return left, self.rows_of(measured, Y)
 

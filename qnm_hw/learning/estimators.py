@@ -27,8 +27,10 @@ from qnm_hw.kernel.opening import plain
 from qnm_hw.kernel.quantum_kernel import QuantumKernel
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.kernels import OverlapFunction
+from qnm_hw.learning.scores import why_too_large
 from qnm_hw.learning.svm import calibrated
 from qnm_hw.learning.training import TrainedModel, Trainer, many_small_fits
+from qnm_hw.reading.names import rows_as_frame
 from qnm_hw.spec import Learn, validated
 
 MAX_ITER = 1_000_000  # ample, yet a kernel that is not positive semidefinite cannot hang a fit
@@ -155,6 +157,7 @@ class _KernelModel(BaseEstimator):
     def _kernel_with_training(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self)
         trained = self.overlaps_
+        X = rows_as_frame(X, getattr(self, "feature_names_in_", ()))
         rows = trained.rows_of(validate_data(self, X, reset=False, dtype=np.float64))
         overlaps = trained.block(rows, self._denoised, self.denoising_)
         return self.solution_.kernel(np.arange(len(rows)), dense_block(overlaps))
@@ -170,6 +173,8 @@ class _Regressor(RegressorMixin, _KernelModel):
         self, name: str, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, **options: Any
     ) -> None:
         rows, labels = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
+        if reason := why_too_large(labels):
+            raise InputError(f"y: {reason}.")
         self._fit(name, rows, labels.astype(float), _weights(sample_weight, len(rows)), **options)
         machine = self.solution_.machine
         # One for each training row. Equal rows share one, which stands at the first of them.

@@ -5,6 +5,7 @@ from typing import TypedDict
 
 import numpy as np
 
+from qnm_hw import limits
 from qnm_hw.learning.uncertainty import standard_error
 from qnm_hw.text import scientific
 
@@ -58,6 +59,13 @@ class HeldOut:
             mse_quartiles=[low, high],
             inner_mse=inner,
         )
+
+
+def why_too_large(labels: np.ndarray) -> str | None:
+    """Say that these labels' squared errors would overflow, or give None."""
+    if (largest := np.abs(labels).max(initial=0)) > limits.LABEL:
+        return f"a label of size {largest:.0e} would overflow the errors; scale it below {limits.LABEL:.0e}"
+    return None
 
 
 def held_out_error(scores: Scores) -> float:

@@ -17,6 +17,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from qnm_hw import limits
+from qnm_hw.errors import InputError
 from qnm_hw.kernel.fitted import Block
 from qnm_hw.learning import ridge, svm
 from qnm_hw.learning.examples import Examples
@@ -194,6 +195,11 @@ class Search:
     def _fit_svm(self, solve: svm.Solver, grid: list[Hyperparameters]) -> TrainedModel:
         # The smoothest of several functions is so flat that libsvm would need millions of steps.
         trial = self.selection.best_function(self._trials[1:] or self._trials)
+        if (largest := np.abs(trial.kernel).max()) > np.finfo(np.float32).max:
+            raise InputError(
+                f"The kernel function reaches {largest:.0e}, which overflows the single precision of "
+                "the support vector solver. Lower offset or degree."
+            )
         points: list[Hyperparameters] = []
         for point in grid:
             point.update(self.trainer.given)

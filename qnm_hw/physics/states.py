@@ -22,6 +22,7 @@ from qnm_hw.work import parameter_name
 AMPLITUDE_INSTRUCTION = "ParameterizedInitialize"
 # What leaves an expression undefined for some values. Dividing by a number does not.
 _PARTIAL_FUNCTION = re.compile(r"acos|asin|log|\*\*|/(?![\d.])")
+_ORDINARY_VALUE = 100  # rows within it are too many to try, and too small to overflow a polynomial
 
 
 def with_columns(circuit: QuantumCircuit, among: Sequence[Parameter] | None = None) -> QuantumCircuit:
@@ -180,27 +181,37 @@ class StateFamily:
         """Turn rows of the user's values into the circuit's: amplitudes are followed by their angles.
 
         Raises:
-            InputError: A row's amplitudes are all zero, or it leaves an angle undefined.
+            InputError: A row's amplitudes are all zero, or it leaves an angle undefined or too large.
         """
-        self._require_real_angles(rows)
-        if not self.amplitudes:
-            return rows
-        vectors = rows[:, self.amplitudes]
-        if not (has_length := vectors.any(axis=1)).all():
-            raise InputError(f"Row {has_length.argmin()} has only zeros as amplitudes, which no state has.")
-        return np.hstack([rows, amplitude_angles(vectors).round(12) + 0.0])
+        if self.amplitudes:
+            vectors = rows[:, self.amplitudes]
+            if not (has_length := vectors.any(axis=1)).all():
+                raise InputError(
+                    f"Row {has_length.argmin()} has only zeros as amplitudes, which no state has."
+                )
+            rows = np.hstack([rows, amplitude_angles(vectors).round(12) + 0.0])
+        self._require_usable_angles(rows)
+        return rows
 
-    def _require_real_angles(self, rows: np.ndarray) -> None:
+    def _require_usable_angles(self, rows: np.ndarray) -> None:
         angles = {str(value): value for step in self.circuit.data for value in step.params}
+        large = rows[(np.abs(rows) > _ORDINARY_VALUE).any(axis=1)]
         for text, angle in angles.items():
-            if not (partial := _PARTIAL_FUNCTION.search(text)):
+            partial = _PARTIAL_FUNCTION.search(text)
+            tried = rows if partial or "exp" in text else large
+            if not len(tried) or not getattr(angle, "parameters", None):
                 continue
-            values = np.array(angle_values(angle, rows), dtype=complex)
-            if (undefined := ~np.isfinite(values) | (values.imag != 0)).any():
+            values = np.array(angle_values(angle, tried), dtype=complex)
+            if partial and (undefined := ~np.isfinite(values) | (values.imag != 0)).any():
                 raise InputError(
                     f"An angle of the circuit, with {partial[0]!r} in it, is no real number at "
-                    f"{listed(rows[undefined.argmax()].tolist())}. Scale the features into its domain, "
+                    f"{listed(tried[undefined.argmax()].tolist())}. Scale the features into its domain, "
                     "such as -1 to 1 for acos."
+                )
+            if (overflows := ~(np.abs(values) <= limits.ANGLE)).any():
+                raise InputError(
+                    f"An angle of the circuit overflows at {listed(tried[overflows.argmax()].tolist())}: "
+                    f"above {limits.ANGLE:.0e} it is lost to rounding. Scale the features down."
                 )
 
     def shifted(self, first: int) -> QuantumCircuit:

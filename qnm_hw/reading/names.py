@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 from qnm_hw.errors import InputError
 from qnm_hw.text import listed
@@ -62,6 +63,27 @@ def match_columns(columns: Sequence[object], names: Sequence[str], source: str) 
                 "Give the parameters names that differ in more than letter case and punctuation."
             )
     return list(owners)
+
+
+def rows_as_frame(X: Any, names: Sequence[object] = ()) -> Any:
+    """Make a data frame of rows that are pandas Series, which NumPy would read by position.
+
+    A single Series is a row if its index has one of `names`; otherwise it may be a column. The frame's
+    columns follow `names` if they are the same ones. Anything else is returned as it is.
+    """
+    wanted = {spelling(str(name)) for name in names}
+    is_row = _is_series(X) and any(spelling(str(key)) in wanted for key in X.index)
+    rows = [X] if is_row else X
+    if not isinstance(rows, list | tuple) or not rows or not all(map(_is_series, rows)):
+        return X
+    import pandas as pd
+
+    frame = pd.DataFrame(rows).infer_objects()
+    return frame[list(names)] if set(frame.columns) == set(names) else frame
+
+
+def _is_series(value: Any) -> bool:
+    return hasattr(value, "iloc") and value.ndim == 1
 
 
 def _quoted(names: Sequence[str]) -> str:

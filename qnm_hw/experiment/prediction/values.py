@@ -16,7 +16,7 @@ from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channels import circuit_angles
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.reading import match_columns
-from qnm_hw.reading.names import spelling
+from qnm_hw.reading.names import rows_as_frame, spelling
 from qnm_hw.text import listed
 
 SAME_COHERENCE = 1e-6
@@ -114,6 +114,7 @@ def _angles(run: KernelRun, coherence: np.ndarray, source: str) -> np.ndarray:
 def _points(values: Any, names: list[str]) -> np.ndarray:
     """Give a row for each state, with a column for each name."""
     wanted = f"Each state needs a finite number for {' and '.join(names)}"
+    values = rows_as_frame(values, names)
     try:
         if hasattr(values, "keys") and (len(names) > 1 or isinstance(values, Mapping) or values.ndim == 2):
             values = np.column_stack(np.broadcast_arrays(*_by_name(values, names)))
@@ -122,7 +123,7 @@ def _points(values: Any, names: list[str]) -> np.ndarray:
         points = np.atleast_1d(np.asarray(values, dtype=float))
     except InputError:
         raise
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{wanted}: {error}") from error
     if points.ndim == 1:
         points = points[:, None] if len(names) == 1 else points[None]

@@ -16,6 +16,7 @@ from qnm_hw.experiment.results.scoring import ERRORS, Learning, score_baselines,
 from qnm_hw.hashing import row_hashes
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.learning.scores import why_too_large
 from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
 from qnm_hw.store.runs import RunInfo, require_complete
 
@@ -27,6 +28,8 @@ SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenl
 
 def require_trainable(labels: np.ndarray) -> None:
     """Refuse, before anything is measured, labels that no model can be tested on."""
+    if reason := why_too_large(labels[np.isfinite(labels)]):
+        raise InputError(f"The labels cannot be learnt: {reason}.")
     if reason := why_untrainable(labels):
         raise InputError(f"data.samples: {reason}. Add them, or measure without training: --no-learn.")
 

@@ -16,7 +16,7 @@ from qnm_hw.experiment.results.rows import (
     row_to_use,
 )
 from qnm_hw.kernel.gram import Gram
-from qnm_hw.learning.scores import FOLDS, HeldOut
+from qnm_hw.learning.scores import FOLDS, HeldOut, why_too_large
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Learn
 from qnm_hw.store.analyses import Evaluation
@@ -38,7 +38,7 @@ def why_untrainable(labels: np.ndarray, classes: bool = False) -> str | None:
         return f"training needs at least {least} samples with a label, and there are {len(known)}"
     if classes and known.min() == known.max():
         return "all samples are of one class"
-    return None
+    return why_too_large(known)
 
 
 @dataclass(frozen=True, eq=False)

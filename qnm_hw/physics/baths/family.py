@@ -71,7 +71,8 @@ class BathFamily:
     def coherence(self, points: ArrayLike, times: Sequence[float]) -> np.ndarray:
         """Give c, shaped (points, times)."""
         values = {name: column[:, None] for name, column in self._values(points).items()}
-        coherence = self.bath.coherence(np.asarray(times, dtype=float), **values)
+        with np.errstate(over="ignore", invalid="ignore"):  # refused below, with the values
+            coherence = self.bath.coherence(np.asarray(times, dtype=float), **values)
         if (impossible := ~(np.abs(coherence) <= LARGEST_COHERENCE)).any():
             point, time = np.argwhere(impossible)[0]
             raise InputError(
