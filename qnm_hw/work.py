@@ -7,7 +7,7 @@ and a `Piece` is the pubs of one job. Each pub comes back as `Counts`.
 from __future__ import annotations
 
 import io
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from qnm_hw import limits
 from qnm_hw.errors import QnmError
 
 if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
+    from qiskit.circuit import CircuitInstruction, QuantumCircuit
 
 REGISTER = "c"
 QPY_VERSION = 17  # the newest that Qiskit 2.3 reads, so that a co-author with it can open a run
@@ -54,20 +54,38 @@ def from_qpy(data: bytes) -> QuantumCircuit:
     return qpy.load(io.BytesIO(data))[0]
 
 
-def in_rounds(one_round: QuantumCircuit, rounds: int) -> QuantumCircuit:
-    """Repeat a template's round, with a reset of the qubits under its last barrier in between."""
-    from qiskit import ClassicalRegister, QuantumCircuit
+def in_rounds(
+    one_round: QuantumCircuit,
+    rounds: int | Sequence[Iterable[CircuitInstruction]],
+    measure_reset: Collection[int] = (),
+) -> QuantumCircuit:
+    """Repeat a template's round, with a reset of the qubits under its last barrier in between.
 
-    if rounds == 1:
-        return one_round
-    bits = one_round.num_clbits
-    qubits = next(step.qubits for step in reversed(one_round.data) if step.name == "barrier")
-    circuit = QuantumCircuit(*one_round.qregs, ClassicalRegister(rounds * bits, REGISTER))
-    for number in range(rounds):
-        if number:
-            circuit.reset(qubits)
+    Args:
+        one_round: The gates, a barrier and the measurements.
+        rounds: Their number, or the instructions of each where they differ, as twirled ones do.
+        measure_reset: The qubits that one instruction of this name measures and resets.
+    """
+    from qiskit.circuit import ClassicalRegister, Instruction, QuantumCircuit
+
+    rounds = [list(one_round.data)] * rounds if isinstance(rounds, int) else rounds
+    register = ClassicalRegister(len(rounds) * one_round.num_clbits, REGISTER)
+    circuit = QuantumCircuit(*one_round.qregs, register)
+    qubits = next((step.qubits for step in reversed(one_round.data) if step.name == "barrier"), ())
+    read = {step.qubits[0] for step in one_round.get_instructions("measure")}
+    at_once = read.intersection(one_round.qubits[qubit] for qubit in measure_reset)
+    both = Instruction("measure_reset", 1, 1, [])
+    for number, steps in enumerate(rounds):
+        is_last = number == len(rounds) - 1
+        for step in steps:
+            if step.clbits:
+                bit = register[number * one_round.num_clbits + one_round.find_bit(step.clbits[0]).index]
+                operation = both if step.qubits[0] in at_once and not is_last else step.operation
+                step = step.replace(operation, clbits=[bit])
+            circuit._append(step)  # Qiskit's documented way to skip the checks, which take ten times as long
+        if not is_last:
+            circuit.reset([qubit for qubit in qubits if qubit not in at_once])
             circuit.barrier(qubits)
-        circuit.compose(one_round, clbits=range(number * bits, (number + 1) * bits), inplace=True)
     return circuit
 
 
@@ -94,8 +112,8 @@ class Template:
 
     @cached_property
     def circuit(self) -> QuantumCircuit:
-        """The circuit that a device runs, with all its rounds."""
-        return in_rounds(self.one_round, self.rounds)
+        """The circuit with all its rounds, before any twirling."""
+        return in_rounds(self.one_round, self.rounds) if self.rounds > 1 else self.one_round
 
     @property
     def register_bits(self) -> int:

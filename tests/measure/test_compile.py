@@ -12,6 +12,8 @@ from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.pairs import orient
 from qnm_hw.measure.budget.cost import execution_seconds
+from qnm_hw.measure.budget.margins import JOB_GATES
+from qnm_hw.measure.budget.twirls import request_gates
 from qnm_hw.measure.compile.apart import routed_apart
 from qnm_hw.measure.compile.routing import BASIS, route
 from qnm_hw.measure.compile.templates import compile_setup
@@ -130,10 +132,9 @@ def test_rounds_are_chosen_only_where_they_can_run_and_pay():
         compiled("fake_berlin", "inversion", rounds=2)
 
 
-def test_auto_keeps_the_gates_that_the_client_must_twirl_in_bounds():
-    setup = compiled("fake_fez", "inversion", rounds="auto", tiles=20, zne_scales=(1, 25))
-    each_round = sum(two_qubit_gates(template.one_round) for template in setup.templates)
-    assert 60_000 - each_round < each_round * setup.templates[0].rounds <= 60_000
+def test_auto_keeps_a_request_within_its_bound():
+    setup = compiled("fake_fez", "inversion", rounds="auto", tiles=40, zne_scales=(1, 25))
+    assert JOB_GATES / 2 < request_gates([*setup.templates, setup.calibration], twirled=True) <= JOB_GATES
 
 
 def test_tiles_lie_on_the_chosen_qubits():

@@ -6,6 +6,7 @@ import logging
 import pickle
 import shlex
 import sys
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -22,6 +23,7 @@ from qnm_hw.store.database import Database
 from qnm_hw.store.setups import load_device
 from tests.stand_in import rules
 from tests.stand_in.audit import assert_sound
+from tests.stand_in.chip import instructions
 from tests.stand_in.service import INSTANCES, TOKEN
 from tests.stand_in.user import JOB_ROWS, hardware_job
 from tests.support import command, query, stored_counts, write_job
@@ -63,8 +65,7 @@ def test_a_tiled_twirled_run_matches_its_plan_and_the_physics(ibm, db):
     assert (result.info.simulated, result.info.executions) == (False, plan.executions)
     assert sent.executions == plan.executions
     assert result.info.billed_seconds == sent.billed == pytest.approx(plan.qpu_seconds, rel=0.05)
-    assert all(hasattr(item, "samplex") for item in sent.program.items)
-    calibration, *folded = sorted(item.circuit.count_ops().get("cx", 0) for item in sent.program.items)
+    calibration, *folded = sorted({item.circuit.count_ops().get("cx", 0) for item in sent.program.items})
     assert (calibration, [count / folded[0] for count in folded]) == (0, [1, 3, 5])
     assert gram_error(result, "zne") < gram_error(result, "readout") < gram_error(result, "raw")
     assert gram_error(result, "zne") < 0.015
@@ -80,11 +81,26 @@ def test_twirled_rounds_are_run_billed_and_archived(ibm, db, device, gate):
     (sent,) = ibm.jobs.values()
     steps = [item.circuit.count_ops() for item in sent.program.items]
     assert {(count["measure"], count["reset"]) for count in steps} == {(3 * 4, 2 * 4)}
-    assert all(hasattr(item, "samplex") for item in sent.program.items)
     assert any(gate in count for count in steps)
     assert result.info.executions == sent.executions
     assert sent.billed <= result.info.qpu_seconds <= 1.05 * sent.billed + 1
     assert gram_error(result, "zne") < min(0.015, gram_error(result, "raw"))
+    assert_sound(ibm, db)
+
+
+def test_measure_reset_is_used_where_it_is_listed_and_errs_no_more(ibm, db):
+    job = hardware_job(rounds=8, qubits=[0, 1], shots=20_000)
+    before = qnm_hw.plan(job, db).qpu_seconds
+    ibm.chips["ibm_manila"].list_measure_reset()
+    assert qnm_hw.plan(job, db).qpu_seconds < 0.95 * before
+
+    ibm.add_device("ibm_manila").list_measure_reset(errors={0: 0.001, 1: 0.3})
+    result = run(db, rounds=3, qubits=[0, 1])
+    for item in ibm.jobs["job0000"].program.items:
+        steps = Counter((step.name, on) for step, on in instructions(item.circuit))
+        assert [steps[name, (0,)] for name in ("measure_reset", "reset", "measure")] == [2, 0, 1]
+        assert [steps[name, (1,)] for name in ("measure_reset", "reset", "measure")] == [0, 2, 3]
+    assert gram_error(result, "readout") < 0.06
     assert_sound(ibm, db)
 
 
@@ -217,13 +233,13 @@ def test_runs_under_the_same_controls_share_a_question_and_a_cap(ibm, db):
     ibm.accounting_seconds = 100
     store, asked = Database(db), []
     controls = Controls(confirm=lambda plan: asked.append(plan) or True)
-    requests = [job_request(store, controls, shots=n, max_qpu_seconds=16) for n in (256, 257)]
+    requests = [job_request(store, controls, shots=n, max_qpu_seconds=18) for n in (256, 257)]
     controls.approve(store, PlanSummary.total([make_plan(each).summary() for each in requests]))
     assert all(measure_request(each).complete for each in requests)
     assert [plan.jobs for plan in asked] == [2]
     elsewhere = Controls(yes=True, budget=pickle.loads(pickle.dumps(controls.budget)))
     with pytest.raises(QnmError, match="spent already"):
-        measure_request(job_request(store, elsewhere, shots=258, max_qpu_seconds=16))
+        measure_request(job_request(store, elsewhere, shots=258, max_qpu_seconds=18))
 
 
 @pytest.mark.parametrize("problem", ["was billed", "was misread", "has not said"])

@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.support import query
 
-FRUITLESS = ("fail", "timeout", "cancel", "expired", "empty")
+FRUITLESS = ("fail", "memory", "timeout", "cancel", "expired", "empty")
 
 
 def _payload(job):
@@ -32,6 +32,18 @@ def duplicates(service):
     return found
 
 
+def _ones_by_pub(job):
+    """Join the twirled circuits of each pub, as the job's own metadata describes them."""
+    pubs = {}
+    described = job.program.passthrough_data["post_processor"]["circuits_metadata"]
+    for number, (place, ones) in enumerate(zip(described, job.ones, strict=True)):
+        first, step = place.get("rows", (0, 1))
+        rows = pubs.setdefault(place.get("pub", number), {})
+        for row, found in enumerate(ones):
+            rows[first + step * row] = rows.get(first + step * row, 0) + found
+    return [np.array([rows[row] for row in sorted(rows)]) for rows in pubs.values()]
+
+
 def lost_results(service, db):
     """Finished jobs whose shots are not in the database, both as bit strings and as counts."""
     stored = Counter()
@@ -44,7 +56,9 @@ def lost_results(service, db):
         shots = np.unpackbits(strings[..., ::-1], axis=-1, count=ones.shape[1], bitorder="little")
         stored[str(ones.tolist())] += np.array_equal(shots.sum(axis=1), ones)
     finished = [job for job in service.jobs.values() if job.fate not in FRUITLESS]
-    return sum(job.ones is None or not all(stored[str(o.tolist())] for o in job.ones) for job in finished)
+    return sum(
+        job.ones is None or not all(stored[str(o.tolist())] for o in _ones_by_pub(job)) for job in finished
+    )
 
 
 def assert_sound(service, db):

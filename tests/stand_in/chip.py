@@ -17,7 +17,9 @@ from importlib.resources import files
 
 import numpy as np
 from ibm_quantum_schemas.common import CompressedTensorModel
-from qiskit.circuit import ParameterExpression
+from qiskit.circuit import CircuitInstruction, ParameterExpression, Qubit
+from qiskit.circuit.library import RXGate, XGate
+from qiskit.transpiler import CouplingMap
 from qiskit_ibm_runtime.fake_provider.executor.broadcast_sample import broadcast_sample
 from qiskit_ibm_runtime.quantum_program.params_converters import QUANTUM_PROGRAM_PARAMS_CONVERTERS
 from scipy.cluster.hierarchy import DisjointSet
@@ -26,6 +28,7 @@ from qnm_hw.runtime_client import decode_properties, decode_target
 
 WIDEST_PART = 14
 _BITS_AT_ONCE = 1 << 26
+_FLIP = CircuitInstruction(XGate(), [Qubit()])
 
 
 @cache
@@ -39,6 +42,12 @@ def _target(name):
     """The published gates and their times, as the client itself decodes them."""
     calibration = decode_properties(json.loads(_bundled(name, "props")))
     return decode_target(json.loads(_bundled(name, "conf")), calibration)
+
+
+@cache
+def _distances(name):
+    couplers = CouplingMap(json.loads(_bundled(name, "conf"))["coupling_map"])
+    return couplers.distance_matrix
 
 
 def decode(params):
@@ -61,8 +70,11 @@ def _evaluate(angle, columns):
     symbols = list(angle.parameters)
     if angle.is_symbol():
         return columns[symbols[0]]
-    rows, where = np.unique(np.stack([columns[s] for s in symbols], axis=1), axis=0, return_inverse=True)
-    return np.array([angle.bind_all(dict(zip(symbols, row, strict=True))) for row in rows])[where.ravel()]
+    if (text := str(angle)) not in columns:  # tiles and rounds repeat a few expressions
+        rows, where = np.unique(np.stack([columns[s] for s in symbols], axis=1), axis=0, return_inverse=True)
+        values = [angle.bind_all(dict(zip(symbols, row, strict=True))) for row in rows]
+        columns[text] = np.array(values)[where.ravel()]
+    return columns[text]
 
 
 def _rounds(circuit):
@@ -71,7 +83,10 @@ def _rounds(circuit):
     for instruction, on in instructions(circuit):
         gates, clbit_of = rounds[resets[on[0]]]
         assert resets[on[0]] == resets[on[-1]], "a gate joins two rounds"
-        if instruction.name.startswith("reset"):
+        if instruction.name == "measure_reset":
+            clbit_of[on[0]] = circuit.find_bit(instruction.clbits[0]).index
+            resets[on[0]] += 1
+        elif instruction.name.startswith("reset"):
             resets[on[0]] += 1
         elif not clbit_of.keys().isdisjoint(on):  # pulses after a measurement change nothing
             assert len(on) == 1 and not instruction.clbits, "a measured qubit is used without a reset"
@@ -106,9 +121,13 @@ class Chip:
         self.name = name
         self.configuration = json.loads(_bundled(name, "conf")) | {"backend_name": name}
         self.properties = json.loads(_bundled(name, "props")) | {"backend_name": name}
+        self.target = _target(name)
         self.queue_length = 0
         self.over_rotation = 0.0  # a coherent error after each two-qubit gate, in radians
+        self.pulse_error = 0.0  # radians by which each sx and x of an entangled qubit turns too far
         self.leakage = 0.0  # the chance that a qubit which read 1 does so in all later rounds
+        self.reset_error = 0.0  # the chance that a qubit which read 1 starts the next round in 1
+        self.crosstalk = 0.0  # depolarises an entangled part, for each other one within two couplers of it
         self.detunings = {}  # by qubit, in Hz
         self.beats = {}  # by qubit, (Hz, weight): that share of the shots precesses so much faster
         qubits = [{item["name"]: item["value"] for item in qubit} for qubit in self.properties["qubits"]]
@@ -122,9 +141,19 @@ class Chip:
             if item["name"] == "gate_error"
         }
 
-    @property
-    def target(self):
-        return _target(self.name)
+    def list_measure_reset(self, errors=None):
+        """Offer the instruction, as live devices do. `errors` gives some qubits a listed error."""
+        signature = {"name": "measure_reset", "num_clbits": 1, "num_qubits": 1, "parameters": []}
+        self.configuration["instruction_signatures"] = [signature | {"return_type": "Bool"}]
+        for qubit, figures in enumerate(self.properties["qubits"]):
+            length = next(item for item in figures if item["name"] == "readout_length")
+            listed = [length | {"name": "gate_length"}]
+            if errors and qubit in errors:
+                listed.append(length | {"name": "gate_error", "unit": "", "value": errors[qubit]})
+            self.properties["gates"].append(
+                {"gate": "measure_reset", "qubits": [qubit], "parameters": listed}
+            )
+        self.target = decode_target(self.configuration, decode_properties(self.properties))
 
     def coherence(self, qubit, seconds):
         """The factor by which waiting multiplies the qubit's x + iy."""
@@ -160,20 +189,38 @@ class Chip:
     def _sample(self, circuit, values, shots, rng):
         rounds = _rounds(circuit)
         columns = dict(zip(circuit.parameters, values.T, strict=True))
-        parts = [
-            self._read_out(qubits, own, clbit_of, columns, len(values))
-            for gates, clbit_of in rounds
-            for qubits, own in _connected(gates, clbit_of)
-        ]
+        parts, earlier = [], {}
+        for gates, clbit_of in rounds:
+            connected = _connected(gates, clbit_of)
+            for qubits, own in connected:
+                survival = self._crosstalk_survival(qubits, connected)
+                # With failing resets, the part is worked out for each set of qubits that start in 1.
+                unsure = [qubit for qubit in qubits if qubit in earlier and self.reset_error]
+                starts = [
+                    [(_FLIP, (qubit,)) for place, qubit in enumerate(unsure) if start >> place & 1]
+                    for start in range(2 ** len(unsure))
+                ]
+                clbits, probabilities = zip(
+                    *(
+                        self._read_out(qubits, f + own, clbit_of, columns, len(values), survival)
+                        for f in starts
+                    ),
+                    strict=True,
+                )
+                parts.append((clbits[0], np.array(probabilities), [earlier[qubit] for qubit in unsure]))
+            earlier = clbit_of
         step = 8 * max(1, _BITS_AT_ONCE // (shots * circuit.num_clbits) // 8)  # 8 rows fill whole bytes
         packed, ones = [], []
         for start in range(0, len(values), step):
             bits = np.zeros((circuit.num_clbits, len(values[start : start + step]), shots), dtype=bool)
-            for clbits, probabilities in parts:
+            for clbits, probabilities, earlier_bits in parts:
                 draws = rng.random(bits.shape[1:], dtype=np.float32)
                 outcomes = np.zeros(draws.shape, dtype=np.uint16)
-                for edge in probabilities[start : start + step].cumsum(axis=1).T[:-1]:
-                    outcomes += draws >= edge[:, None]
+                begins = np.zeros((len(draws), 1), dtype=int)
+                for place, clbit in enumerate(earlier_bits):
+                    begins = begins + (bits[clbit] & (rng.random(draws.shape) < self.reset_error)) * 2**place
+                for edge in probabilities[:, start : start + step].cumsum(axis=2).T[:-1]:
+                    outcomes += draws >= np.take_along_axis(edge, begins, axis=1)
                 for place, clbit in enumerate(reversed(clbits)):
                     bits[clbit] = outcomes & (1 << place)
             if self.leakage:
@@ -189,10 +236,17 @@ class Chip:
                 bits[clbit] |= leaked[qubit]
                 leaked[qubit] |= bits[clbit] & (rng.random(bits.shape[1:], dtype=np.float32) < self.leakage)
 
-    def _read_out(self, qubits, gates, clbit_of, columns, rows):
+    def _crosstalk_survival(self, qubits, parts):
+        if not self.crosstalk or len(qubits) == 1:
+            return 1.0
+        near = _distances(self.name)[list(qubits)].min(axis=0) <= 2
+        others = [part for part, _ in parts if len(part) > 1 and part != qubits]
+        return (1 - self.crosstalk) ** sum(near[list(part)].any() for part in others)
+
+    def _read_out(self, qubits, gates, clbit_of, columns, rows, survival):
         """A part's bits, and for each row the probabilities of their outcomes."""
         evolve = self._evolve_alone if len(qubits) == 1 else self._evolve
-        survival = np.prod([1 - self.gate_errors.get((gate.name, on), 0.0) for gate, on in gates])
+        survival *= np.prod([1 - self.gate_errors.get((gate.name, on), 0.0) for gate, on in gates])
         p = survival * evolve(gates, qubits, columns, rows) + (1 - survival) / 2 ** len(qubits)
         p = p.sum(axis=tuple(axis for axis, qubit in enumerate(qubits) if qubit not in clbit_of))
         measured = [qubit for qubit in qubits if qubit in clbit_of]
@@ -212,6 +266,8 @@ class Chip:
                 matrix = gate.matrix
                 if len(on) == 2:
                     matrix = np.exp(0.5j * self.over_rotation * np.array([[1], [-1], [-1], [1]])) * matrix
+                elif self.pulse_error and gate.name in ("sx", "x"):
+                    matrix = RXGate(self.pulse_error).to_matrix() @ matrix
                 front = np.moveaxis(state, axes, range(len(on)))
                 state = np.moveaxis(
                     (matrix @ front.reshape(len(matrix), -1)).reshape(front.shape), range(len(on)), axes

@@ -19,6 +19,10 @@ def executions(program):
     return program.shots * sum(item.size() for item in program.items)
 
 
+def bound_values(program):
+    return sum(item.size() * item.circuit.num_parameters for item in program.items)
+
+
 def control_instructions(program):
     """Of the busiest qubit, in the circuits as twirling and decoupling have left them."""
     counts = Counter()
@@ -27,7 +31,9 @@ def control_instructions(program):
         counts.update(dict.fromkeys(range(item.circuit.num_qubits), _INITIALISATION * circuits))
         for instruction, on in instructions(item.circuit):
             for qubit in on:
-                counts[qubit] += _INSTRUCTIONS[instruction.name.removesuffix("_2")] * circuits
+                counts[qubit] += (
+                    _INSTRUCTIONS[instruction.name.removesuffix("_2").removeprefix("measure_")] * circuits
+                )
     return max(counts.values())
 
 

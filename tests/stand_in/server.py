@@ -1,6 +1,7 @@
 """The service's HTTP interface, and IBM Cloud's login, on a free port of 127.0.0.1."""
 
 import json
+import socket
 import threading
 import time
 import traceback
@@ -13,11 +14,15 @@ import jwt
 from tests.stand_in.service import INSTANCES, Drop, HttpError
 
 API = "/experimental/api/v1"  # the client rewrites any address that lacks "experimental"
+_BLOCK = 1 << 16
+_SIGNING_KEY = jwt.PyJWK({"kty": "oct", "alg": "HS256", "k": "a2tr" * 11})
 
 
 class Server(ThreadingHTTPServer):
     def __init__(self, service):
         super().__init__(("127.0.0.1", 0), _Handler)
+        # A small buffer, so that a slow link holds the sender up as a real one does.
+        self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _BLOCK)
         self.service, self.lock, self.stopping = service, threading.Lock(), threading.Event()
         url = f"http://127.0.0.1:{self.server_port}"
         self.environment = {
@@ -46,7 +51,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _answer(self):
         service, url = self.server.service, urlsplit(self.path)
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self._receive(int(self.headers.get("Content-Length", 0)))
+        if body is None:
+            return None
         path = url.path.removeprefix(API).strip("/").split("/")
         reads_job = self.command == "GET" and path[0] == "jobs"
         fault = service.read_faults.popleft() if reads_job and service.read_faults else None
@@ -76,6 +83,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     do_GET = do_POST = do_PATCH = do_DELETE = _answer
 
+    def _receive(self, size):
+        """The body at the link's speed, or None if it breaks off."""
+        blocks = []
+        while size and (block := self.rfile.read(min(size, _BLOCK))):
+            time.sleep(8 * len(block) / self.server.service.upload_bits_a_second)
+            blocks.append(block)
+            size -= len(block)
+        return None if size else b"".join(blocks)
+
     def _send(self, status, reply):
         data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
         with suppress(ConnectionError):  # the client was killed
@@ -91,7 +107,7 @@ class _Handler(BaseHTTPRequestHandler):
                 if (key := parse_qs(body.decode())["apikey"][0]) != service.token:
                     raise HttpError(400, f"The API key {key} could not be found.")
                 now = int(time.time())
-                return {"access_token": jwt.encode({"iat": now, "exp": now + 3600}, "k" * 32)}
+                return {"access_token": jwt.encode({"iat": now, "exp": now + 3600}, _SIGNING_KEY)}
             case ["v3", "resources", "search"]:
                 common = {"tags": [], "service_plan_unique_id": "plan", "doc": {"extensions": {"any": 1}}}
                 return {"items": [common | {"crn": crn, "name": name} for name, crn in INSTANCES.items()]}
@@ -124,6 +140,9 @@ class _Handler(BaseHTTPRequestHandler):
             case "PATCH", "sessions", name:
                 return service.close_session(service.sessions[name])
             case "POST", "jobs":
+                service.requests.append(len(body))
+                if len(body) > service.largest_request:
+                    raise HttpError(413, "Request Entity Too Large")
                 return service.submit(json.loads(body), instance)
             case "GET", "jobs":
                 return service.listing(instance, query)

@@ -9,7 +9,7 @@ submit_faults  "429", "409", "502" and "drop" refuse the job; "accept_502", "acc
                "accept_drop" accept it and spoil the reply; "late" does too, and hides the job from
                listings for `listing_lag`; "expire" ends the job's session first; "kill" and
                "accept_kill" call `kill()`.
-fates          "fail", "timeout", "cancel", "slow", and "empty" for a result without a body.
+fates          "fail", "memory", "timeout", "cancel", "slow", and "empty" for a result without a body.
 read_faults    "hang", "drop", "502" and "html", for requests that read a job.
 """
 
@@ -101,11 +101,14 @@ class Job:
 
     @property
     def billed(self):
-        return {"cancel": 0, "expired": 0, "fail": 1, "timeout": self.limit}.get(self.fate, self.seconds)
+        return {"cancel": 0, "expired": 0, "fail": 1, "memory": 1, "timeout": self.limit}.get(
+            self.fate, self.seconds
+        )
 
 
 _ENDINGS = {
     "fail": {"status": "Failed", "reason": "Internal error.", "reason_code": 9999},
+    "memory": {"status": "Failed", "reason": "Out of memory.", "reason_code": 1336},
     "timeout": {"status": "Cancelled", "reason": "RAN TOO LONG", "reason_code": 1305},
     "cancel": {"status": "Cancelled"},
 }
@@ -127,6 +130,10 @@ class Service:
         self.expired_status = "Failed"  # the guides also say "Cancelled"
         self.listing_lag = 30.0
         self.page_size = 3
+        self.seed = 0  # of the first job's shots
+        self.largest_request = self.upload_bits_a_second = math.inf  # bytes; and in real time
+        self.most_circuits = math.inf  # a job with more runs out of memory
+        self.requests = []  # the bytes of each submission
         self.jobs, self.dry_runs, self.sessions = {}, {}, {}
         self.submit_faults, self.fates, self.read_faults = deque(), deque(), deque()
         self.kill = None
@@ -252,6 +259,8 @@ class Service:
         fate = self.fates.popleft() if self.fates else None
         if seconds > limit:
             fate = "timeout"
+        if sum(item.size() for item in program.items) > self.most_circuits:
+            fate = "memory"
         now = self.clock.now()
         starts = now + self.queue_seconds + (100 if fate == "slow" else 0)
         ends = starts + self.run_seconds
@@ -316,7 +325,7 @@ class Service:
         if job.fate == "empty" or self.state(job)["status"] != "Completed":
             return b""
         if job.body is None:
-            rng = np.random.default_rng(int(job.id[3:]))
+            rng = np.random.default_rng(self.seed + int(job.id[3:]))
             data, job.ones = self.chips[job.request["backend"]].run(job.program, rng)
             parts = [
                 {

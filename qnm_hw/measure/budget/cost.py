@@ -7,8 +7,12 @@ and the circuit for each execution, rounded up to a second.
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import ceil
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from qnm_hw.errors import InputError
 
@@ -29,19 +33,51 @@ BESIDE_RESET_SECONDS = 7e-6
 LEAST_HERON_DELAY_MICROSECONDS = 20.0  # the devices list 0, but fail such a job with error 6050
 DOLLARS_PER_MINUTE = 96.0  # pay-as-you-go, May 2026
 
-_MOST_RANDOMISATIONS = 32  # the Sampler's own default
-_SHOTS_A_RANDOMISATION = 256  # at the usual delay, its circuit then costs under 2% of its shots
-_FEWEST_SHOTS_TO_SPLIT = 16
+# How far a device's tariff is expected to lie from the usual one, as standard deviations of its three terms.
+_TARIFF_SPREAD = np.array([1.0, 2e-3, 0.1])
+_ROUNDING_SECONDS, _BILL_SCATTER = 0.3, 0.02  # a bill's own error: in seconds, and as a share of it
 
 
-def job_seconds(circuits: int, executing: float) -> float:
-    """The QPU time of one job.
+@dataclass(frozen=True)
+class Tariff:
+    """The seconds that a device bills for a job, for a circuit, and for a second of executions."""
 
-    Args:
-        circuits: Its rows of values, times `randomisations` if it is twirled.
-        executing: `execution_seconds`, summed over all its executions.
-    """
-    return float(ceil(JOB_OVERHEAD_SECONDS + circuits * CIRCUIT_SECONDS + executing))
+    job: float = JOB_OVERHEAD_SECONDS
+    circuit: float = CIRCUIT_SECONDS
+    executing: float = 1.0
+    bills: int = 0  # that it was fitted to
+
+    def seconds(self, circuits: int, executing: float) -> float:
+        """The QPU time of one job.
+
+        Args:
+            circuits: Its rows of values, times the twirls of each.
+            executing: `execution_seconds`, summed over all its executions.
+        """
+        return float(ceil(self.job + self.circuit * circuits + self.executing * executing))
+
+    @classmethod
+    def fitted(cls, jobs: Sequence[tuple[int, float, float]]) -> Tariff:
+        """Update the usual tariff by Bayesian linear regression on jobs: (circuits, executing, billed).
+
+        Bills that equal their estimates change nothing.
+        """
+        usual = cls()
+        if not jobs:
+            return usual
+        terms = np.array([(1, circuits, executing) for circuits, executing, _ in jobs]) * _TARIFF_SPREAD
+        billed = np.array([job[2] for job in jobs])
+        excess = billed - [usual.seconds(circuits, executing) for circuits, executing, _ in jobs]
+        noise = np.diag(_ROUNDING_SECONDS**2 + (_BILL_SCATTER * billed) ** 2)
+        change = _TARIFF_SPREAD * (terms.T @ np.linalg.solve(terms @ terms.T + noise, excess))
+        # No term falls below half of the usual one: a job that overruns its estimate may be killed.
+        prior = np.array([usual.job, usual.circuit, usual.executing])
+        job, circuit, executing = np.maximum(prior + change, prior / 2).tolist()
+        return cls(job, circuit, executing, len(jobs))
+
+
+USUAL_TARIFF = Tariff()
+job_seconds = USUAL_TARIFF.seconds
 
 
 def execution_seconds(
@@ -58,7 +94,7 @@ def execution_seconds(
         qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
         end = max(busy_until[qubit] for qubit in qubits) + _step_seconds(step, qubits, target)
         if twirled and is_two_qubit_gate(step):
-            end += 2 * _listed_seconds("sx", qubits[:1], target)  # the twirl before it
+            end += 0.75 * _listed_seconds("x", qubits[:1], target)  # the chance that either qubit is flipped
         busy_until.update(dict.fromkeys(qubits, end))
     initialising = _listed_seconds("reset", (0,), target) + BESIDE_RESET_SECONDS
     return rep_delay_seconds(device, rep_delay_us) + initialising + max(busy_until.values())
@@ -85,18 +121,6 @@ def rep_delay_seconds(device: Device, rep_delay_us: float | None = None) -> floa
             f"Choose a delay in that range, or remove the setting for its default of {default:g} µs."
         )
     return rep_delay_us * 1e-6
-
-
-def randomisations(shots: int) -> int:
-    """How many twirls share a row's shots. The service runs each as a circuit of its own.
-
-    The Sampler's own choice rounds the shots, and the bill, up. This one loses the fewest shots by rounding
-    down. Two at least let their scatter be measured.
-    """
-    if shots < _FEWEST_SHOTS_TO_SPLIT:
-        return 1
-    most = min(max(shots // _SHOTS_A_RANDOMISATION, 2), _MOST_RANDOMISATIONS)
-    return min(range(most, max(most // 2, 1), -1), key=lambda count: shots % count)
 
 
 def price(seconds: float) -> float:

@@ -20,11 +20,14 @@ LONGEST_JOB_SECONDS = 3 * 3600
 # Ours. The service limits executions for their output's size, and rounds multiply that. A result of this
 # many bits is collected within 1 GB.
 JOB_BITS = 1_000_000_000
+# Ours too, since IBM states no limit on a request: the instructions of its circuits, and the values bound to
+# their parameters. Together they keep it under 20 MB.
+JOB_GATES = 1_000_000
+JOB_VALUES = 1_000_000
 
 # The guide's table. Variants such as `measure_2` count as their plain instruction.
-_UNMERGED = {"barrier": 0, "delay": 1, "two-qubit": 5, "measure": 10, "reset": 17}  # twirls leave these
-_RZ, _PULSE, _INITIALISATION = 1, 2, 50
-_TWIRL = 7  # rz sx rz sx rz
+_INSTRUCTIONS = {"barrier": 0, "rz": 1, "delay": 1, "two-qubit": 5, "measure": 10, "reset": 17}
+_PULSE, _INITIALISATION = 2, 50
 _DECOUPLING = 7  # delay x delay x delay
 
 
@@ -44,9 +47,8 @@ def ample_seconds(estimate: float) -> float:
 def control_instructions(circuit: QuantumCircuit, twirled: bool = False, decoupled: bool = False) -> int:
     """The most that one circuit adds to any qubit's count toward `JOB_INSTRUCTIONS`.
 
-    Every row of values and every randomisation is a circuit of its own; shots add nothing. The Sampler
-    puts a twirl before each two-qubit gate and after a round's last one, and merges the qubit's other
-    pulses into these. Decoupling may fill any wait, so its share is an upper bound.
+    Every row of values and every twirl is a circuit of its own; shots add nothing. The shares of twirling
+    and decoupling are upper bounds.
     """
     steps: dict[Qubit, Counter[str]] = defaultdict(Counter)
     for step in circuit.data:
@@ -57,14 +59,17 @@ def control_instructions(circuit: QuantumCircuit, twirled: bool = False, decoupl
 
 
 def _of_one_qubit(steps: Counter[str], twirled: bool, decoupled: bool) -> int:
-    fixed = {kind: count for kind, count in steps.items() if kind in _UNMERGED}
-    total = sum(_UNMERGED[kind] * count for kind, count in fixed.items())
-    waits = sum(fixed.values()) + 1
-    if twirled and steps["two-qubit"]:
-        twirls = steps["two-qubit"] + steps["reset"] + 1
-        total += _TWIRL * twirls
-        waits += 2 * twirls  # a twirl stands between barriers
-    else:
-        pulses = steps.total() - sum(fixed.values()) - steps["rz"]
-        total += _RZ * steps["rz"] + _PULSE * pulses
-    return total + _DECOUPLING * waits if decoupled else total
+    total = sum(_INSTRUCTIONS.get(kind, _PULSE) * count for kind, count in steps.items())
+    if twirled:
+        total += (_INSTRUCTIONS["rz"] + _PULSE) * steps["two-qubit"] + _PULSE * steps["measure"]
+    if decoupled:  # a wait may come before anything but a one-qubit gate
+        waits = 1 + sum(count for kind, count in steps.items() if kind in _INSTRUCTIONS and kind != "rz")
+        total += _DECOUPLING * waits
+    return total
+
+
+def round_gates(one_round: QuantumCircuit, twirled: bool) -> int:
+    """The instructions that a round adds toward `JOB_GATES`, with its resets and its twirls' mean number."""
+    steps = Counter(one_round.count_ops())
+    two_qubit = sum(steps[gate] for gate in ("cx", "cz", "ecr"))
+    return steps.total() + 2 * steps["measure"] + 2 * twirled * two_qubit

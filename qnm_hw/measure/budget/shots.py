@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import ceil
 from weakref import WeakKeyDictionary
 
@@ -11,21 +12,23 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import derived_seed
-from qnm_hw.measure.budget.cost import job_seconds, randomisations
+from qnm_hw.measure.budget.cost import USUAL_TARIFF, Tariff
 from qnm_hw.measure.budget.margins import (
     JOB_BITS,
     JOB_EXECUTIONS,
+    JOB_GATES,
     JOB_INSTRUCTIONS,
+    JOB_VALUES,
     LONGEST_JOB_SECONDS,
     control_instructions,
 )
+from qnm_hw.measure.budget.twirls import Twirls, request_gates
 from qnm_hw.spec import Measure
 from qnm_hw.work import CALIBRATION_VALUES, Piece, Pub, Setup, Template, in_rounds
 
 JOB_SECONDS = LONGEST_JOB_SECONDS // 3  # the rest is margin
-# These keep a job's request and result within about 1 GB of memory.
+# These keep a job's counts within about 1 GB of memory.
 JOB_ROWS = 100_000
-JOB_VALUES = 2_000_000
 JOB_CELLS = 20_000_000
 MOST_SHOTS = 100_000  # the devices' `max_shots`
 
@@ -36,7 +39,7 @@ ANCHOR_SHARE = 0.04  # of a job's slots
 # weight in a linear extrapolation, and the raw and readout rows rest on it alone.
 BASE_SCALE_REPEATS = 3
 # Each repeat is a circuit that is paid for. With fewer shots, that costs more than the better share gains.
-LEAST_SHOTS_TO_REPEAT = 6
+LEAST_SHOTS_TO_REPEAT = 32
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Schedule:
     measure: Measure | None = None
     shots: int = 0
     slots: int = 0
+    tariff: Tariff = USUAL_TARIFF
 
     @property
     def scale_repeats(self) -> list[int]:
@@ -62,10 +66,15 @@ class Schedule:
         return [BASE_SCALE_REPEATS if self.budgeted and folded else 1] + [1] * len(others)
 
     @property
+    def templates(self) -> list[Template]:
+        """All that a job runs."""
+        return [*self.setup.templates, *filter(None, [self.setup.calibration])]
+
+    @cached_property
     def twirls(self) -> int:
-        """How many circuits the service makes of each row."""
+        """How many circuits share each row's shots."""
         twirled = self.measure and self.measure.twirls and self.setup.calibration
-        return randomisations(self.shots) if twirled else 1
+        return Twirls.of(self.templates, self.shots).each_row if twirled else 1
 
     def anchor_copies(self, slots: int) -> int:
         """How many slots each anchor takes in a job of this size. A small job cannot afford one."""
@@ -92,7 +101,7 @@ class Schedule:
             return 0.0
         rows = self.rows_by_template(slots)
         executing = self.shots * sum(count * template.seconds for template, count in rows.items())
-        return job_seconds(self.twirls * sum(rows.values()), executing)
+        return self.tariff.seconds(self.twirls * sum(rows.values()), executing)
 
     def job_instructions(self, slots: int) -> int:
         """Control instructions on the busiest qubit. A simulator without a device has no such limit."""
@@ -115,7 +124,7 @@ class Schedule:
         rows = self.job_rows(slots)
         return (
             rows <= JOB_ROWS
-            and rows * self.columns <= JOB_VALUES
+            and rows * self.columns * self.twirls <= JOB_VALUES
             and rows * self.row_cells <= JOB_CELLS
             and rows * self.shots <= JOB_EXECUTIONS
             and rows * self.shots * self.setup.templates[0].register_bits <= JOB_BITS
@@ -230,6 +239,7 @@ def allocate(
     budget: float | None,
     spent: float,
     measure: Measure | None = None,
+    tariff: Tariff = USUAL_TARIFF,
 ) -> Allocation:
     """Plan the shots that are missing.
 
@@ -242,17 +252,26 @@ def allocate(
         budget: The QPU seconds that all entries may take together.
         spent: The part of the budget that earlier runs used.
         measure: The job's settings. If they have a budget, the scales share the shots as under one.
+        tariff: What the device bills.
 
     Raises:
         InputError: The budget buys nothing, or the run would be too large to store.
     """
-    empty = Schedule(setup, columns, budgeted=True, measure=measure)
+    empty = Schedule(setup, columns, budgeted=True, measure=measure, tariff=tariff)
     if budget is None:
         under_budget = measure is not None and measure.qpu_seconds is not None
         empty = replace(empty, budgeted=under_budget and shots >= BASE_SCALE_REPEATS * LEAST_SHOTS_TO_REPEAT)
         shots //= empty.scale_repeats[0]
     else:
         empty, shots = _spending(empty, weights, budget)
+        if not shots and held.all():
+            return Allocation(empty, np.zeros(len(weights), dtype=np.int64), 0)
+        if not shots:
+            raise InputError(
+                f"measure.qpu_seconds: {budget:g} s does not buy one shot for {len(weights):,} entries. "
+                f"Give at least {ceil(empty.holding(1, int(weights.sum())).seconds)} s, or use "
+                'design = "landmarks", zne_scales = [1] or fewer samples.'
+            )
     base = empty.scale_repeats[0]
     missing = np.maximum(max(shots, 1) - held / base / weights, 0)
     # The slot is as large as the smallest common shortfall, but no entry takes very many.
@@ -278,16 +297,17 @@ def _spending(empty: Schedule, weights: np.ndarray, budget: float) -> tuple[Sche
     if shots < LEAST_SHOTS_TO_REPEAT:
         empty = replace(empty, budgeted=False)
         shots = empty.affordable_shots(slots, budget)
-    if not shots:
-        raise InputError(
-            f"measure.qpu_seconds: {budget:g} s does not buy one shot for {len(weights):,} entries. "
-            f'Give at least {ceil(empty.holding(1, slots).seconds)} s, or use design = "landmarks", '
-            "zne_scales = [1] or fewer samples."
-        )
     return empty, shots
 
 
 def _check_size(schedule: Schedule) -> None:
+    if schedule.slots and schedule.measure and not schedule.setup.simulated:
+        gates = request_gates(schedule.templates, schedule.measure.twirls)
+        if gates > JOB_GATES:
+            raise InputError(
+                f"The circuits of one entry hold {gates:,} gates, and a request may have {JOB_GATES:,}. "
+                'Use rounds = "auto", fewer tiles, smaller zne_scales or a shorter circuit.'
+            )
     if schedule.slots and schedule.job_instructions(1) > JOB_INSTRUCTIONS:
         raise InputError(
             f"One entry needs {schedule.job_instructions(1):,} control instructions on a qubit, and a job "

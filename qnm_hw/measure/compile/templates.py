@@ -11,10 +11,11 @@ from qiskit.circuit import Parameter
 from qnm_hw import limits
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
-from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds, is_two_qubit_gate
+from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds
+from qnm_hw.measure.budget.margins import JOB_GATES, round_gates
 from qnm_hw.measure.compile.anchors import anchors_for
 from qnm_hw.measure.compile.chip import Chip
-from qnm_hw.measure.compile.rounds import choose_rounds
+from qnm_hw.measure.compile.rounds import best_rounds, choose_rounds, measure_reset_qubits
 from qnm_hw.measure.compile.routing import Wiring, route, translate, wiring_at
 from qnm_hw.measure.compile.tiles import Place, place_tiles
 from qnm_hw.spec import Measure
@@ -42,7 +43,7 @@ class Layout:
         if self.device:
             seconds = self._seconds(circuit)
             if self.rounds > 1:
-                seconds += (self.rounds - 1) * (self._seconds(in_rounds(circuit, 2)) - seconds)
+                seconds += (self.rounds - 1) * self._round_seconds(circuit)
         return Template(to_qpy(circuit), scale, len(self.places), len(self.read), seconds, self.rounds)
 
     def calibration(self) -> Template:
@@ -60,12 +61,12 @@ class Layout:
         if self.measure.rounds == 1:
             return self
         circuit = self._one_round(tile_gates)
-        first = self._seconds(circuit)
-        each = self._seconds(in_rounds(circuit, 2)) - first
-        measure, qubits = self.measure, len(self.places[0])
-        twirled = sum(map(is_two_qubit_gate, circuit.data)) * sum(measure.zne_scales) if measure.twirls else 0
-        rounds = choose_rounds(measure.rounds, self.device, qubits, first - each, each, twirled)
-        return replace(self, rounds=rounds)
+        each = self._round_seconds(circuit)
+        # A fold of sx takes four instructions, so scale s has up to 2s - 1 times the gates of scale 1.
+        folded = sum(2 * scale - 1 for scale in self.measure.zne_scales)
+        gates = round_gates(circuit, self.measure.twirls) * folded + 6 * circuit.num_clbits  # and calibration
+        best = best_rounds(len(self.places[0]), self._seconds(circuit) - each, each, int(JOB_GATES // gates))
+        return replace(self, rounds=choose_rounds(self.measure.rounds, self.device, best))
 
     def _one_round(self, tile_gates: Sequence[QuantumCircuit]) -> QuantumCircuit:
         width = self.device.target.num_qubits if self.device else max(self.places[-1]) + 1
@@ -81,6 +82,12 @@ class Layout:
     def _seconds(self, circuit: QuantumCircuit) -> float:
         assert self.device
         return execution_seconds(circuit, self.device, self.measure.rep_delay_us, self.measure.twirls)
+
+    def _round_seconds(self, circuit: QuantumCircuit) -> float:
+        """What each round after the first adds to an execution."""
+        assert self.device
+        two_rounds = in_rounds(circuit, 2, measure_reset_qubits(self.device.target))
+        return self._seconds(two_rounds) - self._seconds(circuit)
 
 
 def compile_setup(

@@ -64,7 +64,7 @@ def balanced_paulis(gates: int, copies: int, rng: np.random.Generator) -> np.nda
     """Draw a two-qubit Pauli for each copy and gate, by stratified sampling.
 
     A gate meets each Pauli once in every 16 copies, so its coherent errors cancel exactly to first order.
-    The usual ones cancel already in every 4.
+    The stray phases of cz and cx cancel already in every 4.
     """
     sets = ceil(copies / 16)
     cosets = rng.permuted(np.tile(_COSETS, (gates, sets, 1)), axis=-1)

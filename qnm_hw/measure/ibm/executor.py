@@ -50,15 +50,15 @@ class IbmExecutor:
             Uncertain: The job may exist, and must be looked for by its tag.
         """
         backend = self._checked_backend(piece)
-        pubs = program.sampler_pubs(piece, twirling=self._measure.twirls)
-        options = program.sampler_options(piece.shots, self._measure)
+        pubs = program.sampler_pubs(piece, backend.target, self._measure.twirls)
+        options = program.sampler_options(self._measure)
         options |= {"max_execution_time": terms.max_seconds, "environment": {"job_tags": [_TAG, terms.tag]}}
         was_open = self._group is not None
         self._open_group(backend, terms.session_seconds)
         session_id = self._group.session_id if self._group and self._mode == "session" else None
         try:
             with self._calling(lambda: terms.on_send(session_id)):
-                return Sampler(self._group or backend, options).run(pubs, shots=piece.shots).job_id()
+                return Sampler(self._group or backend, options).run(pubs).job_id()
         except Refused:
             if not (was_open and self._group and self._is_closed(self._group.session_id)):
                 raise
@@ -68,10 +68,10 @@ class IbmExecutor:
     def submit_dry_run(self, piece: Piece) -> str:
         """Send the piece to the device's mock, which validates and prices it for free."""
         backend = self._checked_backend(piece)
-        pubs = program.sampler_pubs(piece, twirling=self._measure.twirls)
-        options = program.sampler_options(piece.shots, self._measure) | {"environment": {"job_tags": [_TAG]}}
+        pubs = program.sampler_pubs(piece, backend.target, self._measure.twirls)
+        options = program.sampler_options(self._measure) | {"environment": {"job_tags": [_TAG]}}
         with self._calling():
-            return Sampler(backend, options).run(pubs, shots=piece.shots, dry_run=True).job_id()
+            return Sampler(backend, options).run(pubs, dry_run=True).job_id()
 
     def _checked_backend(self, piece: Piece) -> IBMBackend:
         backend = self.connection.backend(self.device)

@@ -1,23 +1,28 @@
 """A piece as the Runtime Sampler takes it: checked circuits, shots and options."""
 
-from functools import cache
+from itertools import product
 from typing import Any
 
 import numpy as np
-from qiskit.circuit import Parameter, ParameterExpression, QuantumCircuit
+from qiskit import QuantumCircuit
+from qiskit.transpiler import Target
 from qiskit_ibm_runtime import IBMBackend
 
 from qnm_hw.errors import QnmError
-from qnm_hw.measure.budget.cost import randomisations
+from qnm_hw.measure.budget.twirls import Twirls
+from qnm_hw.measure.compile.rounds import measure_reset_qubits
+from qnm_hw.measure.compile.twirling import twirled_rounds
 from qnm_hw.spec import Measure
-from qnm_hw.work import Piece
+from qnm_hw.work import Piece, in_rounds
+
+SamplerPub = tuple[QuantumCircuit, np.ndarray, int]
 
 
 def check_circuits(piece: Piece, backend: IBMBackend) -> None:
     """Refuse circuits that the device cannot run now. The Sampler sends them, to fail after the queue."""
     steps = {
         (step.name, tuple(circuit.find_bit(qubit).index for qubit in step.qubits))
-        for circuit in (pub.template.circuit for pub in piece.pubs)
+        for circuit in (in_rounds(pub.template.one_round, min(pub.template.rounds, 2)) for pub in piece.pubs)
         for step in circuit.data
         if step.name != "barrier"
     }
@@ -36,57 +41,34 @@ def check_circuits(piece: Piece, backend: IBMBackend) -> None:
         )
 
 
-def sampler_pubs(piece: Piece, *, twirling: bool) -> list[tuple[QuantumCircuit, np.ndarray]]:
-    """Each pub as a circuit and its rows of values."""
-    pubs = [(pub.template.circuit, pub.template.bindings(pub.values)) for pub in piece.pubs]
-    return [_separate_lone_angles(*pub) for pub in pubs] if twirling else pubs
+def sampler_pubs(piece: Piece, target: Target, twirled: bool) -> list[SamplerPub]:
+    """Give each pub's circuits, with their rows of values and their shots.
 
-
-def _separate_lone_angles(circuit: QuantumCircuit, values: np.ndarray) -> tuple[QuantumCircuit, np.ndarray]:
-    """The same pub, with a parameter of its own for each angle on a qubit that is never entangled.
-
-    The Sampler's twirling fails when more than five such gates share a parameter, as tiles do.
+    A circuit's metadata comes back with the result, and tells `results.decode` where its shots belong.
     """
-    gates = [gate for gate in circuit.data if gate.name != "barrier"]
-    entangled = {qubit for gate in gates if len(gate.qubits) > 1 for qubit in gate.qubits}
-    if all(gate.qubits[0] in entangled for gate in gates if gate.name == "rz"):
-        return circuit, values
-    columns = dict(zip(circuit.parameters, values.T, strict=True))
-
-    @cache
-    def evaluate(angle: ParameterExpression) -> np.ndarray:
-        symbols = list(angle.parameters)
-        rows = zip(*(columns[symbol] for symbol in symbols), strict=True)
-        return np.array([angle.bind_all(dict(zip(symbols, row, strict=True))) for row in rows])
-
-    separated = circuit.copy_empty_like()
-    separated.global_phase = 0
-    for index, gate in enumerate(circuit.data):
-        if gate.name == "rz" and gate.is_parameterized() and gate.qubits[0] not in entangled:
-            own = Parameter(f"lone{index}")
-            columns[own] = evaluate(gate.params[0])
-            separated.rz(own, gate.qubits[0])
-        else:
-            separated.append(gate)
-    return separated, np.reshape([columns[symbol] for symbol in separated.parameters], (-1, len(values))).T
+    twirls = Twirls.of([pub.template for pub in piece.pubs], piece.shots) if twirled else Twirls()
+    measure_reset = measure_reset_qubits(target)
+    streams = np.random.default_rng(piece.seed).spawn(len(piece.pubs))
+    pubs = []
+    for number, (pub, rng) in enumerate(zip(piece.pubs, streams, strict=True)):
+        template, rounds = pub.template, pub.template.rounds
+        groups = min(twirls.groups, len(pub.values))
+        copies = groups * twirls.each_row * rounds
+        one_round = template.one_round
+        steps = twirled_rounds(one_round, copies, rng) if twirled else [list(one_round.data)] * copies
+        values = template.bindings(pub.values)
+        for index, (group, twirl) in enumerate(product(range(groups), range(twirls.each_row))):
+            circuit = in_rounds(one_round, steps[index * rounds : (index + 1) * rounds], measure_reset)
+            circuit.metadata = {"pub": number, "rows": [group, groups], "draw": twirl // twirls.together}
+            pubs.append((circuit, values[group::groups], piece.shots // twirls.each_row))
+    return pubs
 
 
-def sampler_options(shots: int, measure: Measure) -> dict[str, Any]:
-    """The Sampler's options for a job with that many shots in each row."""
+def sampler_options(measure: Measure) -> dict[str, Any]:
+    """The Sampler's options. Its own twirling stays off, since it makes every one-qubit gate a parameter."""
     # Without skip_reset_qubits every unused qubit of the chip is pulsed, those between tiles too.
     decoupling = {"enable": measure.dynamical_decoupling, "skip_reset_qubits": True}
     options: dict[str, Any] = {"dynamical_decoupling": decoupling}
     if measure.rep_delay_us is not None:
         options["execution"] = {"rep_delay": measure.rep_delay_us / 1e6}
-    if measure.twirls:
-        count = randomisations(shots)
-        # Each job calibrates its readout, so twirling the measurement would only add variance.
-        options["twirling"] = {
-            "enable_gates": True,
-            "enable_measure": False,
-            # The default also twirls every idle qubit in every layer, which adds two pulses each time.
-            "strategy": "active",
-            "num_randomizations": count,
-            "shots_per_randomization": shots // count,
-        }
     return options

@@ -27,20 +27,36 @@ def decode(body: str, piece: Piece) -> tuple[tuple[Counts, ...], list[dict[str, 
     """
     result = QuantumProgramResultModel.model_validate_json(body)
     items = result.data
-    if len(items) != len(piece.pubs) or any(set(item.results) != {REGISTER} for item in items):
+    sent = (result.passthrough_data or {}).get("post_processor", {}).get("circuits_metadata") or []
+    # Jobs of release 0.2.0 have one circuit for each pub, without metadata, and the client's own twirls.
+    places = [{"pub": number, "rows": [0, 1], "draw": 0} | own for number, own in enumerate(sent)]
+    pubs = {place["pub"] for place in places}
+    if pubs != set(range(len(piece.pubs))) or any(set(item.results) != {REGISTER} for item in items):
         raise ValueError("it holds other circuits or registers than were sent")
-    counts = tuple(_counts(item.results[REGISTER], pub) for item, pub in zip(items, piece.pubs, strict=True))
+    found = [(place, item.results[REGISTER]) for place, item in zip(places, items, strict=True)]
+    counts = tuple(
+        _counts([part for part in found if part[0]["pub"] == number], pub)
+        for number, pub in enumerate(piece.pubs)
+    )
     return counts, [chunk.model_dump(mode="json") for chunk in result.metadata.chunk_timing]
 
 
-def _counts(tensor: CompressedTensorModel, pub: Pub) -> Counts:
+def _counts(circuits: list[tuple[dict[str, Any], CompressedTensorModel]], pub: Pub) -> Counts:
+    """Join the shots of a pub's circuits. Each ran every so many rows, under one twirl."""
     rows, bits = len(pub.values), pub.template.register_bits
-    *circuits, shots, width = tensor.shape  # (rows, ...), or twirled (randomisations, rows, ...)
-    if tensor.dtype != "bool" or width != bits or circuits[-1:] != [rows]:
-        raise ValueError(f"it has shape {tensor.shape} where {rows} rows of {bits} bits were sent")
-    twirls = math.prod(circuits[:-1])
-    by_row = _bit_strings(tensor).reshape(twirls, rows, -1).swapaxes(0, 1).reshape(rows, twirls * shots, -1)
-    return counts_from_shots(by_row, pub.template, twirls)
+    first, tensor = circuits[0]
+    groups, clients_twirls, shots = first["rows"][1], math.prod(tensor.shape[:-3]), tensor.shape[-2]
+    by_row = np.empty((rows, len(circuits) // groups, clients_twirls, shots, math.ceil(bits / 8)), np.uint8)
+    filled = [0] * groups
+    for place, tensor in circuits:
+        group = place["rows"][0]
+        own = by_row[group::groups, filled[group]]
+        filled[group] += 1
+        if tensor.dtype != "bool" or tensor.shape[-3:] != [len(own), shots, bits]:
+            raise ValueError(f"it has shape {tensor.shape} where {len(own)} rows of {bits} bits were sent")
+        own[:] = _bit_strings(tensor).reshape(clients_twirls, len(own), shots, -1).swapaxes(0, 1)
+    draws = clients_twirls * len({place["draw"] for place, _ in circuits})
+    return counts_from_shots(by_row.reshape(rows, -1, by_row.shape[-1]), pub.template, draws)
 
 
 def _bit_strings(tensor: CompressedTensorModel) -> np.ndarray:

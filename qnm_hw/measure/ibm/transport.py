@@ -1,5 +1,6 @@
 """The Runtime client's HTTP layer, made safe for paid work, and its failures sorted by what they mean."""
 
+import io
 import logging
 import re
 import warnings
@@ -11,7 +12,6 @@ from qiskit.exceptions import QiskitError
 from requests import PreparedRequest, RequestException, Response
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
-from urllib3.exceptions import ConnectTimeoutError
 
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.ibm.states import Refused, Unavailable, Uncertain
@@ -49,7 +49,11 @@ class Transport(HTTPAdapter):
 
     def send(self, request: PreparedRequest, *args: Any, **kwargs: Any) -> Response:
         submits = request.method == "POST" and request.path_url.endswith("/jobs")
+        upload = None
         if submits:
+            # The connect timeout bounds each write. A stream is written in blocks, and bytes in one go.
+            content = request.body.encode() if isinstance(request.body, str) else request.body
+            request.body = upload = io.BytesIO(content)
             if self._on_send:
                 self._on_send()
             self._job_may_exist = True
@@ -59,7 +63,7 @@ class Transport(HTTPAdapter):
             _ = response.content  # a reply that breaks off fails here, where it is noted
         except RequestException as error:
             self._failure = error
-            if submits and isinstance(getattr(error.args[0], "reason", None), ConnectTimeoutError):
+            if upload and upload.read(1):  # the service cannot have had the whole request
                 self._job_may_exist = False
             raise
         if not response.ok:

@@ -64,8 +64,10 @@ def gate_error(error: np.ndarray, relaxed: np.ndarray) -> np.ndarray:
 
 
 def twirled(channel: np.ndarray) -> np.ndarray:
-    """Average a two-qubit channel over Pauli twirls, which keeps its diagonal in the Pauli basis."""
-    paulis = pauli_basis(2).to_matrix(array=True).swapaxes(1, 2).reshape(16, 16) / 2
+    """Average a channel over Pauli twirls, which keeps its diagonal in the Pauli basis."""
+    size = channel.shape[-1]
+    qubits = size.bit_length() // 2
+    paulis = pauli_basis(qubits).to_matrix(array=True).swapaxes(1, 2).reshape(size, size) / 2 ** (qubits / 2)
     diagonal = np.einsum("pi,cij,pj->cp", paulis.conj(), channel, paulis)
     return np.einsum("cp,pi,pj->cij", diagonal, paulis, paulis.conj())
 

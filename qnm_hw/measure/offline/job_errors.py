@@ -124,18 +124,26 @@ class RoughErrors(PublishedErrors):
         if channel is None:
             return None
         if qubits.shape[1] == 2:
-            return channel @ self._stray_phases(qubits)
-        if name in PULSES:
-            return channel @ channels.x_rotation(self._rough.over_rotation * self._miscalibration(qubits)[0])
-        return channel
+            channel = channel @ self._stray_phases(qubits)
+            if self._twirled:
+                channel = channel @ channels.side_by_side(*map(self._twirl_pulse, qubits.T))
+        elif name in PULSES:
+            angle = self._rough.over_rotation * self._miscalibration(qubits)[0]
+            channel = channel @ channels.x_rotation(angle)
+        # A Pauli frame stays on each qubit throughout, so it twirls the one-qubit gates too.
+        return channels.twirled(channel) if self._twirled else channel
+
+    def _twirl_pulse(self, qubits: np.ndarray) -> np.ndarray:
+        """The error of the flip that changes a qubit's frame before half of its two-qubit gates."""
+        flip = self.gate("x", qubits[:, None])
+        return np.tile(np.eye(4), (len(qubits), 1, 1)) if flip is None else (flip + np.eye(4)) / 2
 
     def _stray_phases(self, qubits: np.ndarray) -> np.ndarray:
         first, second, both = self._miscalibration(qubits)
         in_order = qubits[:, 0] < qubits[:, 1]
         own = np.where(in_order, [first, second], [second, first])
         channel = channels.side_by_side(*channels.coherence(np.exp(1j * self._rough.stray_phase * own)))
-        channel = channel @ channels.controlled_phase(self._rough.stray_controlled_phase * both)
-        return channels.twirled(channel) if self._twirled else channel
+        return channel @ channels.controlled_phase(self._rough.stray_controlled_phase * both)
 
     def _miscalibration(self, qubits: np.ndarray) -> np.ndarray:
         """Three standard normal numbers that belong to these qubits of this device, times their drift."""

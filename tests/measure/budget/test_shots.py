@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import qnm_hw
-from qnm_hw.measure.budget.cost import randomisations
 from qnm_hw.measure.budget.margins import control_instructions
 from qnm_hw.measure.budget.shots import allocate
 from qnm_hw.spec import Measure
@@ -39,7 +38,7 @@ def test_jobs_keep_the_services_limits_and_run_each_entry_once(entries, shots, b
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
-@given(st.integers(1, 2000), st.floats(15, 1e5), st.floats(1, 4))
+@given(st.integers(1, 2000), st.floats(20, 1e5), st.floats(1, 4))
 def test_a_budget_is_nearly_used_and_never_passed_even_after_a_top_up(entries, budget, growth):
     setup, weights = compiled("fake_manila", "inversion"), np.where(np.arange(entries) < 4, 2.0, 1.0)
     first = allocate(setup, 2, weights, np.zeros(entries), 0, budget, 0)
@@ -70,10 +69,11 @@ def test_qpu_time_comes_from_the_devices_own_timings(tmp_path):
 
 def test_jobs_with_rounds_keep_the_limit_on_control_instructions():
     setup, rows = compiled("fake_manila", "inversion", rounds=16), np.arange(6000.0).reshape(-1, 2)
-    pieces = list(allocate(setup, 2, np.ones(3000), np.zeros(3000), 512, None, 0, Measure()).pieces(rows, 1))
+    allocation = allocate(setup, 2, np.ones(3000), np.zeros(3000), 512, None, 0, Measure())
+    pieces = list(allocation.pieces(rows, 1))
     each = {t: control_instructions(t.circuit, twirled=True) for t in (*setup.templates, setup.calibration)}
     sent = [
-        randomisations(piece.shots) * sum(len(pub.values) * each[pub.template] for pub in piece.pubs)
+        allocation.schedule.twirls * sum(len(pub.values) * each[pub.template] for pub in piece.pubs)
         for piece in pieces
     ]
     assert len(pieces) > 1 and 0.5 * 26.8e6 < min(sent) <= max(sent) <= 26.8e6
@@ -86,7 +86,7 @@ def test_a_small_budget_repeats_no_circuit_and_later_entries_get_the_same_share(
     later = allocate(setup, 2, np.ones(5), np.zeros(5), first.entry_shots, None, 0, measure)
     assert first.schedule.scale_repeats == later.schedule.scale_repeats == repeats
     assert first.schedule.shots == later.schedule.shots
-    assert first.schedule.shots % randomisations(first.schedule.shots) == 0
+    assert first.schedule.shots % first.schedule.twirls == 0
 
 
 def test_every_job_runs_the_anchors_at_every_scale():

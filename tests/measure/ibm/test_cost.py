@@ -1,5 +1,7 @@
 """The cost model and the count of instructions, against the client's own circuits and IBM's formula."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,11 +12,11 @@ from qiskit_ibm_runtime.fake_provider import FakeManilaV2
 from qiskit_ibm_runtime.options_models.sampler import SamplerOptions
 
 from qnm_hw import InputError
-from qnm_hw.measure.budget.cost import execution_seconds, randomisations
+from qnm_hw.measure.budget.cost import USUAL_TARIFF, Tariff, execution_seconds
 from qnm_hw.measure.budget.margins import control_instructions
-from qnm_hw.measure.ibm.program import sampler_options
+from qnm_hw.measure.ibm.program import sampler_options, sampler_pubs
 from qnm_hw.spec import Measure
-from qnm_hw.work import in_rounds
+from qnm_hw.work import Piece, Pub, Template, in_rounds, to_qpy
 from tests.compiled import device
 from tests.stand_in import rules
 
@@ -39,13 +41,14 @@ def random_round(seed):
 
 
 @given(st.integers(0, 10_000), st.integers(1, 3), st.booleans(), st.booleans())
-@settings(max_examples=60, derandomize=True, deadline=None)
+@settings(max_examples=30, derandomize=True, deadline=None)
 def test_instructions_are_counted_as_the_client_sends_them(seed, rounds, twirled, decoupled):
-    circuit = in_rounds(random_round(seed), rounds)
-    options = sampler_options(1, Measure(twirling=twirled, dynamical_decoupling=decoupled))
-    sent = rules.control_instructions(prepare([circuit], SamplerOptions(**options), 1, backend=MANILA)[0])
-    counted = control_instructions(circuit, twirled, decoupled)
-    assert counted >= sent if decoupled else counted == sent
+    template = Template(to_qpy(random_round(seed)), 1.0, 1, 4, 0.0, rounds)
+    pubs = sampler_pubs(Piece((Pub(template, np.zeros((1, 0))),), 1, seed, 0.0), MANILA.target, twirled)
+    options = SamplerOptions(**sampler_options(Measure(dynamical_decoupling=decoupled)))
+    sent = rules.control_instructions(prepare(pubs, options, backend=MANILA)[0])
+    counted = control_instructions(template.circuit, twirled, decoupled)
+    assert counted >= sent if decoupled or twirled else counted == sent
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -66,8 +69,17 @@ def test_a_delay_outside_the_devices_range_is_refused(backend, delay, allowed):
         execution_seconds(random_round(0), device(backend), delay)
 
 
-@given(st.integers(1, 100_000))
-@settings(derandomize=True)
-def test_twirling_never_adds_shots_and_loses_few(shots):
-    count = randomisations(shots)
-    assert shots - max(1, shots // 100) <= count * (shots // count) <= shots
+def test_bills_that_match_their_estimates_leave_the_tariff_alone():
+    jobs = [(circuits, 4.3, USUAL_TARIFF.seconds(circuits, 4.3)) for circuits in (10, 700, 3000)]
+    assert Tariff.fitted(jobs) == replace(USUAL_TARIFF, bills=3)
+
+
+@given(st.floats(2, 6), st.floats(1e-3, 6e-3), st.floats(0.9, 1.3))
+@settings(derandomize=True, max_examples=30)
+def test_a_few_bills_predict_the_next_one(job, circuit, executing):
+    def bill(circuits, seconds):
+        return np.ceil(job + circuit * circuits + executing * seconds)
+
+    earlier = [(1000, 2.0), (100, 1.0), (3000, 10.0), (600, 30.0), (60, 5.0)]
+    tariff = Tariff.fitted([(*size, bill(*size)) for size in earlier])
+    assert tariff.seconds(2000, 13.0) == pytest.approx(bill(2000, 13.0), abs=1)

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
-from qiskit.quantum_info import PTM, SuperOp
 from qiskit_aer import AerSimulator
 from scipy.linalg import expm
 
 from qnm_hw import InputError
+from qnm_hw.measure.compile.twirling import twirled_rounds
 from qnm_hw.measure.offline.drawing import leak
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import ROUGH, Noise, Roughness
-from qnm_hw.work import parameter_name
+from qnm_hw.work import in_rounds, parameter_name, to_qpy
 from tests.compiled import compiled, device
 from tests.measure.offline.support import VALUES, chance_of_agreement, noise, simulated, template_of
 
@@ -52,16 +52,17 @@ def test_gates_err_as_they_do_in_a_full_layer(backend, low, high):
     )
 
 
-def test_twirling_turns_coherent_errors_into_pauli_errors_of_the_same_size():
-    pair = np.array([[1, 2]])
-    (plain,) = errors_of(noise("fake_manila", rough=SMOOTH), 0).gate("cx", pair)
-    rough = replace(SMOOTH, stray_phase=0.1, stray_controlled_phase=0.2)
-    coherent, twirled = (
-        PTM(SuperOp(np.linalg.inv(plain) @ errors_of(model, 0).gate("cx", pair)[0])).data
-        for model in (noise("fake_manila", rough=rough, twirled=way) for way in (False, True))
-    )
-    assert coherent @ coherent.T == pytest.approx(np.eye(16)) and abs(coherent - np.eye(16)).max() > 0.02
-    assert twirled == pytest.approx(np.diag(coherent.diagonal()))
+def test_twirling_is_simulated_as_the_mean_of_the_circuits_that_a_device_gets():
+    rough = replace(SMOOTH, over_rotation=0.03, stray_phase=0.05, stray_controlled_phase=0.1)
+    template = compiled("fake_fez", "inversion", zne_scales=(1, 3)).templates[1]
+
+    def chances(template, twirled=False):
+        return simulated(noise("fake_fez", rough=rough, twirled=twirled), template, VALUES).histograms
+
+    copies = twirled_rounds(template.one_round, 64, np.random.default_rng(0))
+    sent = [chances(replace(template, qpy=to_qpy(in_rounds(template.one_round, [copy])))) for copy in copies]
+    assert chances(template, twirled=True) == pytest.approx(np.mean(sent, axis=0), abs=0.006)
+    assert abs(chances(template) - np.mean(sent, axis=0)).max() > 0.03
 
 
 def test_a_qubit_decays_while_it_waits_for_another():
