@@ -14,6 +14,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.spec import Count, Flag, Positive, Seed, Table, validated
 from qnm_hw.spec.base import one_of
+from qnm_hw.spec.learn import ExtrapolationMethod
 
 MAX_TRAINING_AMPLITUDES = 2**27  # 1 GB
 LEAST_BLOCKS, MOST_BLOCKS = 3, 12  # when they are chosen automatically
@@ -24,7 +25,7 @@ class Reading(Table):
 
     seed: Seed
     mitigation: Annotated[str, one_of(MITIGATIONS)] | None
-    extrapolation: Literal["linear", "richardson"]
+    extrapolation: ExtrapolationMethod
     yes: Flag
 
 

@@ -60,7 +60,7 @@ def remove(
 def export(
     run: Run,
     out: Annotated[Path, typer.Option(metavar="FILE", help="Ends in .db, .npz or .csv.")],
-    extrapolation: Annotated[str | None, typer.Option(help="linear or richardson.")] = None,
+    extrapolation: Annotated[str | None, typer.Option(help="linear, richardson or exponential.")] = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:

@@ -22,7 +22,7 @@ from qnm_hw.cli.common import (
 )
 
 app = typer.Typer()
-Extrapolation = Annotated[str | None, typer.Option(help="linear or richardson.")]
+Extrapolation = Annotated[str | None, typer.Option(help="linear, richardson or exponential.")]
 Kernel = Annotated[str | None, typer.Option(help="exponential, linear or polynomial.")]
 Format = Annotated[str, typer.Option("--format", help="Of the figures: png, pdf or svg.")]
 Workers = Annotated[int | None, typer.Option(help="Processes to use. The default is one for each core.")]

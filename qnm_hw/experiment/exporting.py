@@ -33,7 +33,7 @@ def _matrices(run: KernelRun) -> Arrays:
     if gram.samples > limits.FULL_MATRIX_SAMPLES:
         log.warning("Above %d samples, the square matrices are left out.", limits.FULL_MATRIX_SAMPLES)
         return {}
-    for mitigation in gram.mitigations:
+    for mitigation in gram.estimates.by_mitigation:
         arrays[f"gram_{mitigation}"], arrays[f"stderr_{mitigation}"] = gram.measured(mitigation)
     if not run.has_every_entry:
         return arrays
@@ -51,7 +51,7 @@ def _landmark_blocks(run: KernelRun) -> Arrays:
     if not run.gram.landmarks:
         return {}
     arrays = {"landmark_theta": _squeezed(run.design.landmarks, 1, 2)}
-    for mitigation in run.gram.mitigations:
+    for mitigation in run.gram.estimates.by_mitigation:
         values, errors = run.gram.with_landmarks(mitigation)
         arrays[f"landmark_gram_{mitigation}"] = _squeezed(values, 0)
         arrays[f"landmark_stderr_{mitigation}"] = _squeezed(errors, 0)

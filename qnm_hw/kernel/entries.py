@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from functools import partial
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -35,6 +34,21 @@ def setup_without_circuits(backend: str, simulated: bool | None) -> Setup:
     return Setup(backend, simulated, [[]], [[0]], (Template(b"", 1.0, 1, 1, 0.0),), None)
 
 
+def largest_first(pieces: Iterable[PieceInfo]) -> list[PieceInfo]:
+    """Order the pieces that are done so that a sample of the first is good, whenever each was measured."""
+    return sorted(
+        (piece for piece in pieces if piece.done), key=lambda piece: (-piece.executions, piece.seed)
+    )
+
+
+def by_run(pieces: Iterable[PieceInfo]) -> dict[str, list[PieceInfo]]:
+    """Group the pieces that are done by the run that bought them, the run with the largest piece first."""
+    runs: dict[str, list[PieceInfo]] = {}
+    for piece in largest_first(pieces):
+        runs.setdefault(piece.run_id, []).append(piece)
+    return runs
+
+
 def pair_estimates(
     db: Database,
     setup: Setup,
@@ -45,28 +59,29 @@ def pair_estimates(
     screening: Screening | None = None,
 ) -> Estimates:
     """Estimate each pair, in the other order if the pieces hold only that. The rest are NaN."""
+    pieces = largest_first(pieces)
 
-    def read(wanted: np.ndarray, screened: Screening | None) -> Estimates:
+    def read(wanted: np.ndarray) -> Estimates:
         return estimate(
-            setup, lambda: load_measured(db, setup, pieces), wanted, observable, extrapolation, screened
+            setup, lambda: load_measured(db, setup, pieces), wanted, observable, extrapolation, screening
         )
 
-    found = read(rows, screening)
+    found = read(rows)
     absent = np.isnan(found[RAW.name].value).reshape(len(rows), -1).all(axis=1)
     if not absent.any():
         return found
-    return read(np.where(absent[:, None], swapped(rows), rows), found.screening)
+    return read(np.where(absent[:, None], swapped(rows), rows))
 
 
 def chosen_flips(db: Database, setup: Setup, pieces: Sequence[PieceInfo], setting: str | int) -> int | None:
-    """Choose how many flipped bits a success may have, from the first run that pairs a state with itself.
+    """Choose how many flipped bits a success may have, from the largest run that pairs a state with itself.
 
     Returns:
         The number, or None if the setting leaves it to counts that these pieces lack.
     """
     template = setup.templates[0]
-    for _, of_one_run in groupby((piece for piece in pieces if piece.done), key=lambda piece: piece.run_id):
-        sampled = list(of_one_run)[:SAMPLED_PIECES]
+    for of_one_run in by_run(pieces).values():
+        sampled = of_one_run[:SAMPLED_PIECES]
         pubs = (pub for piece in load_pieces(db, setup, sampled) for pub in piece.pubs)
         rows = RowIndex(np.concatenate([pub.values for pub in pubs if pub.template is template])).rows
         own = (rows == swapped(rows)).all(axis=1)
@@ -109,6 +124,7 @@ def combined(parts: Sequence[Estimates], combine: Callable[[Sequence[Estimate]],
     names = [name for name in parts[0].by_mitigation if all(name in part.by_mitigation for part in parts)]
     return replace(
         parts[0],
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
         by_mitigation={name: combine([part[name] for part in parts]) for name in names},
         by_scale=[combine(terms) for terms in zip(*(part.by_scale for part in parts), strict=False)],
     )
@@ -125,3 +141,24 @@ def concatenated(parts: Sequence[Estimates], places: np.ndarray) -> Estimates:
         return Estimate(**{name: np.concatenate(found)[places] for name, found in arrays.items()})
 
     return combined(parts, pick)
+
+
+def pooled(parts: Sequence[Estimates], places: Sequence[np.ndarray]) -> Estimates:
+    """Average estimates from separate runs by their shots. Each part holds the rows at its `places`."""
+    if len(parts) == 1:
+        return parts[0]
+    rows = np.concatenate(places)
+
+    def average(terms: Sequence[Estimate]) -> Estimate:
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate([np.broadcast_to(getattr(term, name), term.value.shape) for term in terms])
+
+        shots = np.bincount(rows, joined("shots"))
+        weights = joined("shots") / shots[rows]
+        value, fitted = (np.bincount(rows, weights * joined(name)) for name in ("value", "fitted"))
+        noise, shared = (
+            np.bincount(rows, (weights * joined(name)) ** 2) ** 0.5 for name in ("noise", "shared")
+        )
+        return Estimate(value, noise, shared, shots.astype(int), fitted)
+
+    return combined(parts, average)

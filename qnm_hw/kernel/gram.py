@@ -36,7 +36,8 @@ class Gram:
 
     @property
     def mitigations(self) -> list[str]:
-        return list(self.estimates.by_mitigation)
+        """Those that models may use, from the plainest to the fullest."""
+        return [name for name in self.estimates.by_mitigation if not MITIGATIONS[name].for_reference]
 
     def of_view(self, estimate: Estimate, view: int) -> Estimate:
         """Pick one view's entries from those of all views."""

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.hashing import RowIndex, row_hashes, swapped
-from qnm_hw.kernel.entries import chosen_flips, concatenated, pair_estimates, success_weights
+from qnm_hw.kernel.entries import by_run, chosen_flips, concatenated, pair_estimates, pooled, success_weights
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.pairs import Design
@@ -20,26 +21,31 @@ from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.estimates import Estimates
 from qnm_hw.mitigation.methods import RAW
-from qnm_hw.mitigation.screening import Screening, screen
+from qnm_hw.mitigation.screening import Screening, needs_screening
 from qnm_hw.progress import log
 from qnm_hw.spec import Learn
-from qnm_hw.store.pieces import load_measured, pieces_of_setup
+from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run, pieces_of_setup
 from qnm_hw.store.runs import RunRecord
-from qnm_hw.work import Setup
+from qnm_hw.work import Piece, Setup
 
 Chunk = tuple[RowIndex, Estimates]  # some pairs, and their estimates in the index's order
 
 
 @dataclass(eq=False)
 class KernelMemory:
-    """The entries that one kernel has read so far, and the setup that they all come from."""
+    """The entries that one kernel has read so far, and the setup that they all come from.
+
+    Each run is corrected from its own counts, so a pair's value does not depend on what else was asked for.
+    """
 
     learn: Learn  # its `extrapolation` and `flips` say how counts are read
     compiled: Compiled | None = None
-    screening: Screening | None = None  # from the setup's first run, so that all pairs are treated alike
+    screening: Screening | None = None  # if it is set, all runs are read with it
     flips: int | None = None  # None until stored counts have settled it
     _chunks: list[Chunk] = field(default_factory=list)
-    _undecisive: frozenset[str] = frozenset()  # the runs that could not settle `flips`
+    _undecisive: frozenset[str] = frozenset()  # the runs that cannot change `flips`
+    _flips_from: str | None = None  # the run that settled `flips`
+    _screenings: dict[str, Screening] | None = None  # of the runs that have been read
 
     def gram(self, kernel: MeasuredKernel, design: Design) -> Gram:
         """Give the design's Gram matrix. Pairs that are neither here nor in the database are measured."""
@@ -65,7 +71,7 @@ class KernelMemory:
             warnings.warn(warning, stacklevel=4)
         if self.compiled is None or self.compiled.setup.calibration is None:
             return gram, RAW.name
-        if mitigation not in gram.mitigations:
+        if mitigation not in gram.estimates.by_mitigation:
             raise QnmError(
                 f'A qubit\'s readout failed, so there are no "{mitigation}" overlaps. '
                 'The counts are stored: mitigation="raw" reads them.'
@@ -80,7 +86,18 @@ class KernelMemory:
     def limited_to(self, design: Design) -> KernelMemory:
         """Give a memory with this design's entries alone, which it must hold already."""
         index = RowIndex(design.rows())
-        return replace(self, _chunks=[(index, concatenated(*self._find(index.rows)))])
+        return replace(self, _chunks=[(index, concatenated(*self._find(index.rows)))], _screenings=None)
+
+    def for_model(self, kernel: MeasuredKernel, design: Design) -> KernelMemory:
+        """Give a memory that corrects new states as it did the training design, which it must hold.
+
+        A prediction's few pairs could not show a bad tile or a bias, which the model has never met.
+        """
+        if self.screening or not self._screenings:
+            return self
+        _, pieces = counts_for(self._request(kernel, design, np.ones(len(design.rows()), dtype=bool)))
+        screened = [self._screenings[run_id] for run_id in by_run(pieces) if run_id in self._screenings]
+        return replace(self.limited_to(design), screening=screened[0])
 
     def _request(self, kernel: MeasuredKernel, design: Design, wanted: np.ndarray) -> Request:
         name = (
@@ -93,35 +110,78 @@ class KernelMemory:
         source, db = request.source, request.source.db
         setup_id, pieces = counts_for(request)
         source.controls.budget.submissions(db)  # so that a copy remembers what was spent here
-        is_first = self.compiled is None
         compiled = self.compiled or Compiled.portable(db, setup_id)
         setup = compiled.setup
-        if self.screening is None:
-            done = [piece for piece in pieces_of_setup(db, setup_id) if piece.done]
-            first_run = [piece for piece in done if piece.run_id == done[0].run_id]
-            self.screening = screen(setup, lambda: load_measured(db, setup, first_run))
-        if self.flips is None and source.measure.test.whole_register:
+        if source.measure.test.whole_register and (self.flips is None or isinstance(self.learn.flips, str)):
             self._settle_flips(source, setup_id, setup)
         hashes = row_hashes(np.concatenate([missing.rows, swapped(missing.rows)]))
         pieces = [piece for piece in pieces if np.isin(source.rows_of(piece), hashes).any()]
         weights = success_weights(setup, source.measure.test, self.flips or 0)
-        found = pair_estimates(
-            db, setup, pieces, missing.rows, weights, self.learn.extrapolation, self.screening
-        )
-        if is_first:
-            for note in found.notes:
+        if self.screening or not needs_screening(setup):
+            found = pair_estimates(
+                db, setup, pieces, missing.rows, weights, self.learn.extrapolation, self.screening
+            )
+        else:
+            found = self._run_by_run(source, setup, pieces, missing.rows, weights)
+        for note in found.notes:
+            if not any(note in earlier.notes for _, earlier in self._chunks):
                 log.warning("%s", note)
         self.compiled = compiled
         self._add(missing, found)
 
+    def _run_by_run(
+        self,
+        source: MeasuredCircuit,
+        setup: Setup,
+        pieces: list[PieceInfo],
+        rows: np.ndarray,
+        weights: np.ndarray,
+    ) -> Estimates:
+        """Estimate the pairs from each run that holds them, under that run's own screening."""
+        db, screenings = source.db, dict(self._screenings or {})
+
+        def held(hashes: np.ndarray, among: Iterable[PieceInfo]) -> np.ndarray:
+            return np.isin(hashes, np.concatenate([source.rows_of(piece) for piece in among]))
+
+        rows = np.where(held(row_hashes(rows), pieces)[:, None], rows, swapped(rows))
+        hashes, parts, places = row_hashes(rows), [], []
+        for run_id, own in by_run(pieces).items():
+            here = np.flatnonzero(held(hashes, own))
+            if not len(here):
+                continue
+            wanted = rows[here]
+            if run_id not in screenings:  # it is fitted across all of the run's rows, wanted or not
+                own = [piece for piece in pieces_of_run(db, run_id) if piece.run_id == run_id and piece.done]
+                stored = np.concatenate([_entry_rows(setup, piece) for piece in load_pieces(db, setup, own)])
+                wanted = np.concatenate([wanted, stored[~np.isin(row_hashes(stored), hashes[here])]])
+            found = pair_estimates(
+                db, setup, own, wanted, weights, self.learn.extrapolation, screenings.get(run_id)
+            )
+            screenings[run_id] = found.screening
+            parts.append(found if len(wanted) == len(here) else concatenated([found], np.arange(len(here))))
+            places.append(here)
+        self._screenings = screenings
+        return pooled(parts, places)
+
     def _settle_flips(self, source: MeasuredCircuit, setup_id: int, setup: Setup) -> None:
-        """Runs without a diagonal settle nothing, and are not read again: a training makes thousands."""
-        pieces = [p for p in pieces_of_setup(source.db, setup_id) if p.run_id not in self._undecisive]
-        self.flips = chosen_flips(source.db, setup, pieces, self.learn.flips)
+        """Choose from the largest run with a diagonal. No run is read twice: a training makes thousands."""
+        if self.screening and self.flips is not None:
+            return  # a model keeps what it was trained with
+        pieces = pieces_of_setup(source.db, setup_id)
         unfinished = {piece.run_id for piece in pieces if not piece.done}
-        self._undecisive = self._undecisive | ({piece.run_id for piece in pieces} - unfinished)
-        if self.flips:
-            self._chunks = []  # they were read without tolerance
+        runs, flips = by_run(pieces), self.flips
+        for run_id, own in runs.items():
+            if run_id == self._flips_from:
+                break
+            if run_id in self._undecisive:
+                continue
+            if (chosen := chosen_flips(source.db, setup, own, self.learn.flips)) is not None:
+                flips, self._flips_from = chosen, run_id
+                break
+        self._undecisive = frozenset(runs) - unfinished
+        if (flips or 0) != (self.flips or 0):
+            self._chunks, self._screenings = [], None  # they were read under another tolerance
+        self.flips = flips
 
     def _add(self, index: RowIndex, found: Estimates) -> None:
         """Chunks merge as they grow, so that adding never sorts everything again."""
@@ -145,6 +205,10 @@ class KernelMemory:
                 parts.append(found)
                 start += len(index)
         return parts, places
+
+
+def _entry_rows(setup: Setup, piece: Piece) -> np.ndarray:
+    return next(pub.values for pub in piece.pubs if pub.template is setup.templates[0])
 
 
 def _are_alike(first: Estimates, second: Estimates) -> bool:

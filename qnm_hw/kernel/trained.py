@@ -47,7 +47,10 @@ class TrainingKernel:
 
     def overlaps(self, denoise: bool) -> Overlaps:
         """Give the overlaps among the distinct training rows, measuring what is missing."""
-        return self._overlaps(self.kernel.measured(), self.design, denoise)
+        measured = self.kernel.measured()
+        overlaps = self._overlaps(measured, self.design, denoise)
+        self.memory = self.memory.for_model(measured, self.design)
+        return overlaps
 
     def rows_of(self, X: np.ndarray) -> np.ndarray:
         """Turn features, in the training table's order of columns, into rows of the circuit's values."""

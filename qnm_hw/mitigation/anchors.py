@@ -4,59 +4,80 @@ Folding repeats gates, so it scales neither a wrong preparation nor the decay be
 Both pull all overlaps toward that of mixed states, which a straight line undoes.
 """
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qnm_hw.mitigation.shifts import Shifts
+from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
+from qnm_hw.mitigation.sums import Estimate
 
-# Before any anchor is measured, the line is expected to move a value by about this share of its range:
-# twice a preparation error of 1%. Anchors with few shots then change little.
-USUAL_SHIFT = 0.02
-
-
-class Line(NamedTuple):
-    """Maps an extrapolated value v to `offset + slope * v`."""
-
-    offset: float
-    slope: float
-    error: float  # the standard error that it adds
+# The line's prior standard deviations: of its shift at the asymptote, as a share of the observable's range,
+# and of its slope, which a preparation error of 1% changes by 2 to 4%. Anchors with few shots change little.
+USUAL_SHIFT, USUAL_SLOPE = 0.005, 0.03
+# Anchors are special states, so the entries keep an error of this share of the median anchor's.
+# It was set on the rough noise model, as the constants of the systematic error were.
+UNSHARED_ERROR = 1.0
+MEDIAN_SQUARE = 0.455  # of a standard normal number
 
 
 @dataclass(frozen=True, eq=False)
 class MeasuredAnchors:
-    known: np.ndarray  # the probabilities without noise, shaped (anchors, cells)
-    shares: np.ndarray  # readout-corrected, shaped (scales, anchors, cells)
-    shots: np.ndarray  # independent shots that would be as precise, shaped (scales, anchors)
+    """How far one observable's extrapolated values are off, as a straight line in the true value."""
 
-    def _noise(self, weights: np.ndarray, scale_weights: np.ndarray) -> np.ndarray:
-        """The standard error of each anchor's extrapolated value."""
-        variance = (self.shares @ weights**2 - (self.shares @ weights) ** 2).clip(0)
-        return np.sqrt(scale_weights**2 @ ((variance + np.ptp(weights) ** 2 / self.shots) / self.shots))
+    middle: float  # the observable's asymptote, toward which noise pulls
+    line: np.ndarray  # the miss at `middle`, and its slope
+    covariance: np.ndarray
+    unshared: float  # the standard error that no line describes
 
-    def line(self, weights: np.ndarray, scale_weights: np.ndarray, decay: Shifts | None) -> Line:
-        """Fit the line that takes one observable's extrapolated anchors to their known values."""
-        known = self.known @ weights
-        middle, span = known.mean(), np.ptp(weights)
-        if not span:
-            return Line(0.0, 1.0, 0.0)
-        by_scale = self.shares @ weights
-        if decay:
-            by_scale -= decay.at(by_scale, weights)[0]
-        extrapolated, noise = scale_weights @ by_scale, self._noise(weights, scale_weights)
+    @classmethod
+    def of(cls, known: np.ndarray, found: Estimate, span: float, middle: float) -> "MeasuredAnchors":
+        """Fit the line by Bayesian linear regression."""
+        miss, noise = found.value - known, np.mean(found.noise**2)
         # The known values are the abscissae, since noise in them would flatten the line.
-        design = np.column_stack([np.ones(len(known)), (known - middle) / span * 2])
-        miss = extrapolated - known
-        plain_fit = design @ np.linalg.lstsq(design, miss)[0]
-        scatter = np.square(miss - plain_fit).sum() / (len(known) - 2)
-        # Errors that no line describes count as noise, so that an odd anchor cannot tilt it.
-        variance = max(np.mean(noise**2), scatter, 1e-18)
-        covariance = np.linalg.inv(design.T @ design / variance + np.eye(2) / (USUAL_SHIFT * span) ** 2)
-        shift, tilt = covariance @ design.T @ miss / variance
-        slope = 1 / max(1 + 2 * tilt / span, 0.5)  # a circuit that lost more is past mending
-        line_variance = np.mean(np.einsum("ai,ij,aj->a", design, covariance, design))
-        # Shot noise alone passes twice its variance once in 20 runs. The entries have the other errors too,
-        # but they lie between the anchors, where the rough model gives them half the size.
-        unexplained = max(scatter - 2 * np.mean(noise**2), 0.0) / 4
-        return Line(middle - (middle + shift) * slope, slope, np.sqrt(line_variance + unexplained))
+        design = np.column_stack([np.ones(len(known)), known - middle])
+        scatter = np.square(miss - design @ np.linalg.lstsq(design, miss)[0]).sum() / (len(known) - 2)
+        # Errors that depend on the state are alike for like anchors, so they do not average out.
+        variance = max(noise + len(known) * max(scatter - 2 * noise, 0.0), 1e-18)
+        prior = np.square([USUAL_SHIFT * (span or 1.0), USUAL_SLOPE])
+        covariance = np.linalg.inv(design.T @ design / variance + np.diag(1 / prior))
+        line = covariance @ design.T @ miss / variance
+        unshared = UNSHARED_ERROR * np.sqrt(max(np.median(miss**2) - MEDIAN_SQUARE * noise, 0.0))
+        return cls(middle, line, covariance, unshared)
+
+    @property
+    def stretch(self) -> float:
+        return 1 / max(1 + self.line[1], 0.5)  # a circuit that lost more is past mending
+
+    def corrected(self, values: np.ndarray) -> np.ndarray:
+        return self.middle + (values - self.middle - self.line[0]) * self.stretch
+
+    def error(self, values: np.ndarray) -> np.ndarray:
+        """The standard error that the correction adds. It grows beyond the anchors' values."""
+        (of_shift, of_both), (_, of_slope) = self.covariance
+        distance = values - self.middle
+        return np.sqrt(of_shift + 2 * of_both * distance + of_slope * distance**2 + self.unshared**2)
+
+
+class AnchorCorrection(MitigationStep):
+    name = "anchors"
+
+    def fit(self, state: ChainState, counts: RunCounts) -> list[MeasuredAnchors] | None:
+        if counts.anchors is None or counts.setup.anchors is None:
+            return None
+        return [
+            MeasuredAnchors.of(
+                counts.setup.anchors.probabilities @ weights,
+                state.estimate[counts.anchors, column],
+                np.ptp(weights),
+                counts.asymptote[column],
+            )
+            for column, weights in enumerate(counts.observables.T)
+        ]
+
+    def apply(self, state: ChainState, counts: RunCounts, fit: list[MeasuredAnchors]) -> ChainState:
+        found = state.estimate
+        columns = list(zip(fit, found.value.T, strict=True))
+        value = np.column_stack([line.corrected(values) for line, values in columns])
+        error = np.column_stack([line.error(values) for line, values in columns])
+        stretched = replace(found, value=value, noise=found.noise * [line.stretch for line in fit])
+        return replace(state, estimate=stretched.shifted(0.0, error))

@@ -1,45 +1,110 @@
-"""Measure how the values bend with the noise scale, which a linear extrapolation misses.
+"""Correct an extrapolation for the curvature of the decay, and measure the error that remains.
 
-Noise compounds, so a straight line falls short of the noiseless value. A parabola for each row would
-double its error. One bend that is fitted across all rows costs next to nothing.
+Noise compounds, so values approach their asymptote exponentially and a straight line falls short. Fitting
+the curvature of each row would double its error, so the correction is pooled across rows, in two parts:
+
+1. The bias that the extrapolation has on an exponential decay at the run's mean rate.
+2. What then still separates it from a second-order fit, as a polynomial in the value.
+
+Rows that scatter about the second part by more than shot noise add that excess to the error.
 """
 
-from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import polynomial
 
-from qnm_hw.hashing import RowIndex
-from qnm_hw.mitigation.shifts import LEAST_ROWS, Shifts, sample_size
-from qnm_hw.work import Measured, Setup
+from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
+from qnm_hw.mitigation.extrapolation import EXPONENTIAL, extrapolate, propagated
+from qnm_hw.mitigation.shifts import Bias
+from qnm_hw.mitigation.sums import Estimate
+
+# For each unit of noise scale. At the fastest, scale 1 keeps half of the signal and scale 5 keeps 3%.
+SLOWEST_RATE, FASTEST_RATE = 1e-4, 0.7
+CLEAR_DISTANCE = 3.0  # in standard errors from the asymptote: nearer values have no usable logarithm
+SIGNAL_LOST = (
+    "The folded circuits keep too little signal to extrapolate from, so the ZNE error bars span most of the "
+    "range. Use zne_scales nearer to 1, such as [1, 1.5, 2], a shorter circuit or a better device."
+)
 
 
-def measured_curvature(
-    setup: Setup, pieces: Iterable[Measured], tiles: np.ndarray, rounds: int
-) -> Shifts | None:
-    """The coefficient of the squared scale, for a sample of rows. None with too few rows or scales."""
-    scales = [template.scale or 1.0 for template in setup.templates]
-    first = setup.templates[0]
-    if len(set(scales)) < 3 or first.wide:
-        return None
-    wanted = sample_size(len(scales) * first.cells)
-    parts = []
-    for piece in pieces:
-        index = RowIndex(piece[first][0][:wanted])
-        histograms = np.zeros((len(scales), len(index), first.cells))
-        for template, sums in zip(setup.templates, histograms, strict=True):
-            values, counts = piece[template]
-            places = index.find(values)
-            rows = np.flatnonzero(places >= 0)
-            np.add.at(sums, places[rows], counts.first_rounds(rounds).histograms[rows][:, tiles].sum(axis=1))
-        parts.append(histograms)
-        wanted -= len(index)
-        if wanted <= 0:
-            break
-    joined = np.concatenate(parts, axis=1)
-    if joined.shape[1] < LEAST_ROWS:
-        return None
-    shots = joined.sum(axis=2, keepdims=True)
-    bends = np.tensordot(np.linalg.pinv(polynomial.polyvander(scales, 2))[2], joined / shots, 1)
-    # The shares over all scales together have no noise in common with the bends.
-    return Shifts(joined.sum(axis=0) / shots.sum(axis=0), bends, shots[-1, :, 0])
+@dataclass(frozen=True, eq=False)
+class Curvature:
+    """What was fitted across a run's rows, for each observable."""
+
+    rate: np.ndarray
+    bias: Bias
+
+
+class CurvatureCorrection(MitigationStep):
+    name = "curvature"
+
+    def fit(self, state: ChainState, counts: RunCounts) -> Curvature | None:
+        if np.ptp(counts.scales) == 0:  # a circuit without noisy gates has nothing to fold
+            return None
+        by_scale = [scale[counts.sample] for scale in state.by_scale]
+        values, noise = _stacked(by_scale)
+        rate = _decay_rate(counts.scales, values - counts.asymptote, noise[0])
+        value, gradient = _at_mean_rate(state, counts, by_scale, rate)
+        second_order = _weights(counts.scales, rate, degree=2)
+        misses = value - (second_order * values).sum(axis=0)
+        variances = np.square((gradient - second_order) * noise).sum(axis=0)
+        bias = Bias.with_excess_scatter(values.mean(axis=0), misses, variances)
+        # Where folding has lost the signal, the value may lie anywhere in the observable's range.
+        is_lost, anywhere = rate == FASTEST_RATE, np.ptp(counts.observables, axis=0) / np.sqrt(12)
+        bias = replace(
+            bias, coefficients=bias.coefficients * ~is_lost, error=np.where(is_lost, anywhere, bias.error)
+        )
+        return Curvature(rate, bias)
+
+    def apply(self, state: ChainState, counts: RunCounts, fit: Curvature) -> ChainState:
+        value, gradient = _at_mean_rate(state, counts, state.by_scale, fit.rate)
+        bias = fit.bias.at(np.mean([scale.value for scale in state.by_scale], axis=0))
+        estimate = propagated(state.by_scale, value, gradient).shifted(-bias, fit.bias.error)
+        notes = (*state.notes, SIGNAL_LOST) if (fit.rate == FASTEST_RATE).any() else state.notes
+        return replace(state, estimate=estimate, notes=notes)
+
+
+def _stacked(by_scale: list[Estimate]) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([scale.value for scale in by_scale]), np.array([scale.noise for scale in by_scale])
+
+
+def _decay_rate(scales: np.ndarray, distances: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Regress the distances from the asymptote at the first folded scale on those at scale 1.
+
+    Adding the noise's variance makes rows without a signal speak for no decay.
+    """
+    folded = np.argmax(scales > scales[0])
+    products = (distances[0] * distances[folded] + noise**2).sum(axis=0)
+    tiny = np.finfo(float).tiny
+    kept = (products + tiny) / (np.square(distances[0]).sum(axis=0) + tiny)
+    return (-np.log(kept.clip(tiny)) / (scales[folded] - scales[0])).clip(SLOWEST_RATE, FASTEST_RATE)
+
+
+def _weights(scales: np.ndarray, rate: np.ndarray, degree: int) -> np.ndarray:
+    """Extrapolate with a polynomial in the lost share of the signal. Shaped (scales, 1, observables)."""
+    lost = -np.expm1(-np.outer(rate, scales)) / rate[:, None]
+    design = polynomial.polyvander(lost, min(degree, len(set(scales)) - 1))
+    return np.linalg.pinv(design)[:, 0].T[:, None]
+
+
+def _at_mean_rate(
+    state: ChainState, counts: RunCounts, by_scale: list[Estimate], rate: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Extrapolate so that an exponential decay at this rate has no bias. Give the values and gradient."""
+    assert state.extrapolation, "the curvature is corrected after an extrapolation"
+    (values, noise), scales = _stacked(by_scale), counts.scales
+    distances = values - counts.asymptote
+    decay = np.exp(-np.outer(scales, rate))
+
+    def unbiased(method: str) -> tuple[np.ndarray, np.ndarray]:
+        value, gradient = extrapolate(scales, values, method, counts.asymptote)
+        shortfall = (1 - extrapolate(scales, decay, method, 0.0)[0]) / decay.sum(axis=0)
+        return value + shortfall * distances.sum(axis=0), gradient + shortfall
+
+    value, gradient = unbiased(state.extrapolation)
+    if state.extrapolation != EXPONENTIAL:
+        return value, gradient
+    is_clear = (np.sign(distances[0]) * distances > CLEAR_DISTANCE * noise).all(axis=0)
+    linear, linear_gradient = unbiased("linear")
+    return np.where(is_clear, value, linear), np.where(is_clear, gradient, linear_gradient)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from qnm_hw.hashing import RowIndex
+from qnm_hw.mitigation.chain import ChainState, Mitigation, RunCounts
+from qnm_hw.mitigation.extrapolation import zero_noise_weights
 from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.mitigation.readout import LEAST_CONTRAST, Readout
 from qnm_hw.mitigation.screening import Screening, screen
-from qnm_hw.mitigation.shifts import Shifts
-from qnm_hw.mitigation.sums import Estimate, add_up
+from qnm_hw.mitigation.shifts import SAMPLE_ROWS
+from qnm_hw.mitigation.sums import Estimate, Totals, add_up
 from qnm_hw.work import Measured, Setup
 
 __all__ = ["Estimate", "Estimates", "estimate"]
@@ -19,14 +21,24 @@ __all__ = ["Estimate", "Estimates", "estimate"]
 
 @dataclass(frozen=True, eq=False)
 class Estimates:
+    """The estimates of some rows under each mitigation, and what they rest on."""
+
     by_mitigation: dict[str, Estimate]  # those of `MITIGATIONS` that apply, in its order
     executions: dict[str, int]  # what each mitigation used, calibration included
+    steps: dict[str, tuple[str, ...]]  # the labels of the steps that each mitigation used
     scales: list[float]
-    by_scale: list[Estimate]  # what is extrapolated: corrected for readout, and for what folding misses
-    zne_weights: np.ndarray  # of `by_scale`
+    by_scale: list[Estimate]  # corrected for readout, and for nothing else
+    weights: dict[str, np.ndarray]  # of the scales, for each mitigation that extrapolates
     readout: Readout | None  # pooled over all jobs, for every tile
     screening: Screening
     notes: list[str]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that release 0.2.0 pickled has the weights of one extrapolation, and no steps."""
+        if "zne_weights" in state:
+            state["weights"] = {"zne": state.pop("zne_weights")} if "zne" in state["by_mitigation"] else {}
+            state["steps"] = dict.fromkeys(state["by_mitigation"], ())
+        vars(self).update(state)
 
     @property
     def rejected_tiles(self) -> dict[int, str]:
@@ -36,10 +48,13 @@ class Estimates:
         return self.by_mitigation[mitigation]
 
     def terms(self, mitigation: str) -> tuple[list[Estimate], np.ndarray]:
-        """The estimates, from separate shots, and the weights whose sum is the mitigation's value."""
-        if MITIGATIONS[mitigation].extrapolates:
-            return self.by_scale, self.zne_weights
-        return [self[mitigation]], np.ones(1)
+        """Give estimates from separate shots, and the weights whose sum is the mitigation's value."""
+        if mitigation not in self.weights:
+            return [self[mitigation]], np.ones(1)
+        weights = self.weights[mitigation]
+        # The weights add up to 1, so moving every scale by the corrections moves their sum alike.
+        corrections = self[mitigation].value - np.tensordot(weights, [s.value for s in self.by_scale], 1)
+        return [replace(scale, value=scale.value + corrections) for scale in self.by_scale], weights
 
 
 def estimate(
@@ -55,103 +70,83 @@ def estimate(
     Args:
         setup: The templates that the pieces ran.
         pieces: Gives the counts, afresh for each pass over them.
-        rows: The rows of values that are wanted.
+        rows: The rows of values that are wanted. Corrections are fitted across them, unless `screening`
+            comes from an earlier result.
         observables: A weight for each cell of a histogram, as a vector or in a column for each observable.
-        extrapolation: "linear" or "richardson".
-        screening: An earlier run's; by default it is found from these counts.
+        extrapolation: "linear", "richardson" or "exponential".
+        screening: An earlier run's, for the same observables; by default it is found from these counts.
 
     Returns:
         Arrays with a row for each of `rows`, and a column for each observable unless that was a vector.
     """
-    index = RowIndex(rows)
     columns = observables.reshape(len(observables), -1).astype(float)
     screening = screening or screen(setup, pieces)
-    tiles, notes = screening.kept_tiles(setup), screening.notes(setup)
-    totals = add_up(setup, pieces(), index, columns, tiles, screening.rounds)
-    corrected = totals.corrected
+    index = RowIndex(np.concatenate([rows, setup.anchors.rows(rows.shape[1])]) if setup.anchors else rows)
+    places, anchors = np.split(index.inverse, [len(rows)])
+    is_wanted = np.bincount(places, minlength=len(index)) > 0
+    totals = add_up(setup, pieces(), index, columns, screening.kept_tiles(setup), screening.rounds)
+    notes = screening.notes(setup)
     if totals.worst_contrast < LEAST_CONTRAST:
         notes.append(
             f"Readout was not corrected: a qubit was misread {(1 - totals.worst_contrast) / 2:.0%} of the "
             "time, which no correction can undo. Measure again on another device."
         )
-        corrected = []
-    corrections = _Corrections(screening, columns, totals.readout, tiles)
-    corrected = [corrections.without_decay(scale) for scale in corrected]
+        totals = replace(totals, corrected=[])
+    sample = _sample(totals, anchors)
+    has_anchors = len(anchors) and np.isfinite(totals.raw.value[anchors]).all()
+    counts = RunCounts(
+        setup, screening, columns, extrapolation, totals, sample, anchors if has_anchors else None
+    )
 
-    scales = [template.scale or 1.0 for template in setup.templates][: len(corrected) or 1]
-    wanted = (index.inverse, 0) if observables.ndim == 1 else index.inverse
-    found, executions = {}, {}
-    by_scale, zne_weights = corrected[:1] or [totals.raw], np.ones(1)
+    chains = _Chains(counts)
+    wanted = (places, 0) if observables.ndim == 1 else places
+    scales = counts.scales.tolist()[: len(totals.corrected) or 1]
+    found, executions, steps, weights = {}, {}, {}, {}
     for name, mitigation in MITIGATIONS.items():
-        if (mitigation.corrects_readout and not corrected) or (mitigation.extrapolates and len(scales) == 1):
+        if mitigation.corrects_readout and not totals.corrected:
             continue
-        weights = mitigation.weights(scales, extrapolation)
-        terms = corrected[: len(weights)] if mitigation.corrects_readout else [totals.raw]
-        if mitigation.extrapolates:
-            terms = corrections.for_extrapolation(terms, scales, weights)
-            by_scale, zne_weights = terms, weights
-        summed = _weighted_sum(terms, weights)
-        found[name], executions[name] = summed[wanted], int(summed.shots.sum())
+        if mitigation.extrapolates and len(scales) == 1:
+            continue
+        state = chains.run(mitigation)
+        found[name], steps[name] = state.estimate[wanted], state.steps
+        executions[name] = int(state.estimate.shots[is_wanted].sum())
         if mitigation.corrects_readout and totals.readout:
             executions[name] += int(totals.readout.shots.sum()) // screening.rounds
-    by_scale = [scale[wanted] for scale in by_scale]
-    return Estimates(found, executions, scales, by_scale, zne_weights, totals.readout, screening, notes)
+        notes += [note for note in state.notes if note not in notes]
+        if state.extrapolation:
+            weights[name] = zero_noise_weights(tuple(scales), state.extrapolation)
+    by_scale = [scale[wanted] for scale in totals.corrected or [totals.raw]]
+    screening = replace(screening, fits=chains.fits)
+    return Estimates(found, executions, steps, scales, by_scale, weights, totals.readout, screening, notes)
 
 
-@dataclass(frozen=True, eq=False)
-class _Corrections:
-    """Applies a screening's fitted corrections to estimates shaped (rows, observables)."""
-
-    screening: Screening
-    observables: np.ndarray
-    readout: Readout | None
-    tiles: np.ndarray
-
-    @cached_property
-    def _weights(self) -> np.ndarray:
-        """The screening's samples are raw, so the mean tile's readout correction goes into the weights."""
-        assert self.readout
-        return self.readout.of_tiles(self.tiles).corrected(self.observables).mean(axis=0)
-
-    def _bias(self, shifts: Shifts, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        found = [shifts.at(*observable) for observable in zip(values.T, self._weights.T, strict=True)]
-        return np.column_stack([bias for bias, _ in found]), np.array([error for _, error in found])
-
-    def without_decay(self, scale: Estimate) -> Estimate:
-        if self.screening.decay is None:
-            return scale
-        bias, error = self._bias(self.screening.decay, scale.value)
-        return _moved(scale, scale.value - bias, error)
-
-    def for_extrapolation(
-        self, terms: list[Estimate], scales: list[float], weights: np.ndarray
-    ) -> list[Estimate]:
-        """Move every scale alike. The weights add up to 1, so their sum moves the same way."""
-        anchors, curvature = self.screening.anchors, self.screening.curvature
-        if anchors:
-            lines = [anchors.line(one, weights, self.screening.decay) for one in self.observables.T]
-            offset, slope, error = np.transpose(lines)
-            stretched = [replace(term, noise=slope * term.noise) for term in terms]
-            return [_moved(term, offset + slope * term.value, error) for term in stretched]
-        if curvature:
-            missed = weights @ np.square(scales)  # 0 for an extrapolation that follows a parabola
-            bend, error = self._bias(curvature, np.mean([term.value for term in terms], axis=0))
-            return [_moved(term, term.value - missed * bend, missed * error) for term in terms]
-        return terms
+def _sample(totals: Totals, anchors: np.ndarray) -> np.ndarray:
+    """Choose the measured rows to fit corrections to. They are in the order of their hashes: a fair draw."""
+    measured = np.isfinite(totals.raw.value[:, 0])
+    entries = measured.copy()
+    entries[anchors] = False
+    return np.flatnonzero(entries if entries.any() else measured)[:SAMPLE_ROWS]
 
 
-def _moved(term: Estimate, value: np.ndarray, error: np.ndarray) -> Estimate:
-    return replace(term, value=value, fitted=np.broadcast_to(np.hypot(term.fitted, error), value.shape))
+class _Chains:
+    """Runs mitigations on one run's counts. Chains that begin alike share those steps' work and fits."""
 
+    def __init__(self, counts: RunCounts) -> None:
+        self._counts = counts
+        self._states: dict[str, ChainState] = {}
+        self.fits = dict(counts.screening.fits or {})
 
-def _weighted_sum(terms: list[Estimate], weights: np.ndarray) -> Estimate:
-    if len(terms) == 1:
-        return terms[0]
-    weighted = list(zip(weights, terms, strict=True))
-    return Estimate(
-        np.asarray(sum(weight * term.value for weight, term in weighted)),
-        np.sqrt(sum((weight * term.noise) ** 2 for weight, term in weighted)),
-        terms[0].shared,  # all scales share one calibration, and the weights add up to 1
-        np.asarray(sum(term.shots for term in terms)),
-        terms[0].fitted,
-    )
+    def run(self, mitigation: Mitigation) -> ChainState:
+        counts = self._counts
+        state = ChainState(counts.totals.raw, [counts.totals.raw])
+        for step in mitigation.steps:
+            labels = (*state.steps, step.label(counts))
+            key = ", ".join(labels)
+            if key not in self.fits and len(counts.sample):
+                self.fits[key] = step.fit(state, counts)
+            if self.fits.get(key) is None:
+                continue
+            if key not in self._states:
+                self._states[key] = replace(step.apply(state, counts, self.fits[key]), steps=labels)
+            state = self._states[key]
+        return state

@@ -1,32 +1,50 @@
 """The mitigations that a run is analysed under. A new one is one entry in `MITIGATIONS`."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
-import numpy as np
-
-from qnm_hw.mitigation.extrapolation import zero_noise_weights
-
-
-def _scale_one_alone(scales: Sequence[float], extrapolation: str) -> np.ndarray:
-    return np.ones(1)
+from qnm_hw.mitigation.anchors import AnchorCorrection
+from qnm_hw.mitigation.chain import ChainState, Mitigation, MitigationStep, RunCounts
+from qnm_hw.mitigation.curvature import CurvatureCorrection
+from qnm_hw.mitigation.extrapolation import Extrapolation
+from qnm_hw.mitigation.shifts import Bias
+from qnm_hw.mitigation.systematic import SystematicError
 
 
-@dataclass(frozen=True)
-class Mitigation:
-    """A weighted sum of the values that were measured at the first noise scales."""
+class ReadoutCorrection(MitigationStep):
+    """Take the values that Mitiq's inverse confusion matrices gave while the shots were added up."""
 
-    name: str
-    step: str  # in words, what it adds to the mitigation before it
-    corrects_readout: bool = False  # if so, it needs the calibration circuits
-    extrapolates: bool = False  # if so, it needs folded circuits
-    # From the scales and the name of the extrapolation to a weight for each scale that it uses.
-    weights: Callable[[Sequence[float], str], np.ndarray] = _scale_one_alone
+    name = "readout"
+    needs_calibration = True
+
+    def apply(self, state: ChainState, counts: RunCounts, fit: bool) -> ChainState:
+        return replace(state, estimate=counts.totals.corrected[0], by_scale=counts.totals.corrected)
+
+
+class DecayCorrection(MitigationStep):
+    """Subtract what the rounds that were kept have lost to leakage."""
+
+    name = "round decay"
+
+    def fit(self, state: ChainState, counts: RunCounts) -> Bias | None:
+        decay, readout = counts.screening.decay, counts.totals.readout
+        if decay is None or readout is None:
+            return None
+        # The rounds were sampled raw, so the mean tile's readout correction goes into the weights.
+        return decay.bias(readout.of_tiles(counts.tiles).corrected(counts.observables).mean(axis=0))
+
+    def apply(self, state: ChainState, counts: RunCounts, fit: Bias) -> ChainState:
+        by_scale = [scale.shifted(-fit.at(scale.value), fit.error) for scale in state.by_scale]
+        return replace(state, estimate=by_scale[0], by_scale=by_scale)
 
 
 RAW = Mitigation("raw", "no mitigation")
-READOUT = Mitigation("readout", "readout correction", corrects_readout=True)
-ZNE = Mitigation("zne", "ZNE", corrects_readout=True, extrapolates=True, weights=zero_noise_weights)
+READOUT = Mitigation("readout", "readout correction", (ReadoutCorrection(), DecayCorrection()))
+MITIQ = Mitigation("mitiq", "Mitiq's ZNE", (ReadoutCorrection(), Extrapolation()), for_reference=True)
+ZNE = Mitigation(
+    "zne",
+    "ZNE",
+    (*READOUT.steps, Extrapolation(), CurvatureCorrection(), AnchorCorrection(), SystematicError()),
+)
 
 # From the plainest to the fullest.
-MITIGATIONS = {mitigation.name: mitigation for mitigation in (RAW, READOUT, ZNE)}
+MITIGATIONS = {mitigation.name: mitigation for mitigation in (RAW, READOUT, MITIQ, ZNE)}

@@ -4,17 +4,14 @@ Later counts, such as those of a prediction, are read with the training run's sc
 sees new states exactly as it saw the old ones.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from qnm_hw.hashing import RowIndex
-from qnm_hw.mitigation.anchors import MeasuredAnchors
-from qnm_hw.mitigation.curvature import measured_curvature
 from qnm_hw.mitigation.rounds import RoundSample
 from qnm_hw.mitigation.shifts import Shifts
-from qnm_hw.mitigation.sums import add_up
 from qnm_hw.mitigation.tiles import rejected_tiles
 from qnm_hw.work import Measured, Setup
 
@@ -25,8 +22,12 @@ class Screening:
     rounds: int  # how many leading rounds are kept
     lost: str = ""  # what the first round that is left out had lost
     decay: Shifts | None = None  # over the rounds that are kept
-    anchors: MeasuredAnchors | None = None
-    curvature: Shifts | None = None  # where there are no anchors, which would correct it too
+    # What each step fitted, by the labels of the chain up to it. They hold for the same observables only.
+    fits: Mapping[str, Any] | None = None
+
+    @property
+    def anchors(self) -> bool:
+        return any(key.endswith("anchors") and fit for key, fit in (self.fits or {}).items())
 
     def kept_tiles(self, setup: Setup) -> np.ndarray:
         return np.setdiff1d(np.arange(len(setup.measured)), list(self.rejected_tiles))
@@ -45,41 +46,22 @@ class Screening:
         return notes
 
 
+def needs_screening(setup: Setup) -> bool:
+    """Whether a row's estimate can depend on the counts of other rows."""
+    first = setup.templates[0]
+    return setup.calibration is not None and max(first.tiles, first.rounds, len(setup.templates)) > 1
+
+
 def screen(setup: Setup, pieces: Callable[[], Iterable[Measured]]) -> Screening:
-    """Find the tiles and rounds to keep, and what corrects the rest.
+    """Find the tiles and rounds to keep, and how the kept rounds decay.
 
     Args:
         setup: The templates that the pieces ran.
         pieces: Gives the counts, afresh for each pass over them.
     """
     screening = Screening(rejected_tiles(setup, pieces()), setup.templates[0].rounds)
-    if setup.calibration is None:
+    if setup.calibration is None or screening.rounds == 1:
         return screening
-    tiles = screening.kept_tiles(setup)
-    if screening.rounds > 1:
-        sample = RoundSample.of(setup, pieces(), tiles)
-        rounds, lost = sample.sound_rounds()
-        screening = replace(screening, rounds=rounds, lost=lost, decay=sample.decay(rounds))
-    if anchors := _measured_anchors(setup, pieces, screening):
-        return replace(screening, anchors=anchors)
-    return replace(screening, curvature=measured_curvature(setup, pieces(), tiles, screening.rounds))
-
-
-def _measured_anchors(
-    setup: Setup, pieces: Callable[[], Iterable[Measured]], screening: Screening
-) -> MeasuredAnchors | None:
-    """None if the setup has no anchors, or its jobs were too small to run them."""
-    if setup.anchors is None:
-        return None
-    first = setup.templates[0]
-    index = RowIndex(setup.anchors.rows(next(iter(pieces()))[first][0].shape[1]))
-    totals = add_up(
-        setup, pieces(), index, np.eye(first.cells), screening.kept_tiles(setup), screening.rounds
-    )
-    shares = np.array([scale.value[index.inverse] for scale in totals.corrected])
-    if np.isnan(shares).any():
-        return None
-    variance = np.array([np.square(scale.noise[index.inverse]).sum(axis=1) for scale in totals.corrected])
-    # A floor on both sides keeps the ratio finite for a certain outcome and for exact probabilities.
-    binomial = (1 - np.square(shares).sum(axis=2)).clip(0.01)
-    return MeasuredAnchors(setup.anchors.probabilities, shares, binomial / variance.clip(1e-18))
+    sample = RoundSample.of(setup, pieces(), screening.kept_tiles(setup))
+    rounds, lost = sample.sound_rounds()
+    return replace(screening, rounds=rounds, lost=lost, decay=sample.decay(rounds))

@@ -1,7 +1,7 @@
 """Add up the shots of all tiles, rounds and jobs into a value and an error bar for each row and scale."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -23,11 +23,16 @@ class Estimate:
     noise: np.ndarray  # the standard error from the row's own shots
     shared: np.ndarray | float  # that from the readout calibration, which rows of one job share
     shots: np.ndarray  # executions, not counting tiles or rounds
-    fitted: np.ndarray | float = 0.0  # that from the screening's corrections, which later runs share too
+    fitted: np.ndarray | float = 0.0  # that from fitted corrections and from errors that none corrects
 
     @property
     def stderr(self) -> np.ndarray:
         return np.sqrt(self.noise**2 + self.shared**2 + self.fitted**2)
+
+    def shifted(self, shift: np.ndarray | float, error: np.ndarray | float) -> "Estimate":
+        """Add a correction that has this standard error."""
+        fitted = np.broadcast_to(np.hypot(self.fitted, error), self.value.shape)
+        return replace(self, value=self.value + shift, fitted=fitted)
 
     def __getitem__(self, rows: slice | np.ndarray | tuple[np.ndarray, int]) -> "Estimate":
         """Choose rows or, with a pair, rows and one observable."""

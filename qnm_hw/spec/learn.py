@@ -7,13 +7,15 @@ from pydantic import Field
 from qnm_hw import limits
 from qnm_hw.spec.base import Count, Flag, Number, Positive, Seed, Table
 
+ExtrapolationMethod = Literal["linear", "richardson", "exponential"]
+
 
 class Learn(Table):
     """How the counts are analysed, and the models trained and tested."""
 
     place = "under [learn]"
 
-    extrapolation: Literal["linear", "richardson"] = "linear"
+    extrapolation: ExtrapolationMethod = "linear"
     flips: Literal["auto", "on", "off"] | Annotated[int, Field(strict=True, ge=0, le=1000)] = "auto"
     kernel: Literal["exponential", "linear", "polynomial"] = "exponential"
     sigma: Annotated[Positive, Field(le=1e3)] = 3.0

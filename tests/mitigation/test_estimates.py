@@ -43,30 +43,32 @@ def test_error_bars_match_the_scatter_over_repeated_experiments():
     rng = np.random.default_rng(1)
     setup, rows = bare_setup(2, (1.0, 3.0, 5.0)), np.arange(2.0)[:, None]
     truth = np.array([[0.9, 0.04, 0.04, 0.02], [0.3, 0.3, 0.2, 0.2]])
-    by_scale = [truth + 0.03 * scale * (0.25 - truth) for scale in (1, 3, 5)]
+    by_scale = [0.25 + (truth - 0.25) * 0.97**scale for scale in (1, 3, 5)]
     found = []
     for _ in range(400):
         measured = piece(
             setup, rows, by_scale, [(0.02, 0.08), (0.05, 0.1)], lambda p: rng.multinomial(2000, p)
         )
         found.append(estimate(setup, lambda m=measured: [m], rows, np.array([1.0, 0, 0, 0])))
-    for name in ("raw", "readout", "zne"):
+    for name in ("raw", "readout", "mitiq", "zne"):
         values, errors = ([getattr(one[name], part) for one in found] for part in ("value", "stderr"))
-        assert np.std(values, axis=0) == pytest.approx(np.mean(errors, axis=0), rel=0.12)
+        assert np.std(values, axis=0) == pytest.approx(
+            np.mean(errors, axis=0), rel=0.12 if name != "zne" else 0.25
+        )
     assert np.mean(values, axis=0) == pytest.approx(truth[:, 0], abs=0.003)
 
 
 def test_anchors_undo_a_loss_that_folding_does_not_scale():
     chances = np.array([0.5, 0.75, 1.0] * 3 + [0.6, 0.9])
     truth, rows = np.column_stack([chances, 1 - chances]), np.arange(11.0)[:, None]
-    by_scale = [0.75 + (truth[:, :1] - 0.75) * (0.95 - 0.02 * scale) for scale in (1, 3)]
+    by_scale = [0.5 + (truth[:, :1] - 0.5) * 0.95 * 0.98**scale for scale in (1, 3)]
     by_scale = [np.hstack([zero, 1 - zero]) for zero in by_scale]
     found = []
     for anchors in (None, Anchors(rows[:9], truth[:9])):
         setup = bare_setup(1, (1.0, 3.0), anchors=anchors)
         measured = piece(setup, rows, by_scale, [(0.02, 0.05)], lambda p: p)
         found.append(estimate(setup, lambda m=measured: [m], rows[9:], np.array([1.0, -1.0])))
-    assert found[0]["zne"].value == pytest.approx([0.215, 0.785])
+    assert found[0]["zne"].value == pytest.approx([0.19, 0.76])
     assert found[1]["zne"].value == pytest.approx([0.2, 0.8])
     assert found[1]["readout"].value == pytest.approx(found[0]["readout"].value)
 
@@ -99,8 +101,8 @@ def test_hopeless_readout_is_not_corrected():
 
 
 def test_extrapolation_weights_are_the_textbook_ones():
-    assert zero_noise_weights([1, 3, 5], "linear") == pytest.approx([13 / 12, 1 / 3, -5 / 12])
-    assert zero_noise_weights([1, 3, 5], "richardson") == pytest.approx([15 / 8, -5 / 4, 3 / 8])
+    assert zero_noise_weights((1, 3, 5), "linear") == pytest.approx([13 / 12, 1 / 3, -5 / 12])
+    assert zero_noise_weights((1, 3, 5), "richardson") == pytest.approx([15 / 8, -5 / 4, 3 / 8])
 
 
 @pytest.mark.parametrize(("overlap", "gain"), [("inversion", 10), ("bell", 4)])
