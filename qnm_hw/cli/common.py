@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from qnm_hw.errors import InputError
 from qnm_hw.report.table import Tabular, TextTable, Written, jsonable
 
 if TYPE_CHECKING:
@@ -24,6 +25,23 @@ NoLearn = Annotated[bool, typer.Option("--no-learn", help="Measure and mitigate,
 New = Annotated[bool, typer.Option("--new", help="Measure again, although the counts are stored.")]
 AllRows = Annotated[bool, typer.Option("--all", help="Show every mitigation, with and without denoising.")]
 RequireHardware = Annotated[bool, typer.Option("--require-hardware", help="Fail rather than simulate.")]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column", metavar="NAME=HEADER", help='Read a header as this name, as in "time=Wait (us)".'
+    ),
+]
+
+
+def named_columns(options: list[str] | None) -> dict[str, str]:
+    """Split each `--column NAME=HEADER`."""
+    columns: dict[str, str] = {}
+    for option in options or ():
+        name, _, header = map(str.strip, option.partition("="))
+        if not (name and header) or name in columns:
+            raise InputError(f'--column {option!r}: give each name once, as in --column "time=Wait (us)".')
+        columns[name] = header
+    return columns
 
 
 def print_tables(tables: Iterable[TextTable], err: bool = False) -> None:

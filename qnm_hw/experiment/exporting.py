@@ -23,7 +23,11 @@ def gram_arrays(run: KernelRun) -> Arrays:
 
 def sample_arrays(run: KernelRun) -> Arrays:
     """Describe the samples."""
-    arrays = {"parameter": run.parameter, "theta": _squeezed(run.design.values, 1, 2), "label": run.labels}
+    arrays = {
+        "parameter": run.parameter,
+        "theta": _squeezed(run.design.values, 1, 2),
+        "label": run.given_labels,
+    }
     stored = run.record.arrays
     return arrays | {key: stored[key] for key in ("sample", "parameter_names", "classes") if key in stored}
 
@@ -77,11 +81,13 @@ def _state_columns(run: KernelRun) -> Arrays:
     columns = {}
     if run.parameter.ndim == 1:
         columns["parameter"] = np.append(run.parameter, blank)
-    labels = np.append(run.labels, blank)
+    labels = np.append(run.given_labels, blank)
     if "classes" in arrays:
         names = np.append(arrays["classes"], "")
         labels = names[np.nan_to_num(labels, nan=-1).astype(int)].astype(object)
     columns["label"] = labels
+    if "test_label" in arrays:
+        columns["test"] = np.arange(len(labels)) >= len(labels) - len(arrays["test_label"])
     if "sample" in arrays:
         unnamed = range(len(labels) - len(arrays["sample"]))
         columns["sample"] = np.array([*arrays["sample"], *(f"landmark {k}" for k in unnamed)], dtype=object)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
@@ -19,20 +18,20 @@ from qnm_hw.kernel.diagonal import UNKNOWN_OUTCOMES
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.physics.overlap_tests.base import OverlapTest
 from qnm_hw.progress import log
-from qnm_hw.reading import CsvTable, column_key
+from qnm_hw.reading import CsvTable, TableSource, column_key
 from qnm_hw.text import listed
 
 SWAPPED = 0.05  # self-overlaps this far below the others are more than a device's noise
 
 
 @dataclass(frozen=True)
-class Reading:
+class CountsOptions:
     """What the user says about a table. `import_counts` describes each field."""
 
     test: OverlapTest
     qubits: int | None
     flips: str | int
-    labels: str | Path | None
+    labels: TableSource | np.ndarray | None
     classes: bool | None
     ignore: Collection[str]
 
@@ -45,41 +44,43 @@ class ImportedData:
     outcomes: Outcomes
     counts: np.ndarray  # (views, distinct pairs, 2): successes and failures
     labels: Labels
-    landmarks: np.ndarray  # the states that are
+    landmarks: np.ndarray  # states
+    test_samples: np.ndarray  # states
     assumed: np.ndarray  # the states whose overlap with themselves is taken as 1
 
     @classmethod
-    def read(cls, table: CsvTable, export: Export | None, reading: Reading) -> ImportedData:
+    def read(cls, table: CsvTable, export: Export | None, options: CountsOptions) -> ImportedData:
         """Read and check a table. `export` is given if `qnm export` wrote it."""
-        test = reading.test
+        test = options.test
         if export:
             pairs = export.pairs()
-            outcomes = export.outcomes(pairs, test, reading.qubits, reading.flips)
+            outcomes = export.outcomes(pairs, test, options.qubits, options.flips)
             views = pairs.table.integers("view")
         else:
             pairs = Pairs.of(table)
-            outcomes = read_outcomes(pairs, test, reading.qubits, reading.flips)
-            pairs.require_one_condition({*count_columns(table), *map(column_key, reading.ignore)})
+            outcomes = read_outcomes(pairs, test, options.qubits, options.flips)
+            pairs.require_one_condition({*count_columns(table), *map(column_key, options.ignore)})
             views = np.zeros(len(table), dtype=int)
-        landmarks = pairs.landmarks()
-        assumed = pairs.unmeasured_diagonal(landmarks, test)
-        if not export:
-            pairs.check_both_orders(outcomes.counts, has_landmarks=len(landmarks) > 0)
-        counts = np.array([pairs.summed(outcomes.counts, views == view) for view in np.unique(views)])
+        test_samples = pairs.test_samples()
+        landmarks = pairs.landmarks(test_samples)
+        training = np.setdiff1d(np.arange(len(pairs.names)), test_samples)
+        assumed = pairs.unmeasured_diagonal(landmarks if len(landmarks) else training, test)
+        rows = outcomes.counts if export else pairs.without_mirror_image(outcomes.counts, len(landmarks) > 0)
+        counts = np.array([pairs.summed(rows, views == view) for view in np.unique(views)])
         if (absent := ~counts.any(axis=2).all(axis=0)).any():
             raise InputError(
                 f"{table.path} lacks the pair {pairs.listed(pairs.distinct[absent][:1])} in one of its "
                 "views. Export the run again."
             )
-        return cls(
-            pairs, outcomes, counts, read_labels(pairs, reading.labels, reading.classes), landmarks, assumed
-        )
+        labels = read_labels(pairs, options.labels, options.classes, test_samples)
+        return cls(pairs, outcomes, counts, labels, landmarks, test_samples, assumed)
 
     @cached_property
     def samples(self) -> np.ndarray:
-        """The states that are samples: all but landmarks without a label, in a table that has labels."""
+        """The states that are samples, test samples last. Among labels, a landmark with none is no sample."""
         unlabelled = np.isnan(self.labels.values)
-        return np.flatnonzero(~(self._is_landmark & unlabelled & ~unlabelled.all()))
+        samples = np.flatnonzero(~(self._is_landmark & unlabelled & ~unlabelled.all()))
+        return np.concatenate([np.setdiff1d(samples, self.test_samples), self.test_samples])
 
     def measurements(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give the rows of values and their counts: the measured pairs, then any diagonal taken as 1."""
@@ -93,8 +94,9 @@ class ImportedData:
         """Give the arrays of the run's record."""
         names, samples, distinct = self.pairs.names, self.samples, self.pairs.distinct
         checks = distinct[~self._is_landmark[distinct].any(axis=1)] if len(self.landmarks) else distinct[:0]
+        values, held_out = self._values(samples), len(self.test_samples)
         design = Design(
-            self._values(samples), self._values(self.landmarks), np.searchsorted(samples, checks), seed
+            values, self._values(self.landmarks), np.searchsorted(samples, checks), seed, held_out
         )
         qubits = self.outcomes.qubits
         arrays = {
@@ -106,6 +108,9 @@ class ImportedData:
             "outcomes": np.array(2.0**qubits if qubits else UNKNOWN_OUTCOMES),
             "flips": np.array(self.outcomes.flips),
         }
+        if held_out:  # models see "label" alone
+            arrays["test_label"] = self.labels.values[self.test_samples]
+            arrays["label"][-held_out:] = np.nan
         if self.labels.classes:
             arrays["classes"] = np.array(self.labels.classes)
         return arrays
@@ -118,6 +123,8 @@ class ImportedData:
         outcomes = min(2**qubits, UNKNOWN_OUTCOMES) if qubits else UNKNOWN_OUTCOMES
         labels = self.labels.values[self.samples]
         key = digest(counts_key, measure, spelt[self._states].tolist(), labels, np.array(outcomes))
+        if len(self.test_samples):
+            key = digest(key, len(self.test_samples))
         if self.labels.classes or self.outcomes.flips:
             return digest(key, self.labels.classes, self.outcomes.flips)
         return key
@@ -128,6 +135,10 @@ class ImportedData:
         states = f"{len(self.samples):,} samples"
         if landmarks:
             states += f" and {landmarks} landmarks"
+        if len(self.test_samples):
+            states += (
+                f", of which {listed(self.pairs.names.text[self.test_samples].tolist(), 5)} are for testing"
+            )
         formula = (
             "successes/shots" if test.failure == 0 else f"{test.span:g} successes/shots - {-test.failure:g}"
         )
@@ -158,7 +169,8 @@ class ImportedData:
         share, own = successes / (successes + failures), distinct[:, 0] == distinct[:, 1]
         if not landmarks and own.any() and share[own].mean() < share.mean() - SWAPPED:
             log.warning(
-                "States overlap less with themselves than with others. Are successes and failures swapped?"
+                "States overlap less with themselves than with others. Are successes and failures swapped, "
+                "or the pairs in another order?"
             )
 
     @property

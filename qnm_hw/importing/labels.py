@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from qnm_hw.errors import InputError
 from qnm_hw.importing.names import read_names
 from qnm_hw.importing.pairs import Pairs
-from qnm_hw.reading import CsvTable, read_table
+from qnm_hw.reading import CsvTable, TableSource, file_of, read_table
 from qnm_hw.reading.labels import Labels
 
 SAMPLE_COLUMNS = ("sample", "i", "id", "name", "index")
@@ -27,18 +26,21 @@ class _Cells:
     states: np.ndarray  # (rows, columns)
 
 
-def read_labels(pairs: Pairs, path: str | Path | None, classes: bool | None) -> Labels:
+def read_labels(
+    pairs: Pairs, source: TableSource | np.ndarray | None, classes: bool | None, test: np.ndarray
+) -> Labels:
     """Read the labels of the table's states.
 
     Args:
         pairs: The table of counts, which may hold the labels itself.
-        path: A table of labels.
+        source: A table of labels, or the labels alone in the samples' order.
         classes: Whether the labels are classes. By default text is, and so are a few whole numbers.
+        test: The test samples, whose labels may be left out.
 
     Raises:
         InputError: If a label is no sample's, or a sample has two.
     """
-    cells = _inline(pairs) if path is None else _in_file(pairs, path)
+    cells = _inline(pairs) if source is None else _in_table(pairs, source, test)
     if not cells.columns:
         return Labels(np.full(len(pairs.names), np.nan))
     found = Labels.read(cells.table, cells.columns, classes)
@@ -59,10 +61,16 @@ def _inline(pairs: Pairs) -> _Cells:
     return _Cells(table, [INLINE_COLUMNS[side] for side in sides], pairs.written[:, sides])
 
 
-def _in_file(pairs: Pairs, path: str | Path) -> _Cells:
-    table = read_table(path, [*SAMPLE_COLUMNS, *LABEL_COLUMNS])
+def _in_table(pairs: Pairs, source: TableSource | np.ndarray, test: np.ndarray) -> _Cells:
+    import pandas as pd
+
+    if not file_of(source) and np.ndim(source) == 1:
+        source = pd.Series(source).to_frame("label")
+    table = read_table(source, [*SAMPLE_COLUMNS, *LABEL_COLUMNS])
     column = table.require(*LABEL_COLUMNS)
-    states = _named_states(table, pairs) if table.find(*SAMPLE_COLUMNS) else _states_in_order(table, pairs)
+    states = (
+        _named_states(table, pairs) if table.find(*SAMPLE_COLUMNS) else _states_in_order(table, pairs, test)
+    )
     return _Cells(table, [column], states[:, None])
 
 
@@ -78,9 +86,17 @@ def _named_states(table: CsvTable, pairs: Pairs) -> np.ndarray:
     return states
 
 
-def _states_in_order(table: CsvTable, pairs: Pairs) -> np.ndarray:
+def _states_in_order(table: CsvTable, pairs: Pairs, test: np.ndarray) -> np.ndarray:
     states, numbers = np.arange(len(pairs.names)), pairs.names.numbers
     are_counted = numbers is not None and any(np.array_equal(numbers, states + start) for start in (0, 1))
+    training = states[: len(states) - len(test)]
+    # An empty row would shift the labels below it.
+    if (
+        are_counted
+        and len(table) == len(training) == np.ptp(table.lines) + 1
+        and not np.isin(training, test).any()
+    ):
+        return training
     if len(table) != len(states) or not are_counted:
         raise InputError(
             f"{table.path} has {len(table):,} labels and does not say whose they are. Add a column 'sample' "

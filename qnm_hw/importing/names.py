@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qnm_hw.errors import InputError
 from qnm_hw.reading import CsvTable
 
 EXACT_INTEGERS = 2**53  # a float holds every whole number below it
@@ -41,19 +40,20 @@ def read_names(table: CsvTable, *columns: str) -> tuple[Names, np.ndarray]:
     """
     import pandas as pd
 
-    cells = np.column_stack([table.text(column) for column in columns])
-    if (empty := (cells == "").any(axis=1)).any():
-        raise InputError(f"{table.where(int(empty.argmax()))}: a sample is not named. Fill it in.")
-    typed_places, typed = pd.factorize(cells.ravel())
-    values = np.empty(len(typed))
-    values[typed_places] = np.column_stack([table.floats(column) for column in columns]).ravel()
-    spelt = np.array(
-        [_spelling(name, value) for name, value in zip(typed, values, strict=True)], dtype=object
-    )
-    places, text = pd.factorize(spelt)
+    cells, spelt, values = [], [], []
+    for column in columns:
+        places, typed = table.distinct(column)
+        table.refuse((typed == "")[places], "a sample is not named. Fill it in.")
+        column_values = np.empty(len(typed))
+        column_values[places] = table.floats(column)
+        cells.append(places + len(spelt))
+        spelt += map(_spelling, typed, column_values)
+        values += list(column_values)
+    spellings, text = pd.factorize(np.array(spelt, dtype=object))
     numbers = np.empty(len(text))
-    numbers[places] = values
-    places = places[typed_places].reshape(cells.shape)
+    numbers[spellings] = values
+    places, first_used = pd.factorize(spellings[np.column_stack(cells)].ravel())
+    places, text, numbers = places.reshape(len(table), -1), text[first_used], numbers[first_used]
     if not np.isfinite(numbers).all() or len(np.unique(numbers)) < len(numbers):
         return Names(text, None), places
     order = np.argsort(numbers)

@@ -1,9 +1,10 @@
-"""Which samples a table of counts names, and whether its pairs make a full matrix or landmarks."""
+"""Which samples a table of counts names, and whether they make a full matrix, test rows or landmarks."""
 
 from __future__ import annotations
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,8 +24,14 @@ PAIR_COLUMNS = (
     ("row", "col"),
     ("a", "b"),
 )
+TEST_COLUMNS = ("test_i", "test_j")  # true where the sample on that side is held out for testing
 # Two orders of one pair that differ by more than this, and by more than shot noise, are two pairs.
 ORDER_GAP, ORDER_SIGMAS = 0.2, 6.0
+
+
+def pair_columns(table: CsvTable) -> tuple[str, str] | None:
+    """Find the columns that name each row's two samples."""
+    return next((pair for pair in PAIR_COLUMNS if all(name in table for name in pair)), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +48,18 @@ class Pairs:
     @classmethod
     def of(cls, table: CsvTable, columns: tuple[str, str] | None = None) -> Pairs:
         """Read the pairs from these columns, or from the first of `PAIR_COLUMNS` that the table has."""
-        columns = columns or next(
-            (pair for pair in PAIR_COLUMNS if all(name in table for name in pair)), None
-        )
+        columns = columns or pair_columns(table)
         if columns is None:
             raise InputError(
                 f"{table.path} does not say which two samples a row compares; its columns are "
-                f"{', '.join(table.headers[:12])}. Name them in the columns i and j."
+                f"{', '.join(table.headers[:12])}. Name the columns i and j, or use --column i=HEADER."
             )
         names, written = read_names(table, *columns)
         if not 2 <= len(names) <= limits.SAMPLES:
             raise InputError(f"{table.path} names {len(names):,} samples. Give from 2 to {limits.SAMPLES:,}.")
-        keys, inverse = np.unique(written.min(axis=1) * len(names) + written.max(axis=1), return_inverse=True)
+        keys, inverse = np.unique(
+            np.minimum(*written.T) * len(names) + np.maximum(*written.T), return_inverse=True
+        )
         return cls(table, columns, names, written, np.column_stack(np.divmod(keys, len(names))), inverse)
 
     def require_one_condition(self, understood: Collection[str]) -> None:
@@ -61,6 +68,8 @@ class Pairs:
         Such a column may be a noise scale or a device. Those that end in _i or _j describe a sample.
         """
         table = self.table
+        if len(self.distinct) == len(table):
+            return
         first = np.unique(self.inverse, return_index=True)[1][self.inverse]
         for column, header in zip(table.columns, table.headers, strict=True):
             if column in understood or column in self.columns or column.endswith(("_i", "_j")):
@@ -81,26 +90,59 @@ class Pairs:
 
     def summed(self, counts: np.ndarray, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Add up the counts of each distinct pair, from these rows."""
-        total = np.zeros((len(self.distinct), 2), dtype=counts.dtype)
-        np.add.at(total, self.inverse[rows], counts[rows])
-        return total
+        sums = [np.bincount(self.inverse[rows], column, len(self.distinct)) for column in counts[rows].T]
+        return np.column_stack(sums).astype(counts.dtype)
 
-    def landmarks(self) -> np.ndarray:
-        """Find the states that every other one was measured against; none if that is all of them."""
-        size = len(self.names)
-        partners = np.bincount(self._off_diagonal.ravel(), minlength=size)
-        complete = np.flatnonzero(partners == size - 1)
+    def test_samples(self) -> np.ndarray:
+        """Find the samples that were measured against all training samples, but not against each other.
+
+        Where no column marks them, they must be fewer than half: more make a table of landmarks.
+        """
+        size, is_test = len(self.names), np.zeros(len(self.names), dtype=bool)
+        for side, column in enumerate(TEST_COLUMNS):
+            if column in self.table:
+                is_test[self.written[self.table.flags(column), side]] = True
+        if is_test.any():
+            if size - is_test.sum() < 2:
+                raise InputError(
+                    f"{self.table.path} marks all but one sample, or all, for testing. Mark fewer."
+                )
+            return np.flatnonzero(is_test)
+        test = np.flatnonzero(self._partners < size - 1)
+        training = size - len(test)
+        if (self._partners[test] != training).any() or training <= min(size // 2, limits.LANDMARKS):
+            return test[:0]
+        # Two such samples may be a full matrix that has lost one row. Then they are not set apart otherwise.
+        has_own = self._has_own
+        come_last = len(test) == 2 and test[0] == training
+        if len(test) == 2 and (has_own[test].any() or not (has_own.any() or come_last)):
+            return test[:0]
+        return test
+
+    def landmarks(self, test: np.ndarray) -> np.ndarray:
+        """Find the states that every other one was measured against; none if that is all but `test`.
+
+        Raises:
+            InputError: Pairs are missing.
+        """
+        size, is_training = len(self.names), ~np.isin(np.arange(len(self.names)), test)
+        first, second = self._off_diagonal.T
+        partners = np.bincount(first, is_training[second], size) + np.bincount(
+            second, is_training[first], size
+        )
+        lacking = is_training.sum() - is_training - partners
+        complete = np.flatnonzero(lacking == 0)
         if len(complete) == size:
             return complete[:0]
         # One misspelt name leaves a single complete row, and one landmark could complete nothing.
-        if 2 <= len(complete) <= min(size // 2, limits.LANDMARKS) and not self._is_cut_short(partners):
+        is_few = 2 <= len(complete) <= min(size // 2, limits.LANDMARKS)
+        if is_few and not len(test) and not self._is_cut_short(partners):
             return complete
-        absent = size * (size - 1) // 2 - len(self._off_diagonal)
-        state = int(partners.argmin())
+        absent = int(lacking[test].sum() + lacking[is_training].sum() // 2)
+        state = int(lacking.argmax())
         known = self.distinct[(self.distinct == state).any(axis=1)]
-        examples = np.sort(
-            [[state, other] for other in np.setdiff1d(np.arange(size), [state, *known.flat])[:3]]
-        )
+        unpaired = np.setdiff1d(np.flatnonzero(is_training), [state, *known.flat])
+        examples = np.sort([[state, other] for other in unpaired[:3]])
         raise InputError(
             f"{self.table.path} names {size:,} samples and lacks {absent:,} of their pairs, such as "
             f"{self.listed(examples)}. Give every pair, or remove the samples that lack some. A table of "
@@ -112,14 +154,24 @@ class Pairs:
         others = partners[partners < len(partners) - 1] - np.count_nonzero(partners == len(partners) - 1)
         return bool(others.mean() > max((len(others) - 1) / 4, 1))
 
-    @property
+    @cached_property
+    def _partners(self) -> np.ndarray:
+        """How many other states each was measured against."""
+        return np.bincount(self._off_diagonal.ravel(), minlength=len(self.names))
+
+    @cached_property
+    def _has_own(self) -> np.ndarray:
+        """Which states were measured against themselves."""
+        first, second = self.distinct.T
+        return np.isin(np.arange(len(self.names)), first[first == second])
+
+    @cached_property
     def _off_diagonal(self) -> np.ndarray:
         return self.distinct[self.distinct[:, 0] != self.distinct[:, 1]]
 
-    def unmeasured_diagonal(self, landmarks: np.ndarray, test: OverlapTest) -> np.ndarray:
-        """Find the states whose overlap with themselves has to be taken as 1."""
-        needed = landmarks if len(landmarks) else np.arange(len(self.names))
-        absent = np.setdiff1d(needed, self.distinct[self.distinct[:, 0] == self.distinct[:, 1], 0])
+    def unmeasured_diagonal(self, needed: np.ndarray, test: OverlapTest) -> np.ndarray:
+        """Find those of the `needed` states whose overlap with themselves has to be taken as 1."""
+        absent = needed[~self._has_own[needed]]
         if not len(absent) or (test.whole_register and len(absent) == len(needed)):
             return absent
         remedy = "Give all of them or none."
@@ -130,18 +182,21 @@ class Pairs:
             f"{self.listed(np.column_stack([absent, absent])[:3])}. {remedy}"
         )
 
-    def check_both_orders(self, counts: np.ndarray, has_landmarks: bool) -> None:
-        """Look for mistakes in the pairs that the table gives both as (i, j) and as (j, i)."""
+    def without_mirror_image(self, counts: np.ndarray, has_landmarks: bool) -> np.ndarray:
+        """Give the rows' counts, with 0 for the pairs (j, i) if all of them are copies of (i, j).
+
+        Raises:
+            InputError: A pair with a landmark gives quite another result in the other order.
+        """
         i, j = self.written.T
+        if len(self.distinct) == len(self.table):
+            return counts
         forward, backward = self.summed(counts, i < j), self.summed(counts, i > j)
         both = forward.any(axis=1) & backward.any(axis=1)
         forward, backward = forward[both], backward[both]
         if len(forward) > 2 and (forward == backward).all():
-            log.warning(
-                "All %d pairs that are given in both orders have the same counts in both, and these were "
-                "added. If one half of the matrix is a copy, remove it: the error bars are too small.",
-                len(forward),
-            )
+            log.info("Each pair (j, i) is a copy of (i, j), so it is counted once.")
+            return np.where(((i > j) & both[self.inverse])[:, None], 0, counts)
         shots = np.array([forward.sum(axis=1), backward.sum(axis=1)])
         gap = np.abs(forward[:, 0] / shots[0] - backward[:, 0] / shots[1])
         apart = gap > np.maximum(ORDER_GAP, ORDER_SIGMAS * np.sqrt((0.25 / shots).sum(axis=0)))
@@ -151,3 +206,4 @@ class Pairs:
                 "another result in the other order. If the landmarks are not the samples of the same "
                 "numbers, give them names of their own, such as L0 and L1."
             )
+        return counts

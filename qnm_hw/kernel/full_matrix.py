@@ -38,6 +38,16 @@ class FullMatrix:
         value, noise = (symmetric(size, first, second, array) for array in (entries.value, entries.noise))
         return cls(value, noise, orientation - orientation.T, outcomes)
 
+    def measured_block(self, rows: np.ndarray) -> np.ndarray:
+        """Leave out of these rows any test samples, which were not measured against each other."""
+        if self._has_gaps[rows].any() and np.isnan(self.value[np.ix_(rows, rows)]).any():
+            return rows[~self._has_gaps[rows]]
+        return rows
+
+    @cached_property
+    def _has_gaps(self) -> np.ndarray:
+        return np.isnan(self.value).any(axis=1)
+
     def plain(self) -> Fitted:
         """Give the overlaps as they were measured."""
         return Fitted(dense_block(self.value))
@@ -73,6 +83,7 @@ class _Training:
     @classmethod
     def of(cls, matrix: FullMatrix, train: np.ndarray) -> _Training:
         """Take the background from the diagonal, unless the other entries speak against that."""
+        train = matrix.measured_block(train)
         if not matrix.outcomes:
             return cls._less(matrix, train, 0.0)
         among = np.ix_(train, train)
@@ -88,6 +99,7 @@ class _Training:
         cls, matrix: FullMatrix, train: np.ndarray, offset: float, hidden: HiddenNoise | None = None
     ) -> _Training:
         diagonal = matrix.value.diagonal() - offset - (hidden.excess if hidden else 0.0)
+        diagonal[np.isnan(diagonal)] = diagonal[train].mean()  # a test sample's is seldom measured
         columns = matrix.value[:, train] - offset
         columns[train, np.arange(len(train))] = diagonal[train]
         spectrum = Spectrum.of(columns[train], matrix.noise[np.ix_(train, train)])
@@ -129,6 +141,7 @@ class _Training:
         vectors = self.spectrum.vectors[:, self.spectrum.values > 0]
         matrix = np.full_like(self.matrix.value, np.nan)
         matrix[:, self.train] = self.columns @ vectors @ vectors.T
+        matrix[self.train] = matrix[:, self.train].T
         return matrix
 
     @cached_property

@@ -93,7 +93,9 @@ class Gram:
             warnings.append(signal.NO_SIGNAL)
         if self.flips:
             warnings.append(tolerance_note(self.flips))
-        is_full = not self.landmarks and self._own.any() and np.isfinite(self.estimates[RAW.name].value).all()
+        among_known = np.concatenate([np.maximum(*pair) < self._known for pair in self.pairs])
+        measured = np.isfinite(self.estimates[RAW.name].value[among_known])
+        is_full = not self.landmarks and self._own[among_known].any() and measured.all()
         if is_full and self._restored_outcomes:
             rows = np.arange(self._known)[:: self._known // DIAGONAL_SAMPLES + 1]
             if hidden := self._full_matrix(RAW.name, view=0).hidden_noise(rows):

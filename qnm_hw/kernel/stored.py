@@ -93,6 +93,8 @@ class KernelRun:
     def has_every_entry(self) -> bool:
         """False for a block, as from `evaluate(X, Y)`, which cannot be denoised or learnt from."""
         design = self.design
+        if self.imported:  # checked when it was read; its test samples need only the training ones
+            return True
         is_block = design.is_listed or (design.queries > 0 and len(design.landmarks) == 0)
         return not is_block and bool(np.isfinite(self.gram.estimates[RAW.name].value).all())
 
@@ -105,6 +107,12 @@ class KernelRun:
     @property
     def labels(self) -> np.ndarray:
         return self.record.arrays.get("label", np.full(len(self.design.values), np.nan))
+
+    @property
+    def given_labels(self) -> np.ndarray:
+        """`labels`, with those of an import's test samples, which models never see."""
+        held_out = self.record.arrays.get("test_label", np.empty(0))
+        return np.append(self.labels[: len(self.labels) - len(held_out)], held_out)
 
     @cached_property
     def setup(self) -> Setup:

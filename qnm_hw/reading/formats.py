@@ -1,5 +1,6 @@
 """Recognise the files that are not read here, and say how to load each in Python."""
 
+import re
 from pathlib import Path
 
 from qnm_hw.errors import InputError
@@ -21,6 +22,11 @@ _BY_MEMBER = {
     b"opendocument.spreadsheet": ("an OpenDocument spreadsheet", "pandas.read_excel({!r})"),
     b".npy": ("a NumPy archive", "numpy.load({!r})[NAME]"),
 }
+
+
+def is_json(content: bytes) -> bool:
+    """Whether the bytes begin as a JSON object or a list of them does, after any byte-order mark."""
+    return bool(re.match(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"', content))
 
 
 def refuse_other_format(path: Path, content: bytes) -> None:

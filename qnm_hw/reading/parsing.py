@@ -31,17 +31,18 @@ DELIMITERS = ["\t", ";", ","]  # where several fit, the first: commas also stand
 def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool = False) -> CsvTable:
     """Parse a table whose header is the line with most of the `expected` names.
 
-    With `matrix`, a file with none of them may have no header, and spaces between its numbers.
+    With `matrix`, a file without them may have no header, and spaces between its numbers.
     Its columns are then numbered from 0.
     """
     text = _text_of(path, content)
     lines = text.split("\n", HEADER_LINES)[:HEADER_LINES]
     if not any(map(_words, lines)):
         raise InputError(f"{path} is empty. It needs a header row and rows of values.")
-    above, has_header = _line_with_names(lines, expected), True
-    if above is None and matrix:
-        above, has_header = _start_of_matrix(path, lines)
-    elif above is None:
+    above, names = _line_with_names(lines, expected)
+    has_header = True
+    if matrix and names < 2 and (start := _start_of_matrix(lines)):  # one name may be a title
+        above, has_header = start
+    elif not names:
         above = _line_above_numbers(path, lines)
     delimiter = _delimiter(path, lines, above, alone="\t" if has_header else " ")
     if (width := lines[above].count(delimiter) + 1) > MAX_COLUMNS:
@@ -91,10 +92,10 @@ def _has_numbers(line: str) -> bool:
     return any(map(_is_number, _words(line)))
 
 
-def _line_with_names(lines: list[str], expected: Iterable[str]) -> int | None:
-    """Find the line with most of the expected names, if any has one."""
+def _line_with_names(lines: list[str], expected: Iterable[str]) -> tuple[int, int]:
+    """Find the line with most of the expected names, and how many it has."""
     names = set(map(spelling, expected)) - {()}
-    ranks, widest = {}, 0
+    ranks, widest = {0: (0, False)}, 0
     for number, line in enumerate(lines):
         width = len(_words(line, next((mark for mark in DELIMITERS if mark in line), ",")))
         # A line with numbers must be wider than those above it, or a class "target" would pass for a name.
@@ -102,7 +103,8 @@ def _line_with_names(lines: list[str], expected: Iterable[str]) -> int | None:
         if may_be_header and (found := names.intersection(map(spelling, _words(line)))):
             ranks[number] = (len(found), len(_words(line)) > 1)
         widest = max(widest, width)
-    return max(ranks, key=ranks.__getitem__, default=None)
+    best = max(ranks, key=ranks.__getitem__)
+    return best, ranks[best][0]
 
 
 def _line_above_numbers(path: Path, lines: list[str]) -> int:
@@ -122,7 +124,7 @@ def _line_above_numbers(path: Path, lines: list[str]) -> int:
     return first
 
 
-def _start_of_matrix(path: Path, lines: list[str]) -> tuple[int, bool]:
+def _start_of_matrix(lines: list[str]) -> tuple[int, bool] | None:
     """Find the first line of a matrix, and whether that names its columns."""
     header, names = None, 0
     for number, line in enumerate(lines):
@@ -135,7 +137,7 @@ def _start_of_matrix(path: Path, lines: list[str]) -> tuple[int, bool]:
         else:  # no overlap is above 1, so whole numbers that are must number the samples
             is_numbering = all(word.isdecimal() for word in words[1:]) and len(set(words)) == len(words) > 2
             return number, is_numbering or line.lstrip('"').startswith(mark.strip() or "\t")
-    raise InputError(f"{path} has no row of numbers. Give a table of counts, or a matrix.")
+    return None
 
 
 def _delimiter(path: Path, lines: list[str], first: int, alone: str) -> str:

@@ -119,12 +119,11 @@ class CsvTable:
     def assigned(self, **columns: np.ndarray | float | str) -> CsvTable:
         """The table with these columns too. Each is one value, or has one for each row."""
         table = copy(self)
-        table._cells, table._headers = dict(self._cells), dict(self._headers)
+        table._cells = {key: cells[self._rows] for key, cells in self._cells.items()}
+        table._headers, table._rows = self._headers | {name: name for name in columns}, np.arange(len(self))
         for name, values in columns.items():
-            values = np.asarray(values)
-            cells = np.zeros(self._rows.max() + 1, dtype=values.dtype if _is_numeric(values) else object)
-            cells[self._rows] = values
-            table._cells[name], table._headers[name] = cells, name
+            cells = np.broadcast_to(values, len(self))
+            table._cells[name] = cells if _is_numeric(cells) else cells.astype(object)
         return table
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -163,6 +162,11 @@ class CsvTable:
         values = self.numbers(name)
         self._refuse_cell(name, (values != np.rint(values)) | (np.abs(values) > 2**53), "a whole number")
         return values.astype(np.int64)
+
+    def flags(self, name: str) -> np.ndarray:
+        """Which cells of a column say true, yes or 1."""
+        places, text = self.distinct(name)
+        return np.array([cell.casefold() in ("true", "yes", "1", "1.0") for cell in text])[places]
 
     def matrix(self, names: Sequence[str]) -> np.ndarray:
         """Several columns as finite floats, shaped (rows, names)."""

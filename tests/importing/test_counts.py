@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,6 +43,13 @@ def table_of(pairs, name=str):
     return "i,j,shots,successes\n" + "".join(rows)
 
 
+def in_cells(form, column="counts"):
+    rows = ((0, 0, 980), (0, 1, 700), (1, 1, 960))
+    return f"i,j,shots,{column}\n" + "".join(
+        f'{i},{j},1000,"{form.format(n, 1000 - n)}"\n' for i, j, n in rows
+    )
+
+
 def labels_of(samples, name=str):
     return "sample,label\n" + "".join(f"{name(k)},{np.sin(ANGLES[k])}\n" for k in samples)
 
@@ -58,6 +66,14 @@ def labels_of(samples, name=str):
         "i,j,bitstring,count\n0,0,0,980\n0,0,10,20\n0,1,00,700\n0,1,1,300\n1,1,00,960\n1,1,11,40\n",
         """i,j,counts\n0,0,"{'00': 980, '10': 20}"\n0,1,"{""0 0"": 700, ""0 1"": 300}"\n"""
         """1,1,"{'00': 960, '11': 40}"\n""",
+        in_cells("{{'0x0': {}, '0x3': {}}}"),
+        in_cells("Counter({{0: {}, 2: {}}})"),
+        in_cells("{{np.str_('00'): np.int64({}), np.str_('01'): np.int64({})}}"),
+        in_cells("{{'00': tensor({}, requires_grad=True), '01': array({})}}"),
+        in_cells("{{'00': 0.{}, '01': 0.{:03}}}"),
+        in_cells("[0.{} 0. 0.{:03} 0.]", "probs"),
+        "i,j,shots,fidelity\n0,0,1000,0.98\n0,1,1000,0.7\n1,1,1000,0.96\n",
+        "i,j,shots,0,1\n0,0,1000,0.98,0.02\n0,1,1000,0.7,0.3\n1,1,1000,0.96,0.04\n",
     ],
 )
 def test_every_form_gives_the_same_overlaps_and_errors(load, text):
@@ -120,6 +136,7 @@ def test_importing_again_doubles_nothing(load, tmp_path):
         ([], "imported", None),
         (["--simulated"], "imported", True),
         (["--device", "ibm_fez"], "imported from ibm_fez", False),
+        (["--device", "fake_fez"], "imported from fake_fez", True),
     ],
 )
 def test_the_origin_is_only_what_the_user_says(tmp_path, capsys, options, backend, simulated):
@@ -152,11 +169,23 @@ def test_a_table_of_landmarks_is_completed(load, labelled):
     assert result.info.executions == 4000 * len(pairs)
 
 
-def test_a_mirrored_matrix_is_pointed_out(load, caplog):
-    load(
-        "i,j,shots,successes\n" + "".join(f"{i},{j},100,{99 - 9 * abs(i - j)}\n" for i, j in np.ndindex(3, 3))
-    )
-    assert "is a copy" in caplog.text
+def test_a_mirrored_matrix_is_counted_once(load):
+    rows = (f"{i},{j},100,{99 - 9 * abs(i - j)}\n" for i, j in np.ndindex(3, 3))
+    assert load("i,j,shots,successes\n" + "".join(rows))[0].info.executions == 600
+
+
+def test_numbered_outcomes_do_not_pass_for_a_narrow_register(load):
+    assert load(in_cells("{{0: {}, 1: {}}}"))[0].id == load(CLEAN)[0].id != load(CLEAN, qubits=1)[0].id
+
+
+def test_data_frames_and_other_headers_give_the_files_run(load, tmp_path):
+    first, _ = load(CLEAN, "sample,label\n0,a\n1,b\n")
+    frame = pd.read_csv(tmp_path / "counts.csv").rename(columns={"successes": "All zero"})
+    labels = pd.DataFrame({"label": ["b", "a"]}, index=pd.Index([1, 0], name="sample"))
+    options = {"labels": labels, "columns": {"successes": "all zero"}}
+    assert qnm_hw.import_counts(frame, tmp_path / "k.db", **options).id == first.id
+    with pytest.raises(InputError, match="data frame, row 1: 700 successes in 10 shots"):
+        qnm_hw.import_counts(frame.assign(shots=[1000, 10, 1000]), tmp_path / "k.db", **options)
 
 
 @pytest.mark.parametrize(
@@ -296,7 +325,14 @@ MISNUMBERED = "i,j,shots,successes\n" + "".join(
         (CLEAN.replace("1000,700", "0,0"), {}, "line 3: the pair has no shots"),
         (CLEAN.replace("0,1,", "0,,"), {}, "line 3: a sample is not named"),
         (CLEAN.replace("i,j", "x,y"), {}, "columns i and j"),
-        (CLEAN.replace("successes", "overlap"), {}, "has no counts"),
+        (CLEAN.replace("successes", "value"), {}, "has no counts"),
+        (CLEAN.replace("successes", "overlap"), {}, "line 2: overlap is 980"),
+        ("i,j,overlap\n0,1,0.5\n", {}, "give --shots"),
+        (CLEAN, {"shots": 10}, "its own shots"),
+        (CLEAN, {"columns": {"sucesses": "i"}}, "Did you mean 'successes'"),
+        ('i,j,shots,counts\n0,1,9,"{0: 1.1, 1: -0.1}"\n', {}, "line 2: 1.1 is neither a count nor"),
+        ('i,j,shots,counts\n0,1,100,"{0: 0.5, 1: 0.2}"\n', {}, "add up to 70"),
+        ('i,j,counts\n0,1,"{0: 5, 3: 2}"\n', {"overlap": "bell"}, "--qubits"),
         (CLEAN.replace("0,0,1000,980\n", ""), {}, r"such as \(0, 0\). Give all of them or none"),
         (table_of([(0, 1)]), {"overlap": "bell"}, "purity"),
         (table_of(FULL[:9] + FULL[10:]), {}, r"lacks 1 of their pairs, such as \(1, 2\)"),
@@ -306,7 +342,7 @@ MISNUMBERED = "i,j,shots,successes\n" + "".join(
         (MISNUMBERED, {}, "names of their own"),
         ("i,j,scale,shots,successes\n0,1,1,9,8\n1,0,3,9,7\n", {}, "line 3: .* scale '3' here and '1' above"),
         ("i,j,shots,00,11\n0,1,10,4,4\n", {}, "line 2: the counts add up to 8"),
-        ("i,j,bitstring,count\n0,1,0x0,4\n", {}, "line 2: '0x0' is not a string of bits"),
+        ("i,j,bitstring,count\n0,1,0xg,4\n", {}, "line 2: '0xg' is not a string of bits"),
         ("i,j,bitstring,count\n0,1,1,4\n0,1,11,4\n", {"overlap": "bell"}, "--qubits"),
         ("i,j,00,11\n0,1,4,4\n", {"overlap": "swap"}, "measures one qubit"),
         ("i,j,counts\n0,1,40\n", {}, "line 2: '40' is not a dictionary"),
