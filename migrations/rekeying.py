@@ -42,12 +42,15 @@ def rekey(connection: Connection) -> None:
 
 def _setup_key(setup: Any) -> str:
     from qnm_hw.measure.keys import setup_key
+    from qnm_hw.physics.states import fingerprint
     from qnm_hw.spec import Measure
 
     measure = Measure.model_validate(json.loads(setup.job).get("measure", {}))
     # A device is named as it was asked for, which may be "least_busy".
     backend = setup.backend if setup.simulated else measure.backend
-    return setup_key(from_qpy(setup.circuit), measure, backend, bool(setup.simulated), setup.seed)
+    return setup_key(
+        fingerprint(from_qpy(setup.circuit)), measure, backend, bool(setup.simulated), setup.seed
+    )
 
 
 def _job_key(setup_key: str, job: dict[str, Any], arrays: dict[str, np.ndarray]) -> str:

@@ -1,4 +1,4 @@
-"""Templates describe themselves, and runs say whether they only serve another."""
+"""Templates describe themselves, each job knows whom it bills, and ids are never reused."""
 
 import json
 
@@ -21,6 +21,42 @@ def upgrade() -> None:
     op.add_column("runs", sa.Column("auxiliary", sa.Boolean, nullable=False, server_default="0"))
     op.execute("UPDATE runs SET auxiliary = kind IN ('prediction', 'baseline', 'training')")
     _describe_probes(op.get_bind())
+    _move_instances()
+    _mark_cancelled_runs()
+    _stop_reusing_ids()
+
+
+def _move_instances() -> None:
+    """A setup's instance was billed for all of its runs."""
+    op.add_column("runs", sa.Column("instance", sa.String))
+    op.add_column("submissions", sa.Column("account", sa.String))
+    op.add_column("submissions", sa.Column("instance", sa.String))
+    op.execute("UPDATE runs SET instance = (SELECT instance FROM setups WHERE id = setup_id)")
+    op.execute(
+        "UPDATE submissions SET (account, instance) = (SELECT json_extract(job, '$.measure.account'), "
+        "instance FROM runs JOIN pieces ON run_id = runs.id WHERE pieces.id = piece_id)"
+    )
+
+
+def _mark_cancelled_runs() -> None:
+    """A run without consent was cancelled or, if its jobs are still open, merged."""
+    op.add_column("runs", sa.Column("cancelled", sa.Boolean, nullable=False, server_default="0"))
+    op.execute(
+        "UPDATE runs SET cancelled = NOT approved AND instance IS NOT NULL AND NOT EXISTS ("
+        "SELECT 1 FROM submissions JOIN run_pieces USING (piece_id) "
+        "WHERE run_id = runs.id AND state IN ('sending', 'queued', 'running'))"
+    )
+
+
+def _stop_reusing_ids() -> None:
+    """SQLite can add AUTOINCREMENT only by copying a table."""
+    op.execute("PRAGMA legacy_alter_table = ON")  # or the trigger on measurements forbids the copy
+    for name in ("setups", "pieces", "analyses"):
+        with op.batch_alter_table(
+            name, recreate="always", table_kwargs={"sqlite_autoincrement": True}
+        ) as table:
+            if name == "setups":
+                table.drop_column("instance")
 
 
 def _describe_probes(connection: sa.Connection) -> None:

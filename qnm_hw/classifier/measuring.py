@@ -82,7 +82,10 @@ class Measurer:
         summary = PlanSummary.of(setup, self.measure.max_qpu_seconds, None, [])
         for circuits in calls:
             summary = summary.plus(empty.holding(shots, circuits))
-        return replace(summary, entries=sum(calls), allowance_seconds=plan.summary().allowance_seconds)
+        first = plan.summary()
+        return replace(
+            summary, entries=sum(calls), instance=first.instance, allowance_seconds=first.allowance_seconds
+        )
 
     @cached_property
     def store(self) -> Database:

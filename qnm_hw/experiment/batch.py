@@ -51,7 +51,9 @@ def measure_batch(db: Database, jobs: Sequence[PreparedJob], parallel: Parallel)
     """Measure jobs that share their controls. Workers simulate; only this process talks to a device."""
     from qnm_hw.measure.offline.running import simulate_runs
 
-    ascending = sorted(jobs, key=lambda prepared: prepared.job.measure.qpu_seconds or 0)
+    ascending = sorted(
+        jobs, key=lambda prepared: prepared.job.measure.qpu_seconds or prepared.job.measure.shots
+    )
     approve(db, ascending)
     runs: dict[PreparedJob, list[RunInfo]] = {}
     offline = [prepared for prepared in ascending if not prepared.on_device(db)]

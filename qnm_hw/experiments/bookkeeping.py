@@ -17,7 +17,7 @@ from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Measure, validated
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.pieces import pieces_of_run
-from qnm_hw.store.runs import RunInfo, find_run, load_record, set_approved
+from qnm_hw.store.runs import RunInfo, cancel_run, find_run, load_record
 from qnm_hw.store.submissions import LIVE, submissions_of_run
 
 
@@ -108,7 +108,7 @@ def cancel(run: str = "last", db: str | Path = DEFAULT_PATH) -> RunStatus:
     info, notes = find_run(store, run), []
     if info.complete or info.simulated:
         return _status(store, info, ["There was nothing on a device to cancel."])
-    set_approved(store, info.id, False)
+    cancel_run(store, info.id)
     if any(submission.state in LIVE for submission in submissions_of_run(store, info.id)):
         try:
             tracker = _tracker(store, info)

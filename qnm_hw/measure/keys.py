@@ -4,17 +4,10 @@ They leave out the calibration and the analysis settings, so that neither can bu
 to the key of a stored request needs a migration.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL
 from qnm_hw.measure.budget.cost import USUAL_REP_DELAY_MICROSECONDS
 from qnm_hw.spec import Measure
-
-if TYPE_CHECKING:
-    from qiskit import QuantumCircuit
 
 # What each setting meant before it existed. At that value it stays out of the key.
 _NEUTRAL = {
@@ -32,19 +25,17 @@ _NEUTRAL = {
 
 
 def setup_key(
-    circuit: QuantumCircuit,
+    fingerprint: list[object],
     measure: Measure,
     backend: str,
     simulated: bool,
     seed: int,
     variant: object = None,
 ) -> str:
-    """Name a circuit and the conditions that it is measured under.
+    """Name a circuit, given by its fingerprint, and the conditions that it is measured under.
 
     `variant` is whatever else, as JSON, makes these counts differ from others.
     """
-    from qnm_hw.physics.states import fingerprint
-
     settings = {name: getattr(measure, name) for name in _NEUTRAL} | {"twirling": measure.twirls}
     if backend in IDEAL and measure.tiles == "auto":
         settings["tiles"] = 1
@@ -55,7 +46,7 @@ def setup_key(
         name: value for name, value in settings.items() if name not in ignored and value != _NEUTRAL[name]
     }
     shots = None if backend == EXACT or measure.qpu_seconds else measure.shots
-    return digest(fingerprint(circuit), [backend, simulated, changed, shots, seed, variant])
+    return digest(fingerprint, [backend, simulated, changed, shots, seed, variant])
 
 
 def run_key(setup_key: str, kind: str, identity: str, qpu_seconds: float | None) -> str:

@@ -73,7 +73,7 @@ def store_plan(plan: Plan) -> RunInfo:
         record,
         plan.purchase.pieces() if plan.purchase else (),
         reused={piece.id: share for piece, share in plan.reused.items()},
-        approved=plan.summary().spends,
+        instance=plan.instance.crn if plan.instance else None,
     )
 
 
@@ -86,7 +86,7 @@ def create_run(
     *,
     counts: Sequence[Sequence[Counts]] = (),
     reused: Mapping[int, float] | None = None,
-    approved: bool = False,
+    instance: str | None = None,
 ) -> RunInfo:
     """Store a run and all its pieces in one transaction. Every run is created here.
 
@@ -98,17 +98,17 @@ def create_run(
         pieces: Its own pieces, on the templates of that setup.
         counts: For counts that were measured elsewhere, those of each of these pieces.
         reused: The ids of stored pieces that it uses too, and the part of each that it uses.
-        approved: Whether its cost on a device was confirmed.
+        instance: The CRN to bill, if its cost on a device was confirmed.
     """
     with db.writing() as connection:
         setup_id = compiled.id or add_setup(
-            connection, compiled.key, compiled.setup, compiled.device, compiled.instance, compiled.circuit
+            connection, compiled.key, compiled.setup, compiled.device, compiled.circuit
         )
         if compiled.noise_model:
             add_noise_model(connection, setup_id, compiled.noise_model)
-        run_id = add_run(connection, key, setup_id, record, approved)
+        run_id = add_run(connection, key, setup_id, record, instance)
         own = add_pieces(connection, run_id, compiled.setup, pieces)
         for piece_id, found in zip(own, counts, strict=False):
-            add_counts(connection, piece_id, found)
+            add_counts(connection, run_id, piece_id, found)
         add_links(connection, run_id, {**(reused or {}), **dict.fromkeys(own, 1.0)})
     return find_run(db, run_id)

@@ -12,8 +12,8 @@ from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex, derived_seed
 from qnm_hw.measure.backends import EXACT
 from qnm_hw.measure.budget.shots import Allocation, allocate
-from qnm_hw.measure.ibm.account import has_account
-from qnm_hw.measure.ibm.login import log_in
+from qnm_hw.measure.ibm.account import Instance, has_account
+from qnm_hw.measure.ibm.login import kept_instance, log_in
 from qnm_hw.measure.ibm.usage import Allowance
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
 from qnm_hw.measure.reuse import Reuse, find_reuse
@@ -50,6 +50,7 @@ class Plan:
     reused: Mapping[PieceInfo, float]  # stored pieces, and the part of each that serves the request
     run: RunInfo | None = None
     purchase: Purchase | None = None  # None if nothing is missing
+    instance: Instance | None = None  # who is billed; None if nothing is to pay, or there is no account
     allowance: Allowance | None = None
     newest_run: str | None = None  # in the database, when the plan was made
 
@@ -65,6 +66,7 @@ class Plan:
         rest = replace(
             PlanSummary.of(setup, self.request.source.measure.max_qpu_seconds, run_id, list(self.reused)),
             reused_qpu_seconds=stored,
+            instance=str(self.instance) if self.instance else None,
             allowance_seconds=self.allowance.seconds if self.allowance else None,
             allowance_units=self.allowance.units if self.allowance else None,
         )
@@ -106,7 +108,7 @@ class Plan:
             raise InputError(f"--dry-run: there is no job to show to IBM's service, because {why}.")
         from qnm_hw.measure.ibm.dry_run import dry_run
 
-        return dry_run(source.measure, setup.backend, self.compiled.instance, piece)
+        return dry_run(source.measure, setup.backend, self.instance.crn if self.instance else None, piece)
 
 
 def make_plan(request: Request) -> Plan:
@@ -119,8 +121,10 @@ def make_plan(request: Request) -> Plan:
     newest_run = newest_run_id(source.db)
     plan = replace(_stored_plan(request) or _new_plan(request), newest_run=newest_run)
     if plan.summary().spends and has_account(source.measure.account, source.measure.instance):
-        connection = log_in(source.measure, plan.compiled.instance)
-        return replace(plan, allowance=connection.remaining(plan.compiled.setup.backend))
+        kept = kept_instance(source.db, plan.run, source.measure) if plan.run else None
+        connection = log_in(source.measure, kept)
+        device = plan.compiled.setup.backend
+        return replace(plan, instance=connection.billed_for(device), allowance=connection.remaining(device))
     return plan
 
 
@@ -152,19 +156,18 @@ def _new_plan(request: Request) -> Plan:
 def _compiled(source: MeasuredCircuit) -> Compiled:
     from qnm_hw.measure.compile.templates import compile_setup
 
-    backend, instance = source.backend, None
+    backend = source.backend
     if backend.simulated:
         highest = max(source.measure.qubits or (0,))
         device = backend.model(max(source.circuit.num_qubits, highest + 1))
     else:
-        connection = log_in(source.measure)
-        device, instance = connection.device(backend.name, source.circuit.num_qubits), connection.instance
+        device = log_in(source.measure).device(backend.name, source.circuit.num_qubits)
     name = device.name if device else backend.name
     setup = (source.compiler or compile_setup)(
         source.circuit, source.measure, name, backend.simulated, device
     )
     noise = backend.noise.pack([qubit for tile in setup.qubits for qubit in tile]) if backend.noise else None
-    return Compiled(source.key, setup, device, instance, to_qpy(source.circuit), noise)
+    return Compiled(source.key, setup, device, to_qpy(source.circuit), noise)
 
 
 def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:

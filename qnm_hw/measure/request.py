@@ -18,10 +18,10 @@ from qnm_hw.measure.keys import run_key, setup_key
 from qnm_hw.measure.noise_models import unpacked_model
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
-from qnm_hw.store.holdings import hashed_rows, key_of_setup, load_noise_model, setups_with_key
+from qnm_hw.store.holdings import hashed_rows, key_of_setup, load_noise_model, setups_with_keys, written_shots
 from qnm_hw.store.pieces import PieceInfo
 from qnm_hw.store.runs import RunRecord
-from qnm_hw.store.setups import load_circuit, load_device, load_instance, load_setup
+from qnm_hw.store.setups import load_circuit, load_device, load_setup
 from qnm_hw.work import Piece, Setup
 
 if TYPE_CHECKING:
@@ -38,7 +38,6 @@ class Compiled:
     key: str
     setup: Setup
     device: Device | None = None
-    instance: str | None = None
     circuit: bytes | None = None  # the logical one, as QPY
     noise_model: bytes | None = None  # a user's own, packed
     id: int | None = None
@@ -46,8 +45,7 @@ class Compiled:
     @classmethod
     def stored(cls, db: Database, setup_id: int) -> Self:
         """Refer to a stored setup."""
-        instance = load_instance(db, setup_id)
-        return cls(key_of_setup(db, setup_id), load_setup(db, setup_id), instance=instance, id=setup_id)
+        return cls(key_of_setup(db, setup_id), load_setup(db, setup_id), id=setup_id)
 
     @classmethod
     def portable(cls, db: Database, setup_id: int) -> Self:
@@ -83,7 +81,7 @@ class MeasuredCircuit:
     variant: object = None  # what a compiler of the caller's own adds to the key, as JSON
     compiler: Compiler | None = None  # by default, the circuit is routed, tiled and folded
     pinned: Compiled | None = None  # the only setup that will do, because a model was trained on it
-    _hashes: dict[tuple[int, int], np.ndarray] = field(default_factory=dict, repr=False)
+    _hashes: dict[tuple[str, int], np.ndarray] = field(default_factory=dict, repr=False)
 
     @classmethod
     def open(
@@ -111,22 +109,39 @@ class MeasuredCircuit:
 
     @cached_property
     def key(self) -> str:
-        """The key of the setups that can answer a request."""
-        if self.pinned:
-            return self.pinned.key
-        backend = self.backend
-        variant = [self.variant, backend.variant] if backend.variant else self.variant
-        return setup_key(self.circuit, self.measure, backend.name, backend.simulated, self.seed, variant)
+        """The name of this circuit under these conditions. A setup that is compiled for it gets this key."""
+        return self._key(self.measure)
 
     def setup_ids(self) -> list[int]:
-        """Find the stored setups that a request may use, the newest first."""
+        """Find the stored setups that a request may use, the newest first.
+
+        Those that began with other shots count too, so that more shots buy only the difference. An
+        experiment with a compiler of its own is measured in one piece, and is never topped up.
+        """
         if self.pinned:
-            return setups_with_key(self.db, self.key, self.pinned.setup.templates[0].qpy)
-        return [] if self.controls.new else setups_with_key(self.db, self.key)
+            return setups_with_keys(self.db, [self.pinned.key], self.pinned.setup.templates[0].qpy)
+        if self.controls.new:
+            return []
+        keys = [self.key]
+        if self.measure.qpu_seconds is None and self.compiler is None:
+            others = (written_shots(self.db) | {Measure().shots}) - {self.measure.shots}
+            keys += [self._key(self.measure.model_copy(update={"shots": shots})) for shots in others]
+        return setups_with_keys(self.db, keys)
+
+    def _key(self, measure: Measure) -> str:
+        backend = self.backend
+        variant = [self.variant, backend.variant] if backend.variant else self.variant
+        return setup_key(self._fingerprint, measure, backend.name, backend.simulated, self.seed, variant)
+
+    @cached_property
+    def _fingerprint(self) -> list[object]:
+        from qnm_hw.physics.states import fingerprint  # it loads Qiskit
+
+        return fingerprint(self.circuit)
 
     def rows_of(self, piece: PieceInfo) -> np.ndarray:
         """Give the hashes of a piece's rows. They are kept, since a training asks at every step."""
-        known = piece.id, piece.seed  # the id of a removed piece may be given out again
+        known = piece.run_id, piece.id  # the database may have been replaced
         if known not in self._hashes:
             self._hashes[known] = hashed_rows(self.db, piece.id)
         return self._hashes[known]
@@ -157,4 +172,6 @@ class Request:
     def key(self) -> str:
         """The key of the run that answers this request."""
         identity = self.identity or digest(RowIndex(self.rows).rows, self.record.parent_id)
+        if self.shots:  # the source's own shots are in its key
+            identity = digest(identity, self.shots)
         return run_key(self.source.key, self.record.kind, identity, self.source.measure.qpu_seconds)

@@ -1,16 +1,19 @@
 """The one rule for reuse: a request takes every stored piece that holds one of its rows.
 
-All pieces come from one setup, so that they share their qubits. A piece that was bought under a larger budget
-is left out, so that a result rests on the budget that it names. And a request may insist on a single run.
+All pieces come from one setup, so that they share their qubits. A piece that was bought under a larger
+budget, or for more shots, is left out, so that a result rests on the amount that it names. And a request may
+insist on a single run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from qnm_hw.hashing import row_hashes, swapped
 from qnm_hw.measure.request import Request
+from qnm_hw.spec import Measure
 from qnm_hw.store.holdings import RunTerms, runs_on
 from qnm_hw.store.pieces import PieceInfo, pieces_of_setup
 
@@ -27,33 +30,31 @@ class Reuse:
 
 
 def find_reuse(request: Request) -> Reuse:
-    """Choose the setup that holds the most rows; among equals, one that this kind of run has used."""
+    """Choose the setup that holds the most rows, then the most shots, then runs of the same kind."""
     source = request.source
     nothing = Reuse(None, request.rows, np.zeros(len(request.rows)))
     setup_ids = source.setup_ids()
     runs = runs_on(source.db, setup_ids)
     options = [_on_setup(request, id_, [run for run in runs if run.setup_id == id_]) for id_ in setup_ids]
 
-    def merit(option: Reuse) -> tuple[int, bool]:
-        return int(np.count_nonzero(option.held)), any(run.kind == request.record.kind for run in option.runs)
+    def merit(option: Reuse) -> tuple[int, float, bool]:
+        is_familiar = any(run.kind == request.record.kind for run in option.runs)
+        return int(np.count_nonzero(option.held)), float(option.held.sum()), is_familiar
 
-    usable = [option for option in options if option.shares or source.pinned or _bills_alike(request, option)]
-    return max(usable, key=merit, default=nothing)
+    return max(options, key=merit, default=nothing)
 
 
-def _bills_alike(request: Request, option: Reuse) -> bool:
-    """A setup keeps its instance, so unrelated work under another account gets a setup of its own."""
-    measure = request.source.measure
-    return all(
-        (run.measure.get("account"), run.measure.get("instance")) == (measure.account, measure.instance)
-        for run in option.runs[-1:]
-    )
+def _amount(table: Mapping[str, Any] | None) -> float:
+    """Give the budget or the shots that a `[measure]` table names. No setup has runs of both sorts."""
+    if table is None:
+        return 0.0
+    return table.get("qpu_seconds") or table.get("shots") or Measure.model_fields["shots"].default
 
 
 def _on_setup(request: Request, setup_id: int, runs: list[RunTerms]) -> Reuse:
     source, rows = request.source, request.rows
-    budget = source.measure.qpu_seconds or np.inf
-    affordable = {run.id for run in runs if (run.measure.get("qpu_seconds") or 0) <= budget}
+    most = _amount(source.measure.as_json())
+    affordable = {run.id for run in runs if _amount(run.measure) <= most}
     pieces = [piece for piece in pieces_of_setup(source.db, setup_id) if piece.run_id in affordable]
     if request.from_one_run:
         pieces = _bought_together(request, pieces)

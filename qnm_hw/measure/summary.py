@@ -75,6 +75,7 @@ class PlanSummary(Tabular):
     reused_qpu_seconds: float = 0.0  # stored already, and not paid again
     entry_shots: int = 0  # at scale 1, on all tiles and in all rounds together
     entry_error: float = 0.0  # the largest standard error that independent shots give a raw entry
+    instance: str | None = None  # the one that is billed: its name and CRN
     allowance_seconds: float | None = None  # what the account's instance has left
     allowance_units: float | None = None  # the same, in IBM's resource units
     baselines: PlanSummary | None = None  # what the job's baselines cost on top
@@ -128,6 +129,7 @@ class PlanSummary(Tabular):
             scales=first.scales if all(plan.scales == first.scales for plan in plans) else [],
             max_qpu_seconds=min(plan.max_qpu_seconds for plan in plans),
             longest_job_seconds=max(plan.longest_job_seconds for plan in plans),
+            instance=", ".join(dict.fromkeys(plan.instance for plan in plans if plan.instance)) or None,
             allowance_seconds=first.allowance_seconds,
             allowance_units=first.allowance_units,
             **sums,
@@ -143,9 +145,9 @@ class PlanSummary(Tabular):
 
     @property
     def cost_text(self) -> str:
-        return (
-            f"about {self.qpu_seconds:,.1f} s of QPU time on {self.backend} (roughly ${self.price_usd:,.2f})"
-        )
+        billed = f", billed to {self.instance}" if self.instance else ""
+        price = f"roughly ${self.price_usd:,.2f}{billed}"
+        return f"about {self.qpu_seconds:,.1f} s of QPU time on {self.backend} ({price})"
 
     @property
     def least_cap(self) -> float:
@@ -196,6 +198,8 @@ class PlanSummary(Tabular):
             facts["Stored already"] = f"{duration(self.reused_qpu_seconds)} of QPU time, not paid again"
         if extra := self.baselines:
             facts["Baselines"] = f"{duration(extra.qpu_seconds)} and ${extra.price_usd:,.2f} more"
+        if self.instance:
+            facts["Billed to"] = self.instance
         if self.allowance_seconds is not None:
             facts["Allowance left"] = f"about {duration(self.allowance_seconds)}"
         return facts

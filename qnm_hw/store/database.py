@@ -1,21 +1,26 @@
 """Opening the database: migrations, transactions, locks, and what its failures mean."""
 
+import os
 import shlex
 import sqlite3
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, Connection, Engine, NullPool, StaticPool, create_engine, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.progress import log
+from qnm_hw.store.checksum import DROP_CHECKSUM, READ_CHECKSUM, fails_checksum
 from qnm_hw.store.schema import REVISION, VERSION_TABLE, metadata
 
 DEFAULT_PATH = "qnm.db"
 BUSY_SECONDS = 60.0
+_READ, _WRITE = "BEGIN", "BEGIN IMMEDIATE"
 
 _FAILURES = {
     sqlite3.SQLITE_BUSY: "is locked by another program. Close that program, then run the command again",
@@ -62,12 +67,12 @@ class Database:
         if not self.path.exists():
             return _empty_database().connect()
         self._upgrade()
-        return self._transaction("BEGIN")
+        return self._transaction(_READ)
 
     def writing(self) -> AbstractContextManager[Connection]:
         """Begin a transaction that writes. It is committed at its end, or rolled back by an error."""
         self._upgrade()
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction(_WRITE)
 
     def command(self, verb: str, run_id: str) -> str:
         """Spell out a command for one of this database's runs, for a message."""
@@ -77,10 +82,8 @@ class Database:
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
         """Exclude other processes. The system frees the lock at once when its holder is killed."""
-        from filelock import FileLock, Timeout
-
         self._upgrade()  # names a missing folder, which the lock would create
-        lock = FileLock(self.path.with_name(f".{self.path.name}.locks") / name)
+        lock = FileLock(self._locks / name)
         try:
             lock.acquire(timeout=2)
         except Timeout:
@@ -97,11 +100,43 @@ class Database:
             lock.release()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Connection]:
+    def simulating(self, run_ids: Iterable[str]) -> Iterator[None]:
+        """Show other processes that these runs are being simulated. It excludes none of them."""
+        name = f"simulating-{os.getpid()}-{threading.get_ident()}"
+        listing = self._locks / f"{name}.runs"
+        with self.lock(name):
+            with suppress(OSError):  # on a full disk, storing the counts names the cause
+                listing.write_text(" ".join(run_ids), encoding="ascii")
+            try:
+                yield
+            finally:
+                listing.unlink(missing_ok=True)
+        (self._locks / name).unlink(missing_ok=True)
+
+    def runs_being_simulated(self) -> set[str]:
+        """Give the runs that living processes are simulating. A killed one has lost its lock."""
+        found: set[str] = set()
+        for listing in self._locks.glob("simulating-*.runs"):
+            try:
+                with FileLock(listing.with_suffix(""), blocking=False):
+                    listing.unlink(missing_ok=True)
+            except Timeout:
+                with suppress(FileNotFoundError):
+                    found.update(listing.read_text(encoding="ascii").split())
+        return found
+
+    @property
+    def _locks(self) -> Path:
+        return self.path.with_name(f".{self.path.name}.locks")
+
+    @contextmanager
+    def _transaction(self, begin: str, foreign_keys: bool = True) -> Iterator[Connection]:
         try:
             with self._engine.begin() as connection:
-                connection.exec_driver_sql("PRAGMA foreign_keys = ON")
+                connection.exec_driver_sql(f"PRAGMA foreign_keys = {foreign_keys:d}")
                 connection.exec_driver_sql(begin)
+                if begin == _WRITE and connection.scalar(text(READ_CHECKSUM)):
+                    connection.exec_driver_sql(DROP_CHECKSUM)
                 yield connection
         except DBAPIError as error:
             code = getattr(error.orig, "sqlite_errorcode", 0) & 0xFF
@@ -134,15 +169,18 @@ class Database:
         """Create the tables, or apply the migrations that they lack."""
         if self._is_current and self.path.exists():
             return
-        with self._transaction("BEGIN") as connection:
-            revision = self._revision(connection)
+        with self._transaction(_READ) as connection:
+            revision, checksum = self._revision(connection), connection.scalar(text(READ_CHECKSUM))
+        if fails_checksum(checksum, self.path):
+            log.warning(f"{self.path} was damaged or edited after its export. Get a fresh copy.")
         if revision != REVISION:
             from alembic import command
             from alembic.config import Config
 
             config = Config()
             config.set_main_option("script_location", "qnm_hw.migrations:.")
-            with self._transaction("BEGIN IMMEDIATE") as connection:
+            # A migration may copy a table that others refer to.
+            with self._transaction(_WRITE, foreign_keys=False) as connection:
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
         self._is_current = True

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from qnm_hw.hashing import row_hashes
 from qnm_hw.store import schema
@@ -22,17 +22,26 @@ class RunTerms:
     kind: str
     key: str
     auxiliary: bool
-    measure: dict[str, Any]  # its `[measure]` table, as written
+    measure: dict[str, Any] | None  # its `[measure]` table as written, if it kept one
 
 
-def setups_with_key(db: Database, key: str, first_template: bytes | None = None) -> list[int]:
-    """Find the setups that have this key and, if given, this very circuit. The newest comes first."""
+def setups_with_keys(db: Database, keys: Sequence[str], first_template: bytes | None = None) -> list[int]:
+    """Find the setups with one of these keys and, if given, this very circuit. The newest comes first."""
     setups, templates = schema.setups.c, schema.templates.c
-    query = select(setups.id).where(setups.key == key).order_by(setups.id.desc())
+    query = select(setups.id).where(setups.key.in_(keys)).order_by(setups.id.desc())
     if first_template is not None:
         query = query.join(schema.templates).where(templates.number == 0, templates.qpy == first_template)
     with db.reading() as connection:
         return list(connection.scalars(query))
+
+
+def written_shots(db: Database) -> set[int]:
+    """Give every value of `shots` that the first run of a setup has set."""
+    runs = schema.runs.c
+    first_runs = select(func.min(runs.number)).group_by(runs.setup_id)
+    query = select(runs.job["measure", "shots"].as_integer()).where(runs.number.in_(first_runs))
+    with db.reading() as connection:
+        return set(connection.scalars(query)) - {None}
 
 
 def key_of_setup(db: Database, setup_id: int) -> str:
@@ -46,7 +55,7 @@ def runs_on(db: Database, setup_ids: Sequence[int]) -> list[RunTerms]:
     query = select(runs.id, runs.setup_id, runs.kind, runs.key, runs.auxiliary, runs.job["measure"])
     with db.reading() as connection:
         found = connection.execute(query.where(runs.setup_id.in_(setup_ids)).order_by(runs.number.desc()))
-        return [RunTerms(*row[:-1], row[-1] or {}) for row in found]
+        return [RunTerms(*row) for row in found]
 
 
 def hashed_rows(db: Database, piece_id: int) -> np.ndarray:

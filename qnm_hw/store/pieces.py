@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Column, Connection, Row, insert, select, update
 
+from qnm_hw.errors import QnmError
 from qnm_hw.store import schema
 from qnm_hw.store.blobs import from_npy, from_npz, to_npy, to_npz
 from qnm_hw.store.database import Database
@@ -111,10 +112,17 @@ def _pub_rows(db: Database, infos: Sequence[PieceInfo], measured: Sequence[Colum
         yield from batch
 
 
-def add_counts(connection: Connection, piece_id: int, counts: Sequence[Counts]) -> None:
-    """Store what came back for each of the piece's pubs. A piece is stored once, and whole."""
+def add_counts(connection: Connection, run_id: str, piece_id: int, counts: Sequence[Counts]) -> None:
+    """Store what came back for each pub of a piece that `run_id` planned. A piece is stored once, and whole.
+
+    Raises:
+        QnmError: The piece is gone. If the database was replaced, another run's piece may have its id.
+    """
     pubs, pieces = schema.pubs.c, schema.pieces.c
-    if connection.scalar(select(pieces.executed).where(pieces.id == piece_id)) is not None:
+    piece = connection.execute(select(pieces.executed).filter_by(id=piece_id, run_id=run_id)).first()
+    if piece is None:
+        raise QnmError(f"Run {run_id} is no longer in the database, so its new counts were not stored.")
+    if piece.executed is not None:
         return  # another process was quicker
     pub_ids = connection.scalars(
         select(pubs.id).where(pubs.piece_id == piece_id).order_by(pubs.position)

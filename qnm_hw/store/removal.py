@@ -20,7 +20,7 @@ def remove_runs(db: Database, runs: Sequence[RunInfo]) -> list[RunInfo]:
         The runs that were removed.
 
     Raises:
-        InputError: One is not known to be simulated, or a run that stays uses its counts.
+        InputError: One is not known to be simulated or is still running, or a run that stays uses its counts.
     """
     doomed = {found.id: found for run in runs for found in (run, *serving_runs(db, run.id))}
     for run in doomed.values():
@@ -31,6 +31,11 @@ def remove_runs(db: Database, runs: Sequence[RunInfo]) -> list[RunInfo]:
                 "Nothing was changed. To set the run aside, rename it or give it a note."
             )
     with db.lock("planning"), db.writing() as connection:
+        if running := sorted(db.runs_being_simulated().intersection(doomed)):
+            raise InputError(
+                f"Another process is still simulating run {listed(running)}, so nothing was removed. "
+                "Stop it with Ctrl-C, or let it finish."
+            )
         _refuse_shared(connection, list(doomed))
         _delete(connection, list(doomed))
     # Giving the space back needs the file to itself. If another process has it, later runs fill the gap.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
 from collections.abc import Mapping, Sequence
@@ -39,7 +40,7 @@ class RunInfo:
     parent_id: str | None
     backend: str
     simulated: bool | None  # None for imported counts of unknown origin
-    instance: str | None
+    instance: str | None  # the CRN that its jobs are billed to; None until a cost has been confirmed
     tiles: int
     pieces: int
     pieces_done: int
@@ -49,6 +50,7 @@ class RunInfo:
     approved: bool = False  # its cost on a device was confirmed, and it has not been cancelled since
     note: str = ""
     auxiliary: bool = False  # see `RunRecord`
+    cancelled: bool = False
 
     @property
     def complete(self) -> bool:
@@ -58,7 +60,7 @@ class RunInfo:
     def state(self) -> str:
         if self.complete:
             return "done"
-        return "unfinished" if self.simulated or self.approved else "cancelled"
+        return "cancelled" if self.cancelled else "unfinished"
 
     @property
     def headline(self) -> str:
@@ -117,10 +119,8 @@ def _versions() -> dict[str, str]:
     return {"qnm-hw": __version__, **{package: version(package) for package in _PACKAGES}}
 
 
-def add_run(
-    connection: Connection, key: str, setup_id: int, record: RunRecord, approved: bool = False
-) -> str:
-    """Store a run and its samples, and return its new id."""
+def add_run(connection: Connection, key: str, setup_id: int, record: RunRecord, instance: str | None) -> str:
+    """Store a run and its samples, and return its new id. `instance` is where its cost was confirmed."""
     run_id = secrets.token_hex(4)
     row = {
         "id": run_id,
@@ -132,7 +132,8 @@ def add_run(
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "seed": record.seed,
         "auxiliary": record.auxiliary,
-        "approved": approved,
+        "approved": instance is not None,
+        "instance": instance,
         "versions": _versions(),
         "job": record.job,
         "arrays": to_npz(record.arrays),
@@ -152,9 +153,20 @@ def add_run(
     return run_id
 
 
-def set_approved(db: Database, run_id: str, approved: bool) -> None:
+def approve_run(db: Database, run_id: str, instance: str, login: Mapping[str, str | None]) -> None:
+    """Record consent to bill an instance, and the `ACCOUNT_KEYS` that led to it."""
+    job = func.json_patch(schema.runs.c.job, json.dumps({"measure": dict(login)}))
+    _update(db, run_id, approved=True, cancelled=False, instance=instance, job=job)
+
+
+def cancel_run(db: Database, run_id: str) -> None:
+    """Withdraw consent, so that no process sends another of the run's jobs."""
+    _update(db, run_id, approved=False, cancelled=True)
+
+
+def _update(db: Database, run_id: str, **values: object) -> None:
     with db.writing() as connection:
-        connection.execute(update(schema.runs).where(schema.runs.c.id == run_id).values(approved=approved))
+        connection.execute(update(schema.runs).filter_by(id=run_id).values(values))
 
 
 def load_record(db: Database, run_id: str) -> RunRecord:
@@ -267,7 +279,7 @@ def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) ->
     query: Select = (
         select(
             *(runs.id, runs.kind, runs.name, runs.created, runs.setup_id, runs.parent_id),
-            *(setups.backend, setups.simulated, setups.instance, setups.tiles),
+            *(setups.backend, setups.simulated, runs.instance, setups.tiles),
             func.count(pieces.id),
             func.count(pieces.executed),
             cast(func.round(func.total(pieces.executed * share)), Integer),
@@ -276,6 +288,7 @@ def _infos(db: Database, *conditions: ColumnElement[bool], limit: int | None) ->
             runs.approved,
             runs.note,
             runs.auxiliary,
+            runs.cancelled,
         )
         .select_from(schema.runs.join(schema.setups))
         .outerjoin(schema.run_pieces, schema.run_pieces.c.run_id == runs.id)

@@ -17,6 +17,7 @@ from sqlalchemy import (
 REVISION = "0003"
 VERSION_TABLE = "qnm_version"
 
+# With `sqlite_autoincrement`, the id of a removed row is never given out again.
 metadata = MetaData()
 
 setups = Table(
@@ -26,7 +27,6 @@ setups = Table(
     Column("key", String, nullable=False, index=True),
     Column("backend", String, nullable=False),
     Column("simulated", Boolean),
-    Column("instance", String),
     Column("tiles", Integer, nullable=False),
     Column("qubits", JSON, nullable=False),
     Column("measured", JSON, nullable=False),
@@ -34,6 +34,7 @@ setups = Table(
     Column("device", LargeBinary),
     Column("noise_model", LargeBinary),
     Column("anchors", LargeBinary),
+    sqlite_autoincrement=True,
 )
 
 templates = Table(
@@ -67,6 +68,8 @@ runs = Table(
     Column("note", String, nullable=False, server_default=""),
     Column("inputs", JSON, nullable=False, server_default="[]"),
     Column("auxiliary", Boolean, nullable=False, server_default="0"),
+    Column("instance", String),
+    Column("cancelled", Boolean, nullable=False, server_default="0"),
 )
 
 samples = Table(
@@ -89,6 +92,7 @@ pieces = Table(
     Column("seconds", Float, nullable=False),
     Column("executions", Integer, nullable=False),
     Column("executed", Integer),
+    sqlite_autoincrement=True,
 )
 
 run_pieces = Table(
@@ -140,6 +144,8 @@ submissions = Table(
     Column("properties", LargeBinary),
     Column("billed_units", Float),
     Column("chunk_timing", JSON),
+    Column("account", String),
+    Column("instance", String),
 )
 
 analyses = Table(
@@ -150,6 +156,7 @@ analyses = Table(
     Column("extrapolation", String, nullable=False),
     Column("version", String, nullable=False),
     UniqueConstraint("run_id", "extrapolation", "version"),
+    sqlite_autoincrement=True,
 )
 
 # A mitigation that is not listed here gets its two columns when its entries are first stored.

@@ -17,14 +17,9 @@ def numbered_templates(setup: Setup) -> list[Template]:
 
 
 def add_setup(
-    connection: Connection,
-    key: str,
-    setup: Setup,
-    device: Device | None,
-    instance: str | None,
-    circuit: bytes | None = None,
+    connection: Connection, key: str, setup: Setup, device: Device | None, circuit: bytes | None
 ) -> int:
-    """`circuit` is the logical one, as QPY, from which a replay can compile for another backend."""
+    """Store a setup, and give its id. `circuit` is the logical one, as QPY, for replays on other backends."""
     snapshot = device and {
         "name": device.name,
         "configuration": device.configuration,
@@ -34,7 +29,6 @@ def add_setup(
         "key": key,
         "backend": setup.backend,
         "simulated": setup.simulated,
-        "instance": instance,
         "tiles": len(setup.qubits),
         "qubits": setup.qubits,
         "measured": setup.measured,
@@ -91,11 +85,6 @@ def load_setup(db: Database, setup_id: int) -> Setup:
 def load_circuit(db: Database, setup_id: int) -> bytes | None:
     with db.reading() as connection:
         return connection.scalar(select(schema.setups.c.circuit).where(schema.setups.c.id == setup_id))
-
-
-def load_instance(db: Database, setup_id: int) -> str | None:
-    with db.reading() as connection:
-        return connection.scalar(select(schema.setups.c.instance).where(schema.setups.c.id == setup_id))
 
 
 def load_device(db: Database, setup_id: int) -> Device | None:

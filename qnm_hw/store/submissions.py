@@ -35,6 +35,8 @@ class Submission:
     billed_units: float | None  # the same bill in IBM's resource units
     idle_seconds: float  # billed for its session between jobs; the session's first row has it all
     estimate: float  # the planned seconds of its piece
+    account: str | None = None  # the saved account that sent it
+    instance: str | None = None  # the CRN that it bills; no other can see the job
 
 
 def add_intent(db: Database, run_id: str, piece_id: int, **values: Any) -> None:
@@ -71,8 +73,8 @@ def submissions_of_budget(db: Database, budget: str) -> list[Submission]:
 
 
 def _submissions(db: Database, condition: ColumnElement[bool]) -> list[Submission]:
-    columns = [_rows[field.name] for field in fields(Submission) if field.name != "estimate"]
-    columns.append(schema.pieces.c.seconds)
+    estimate = schema.pieces.c.seconds
+    columns = [estimate if field.name == "estimate" else _rows[field.name] for field in fields(Submission)]
     query = select(*columns).join(schema.pieces).where(condition).order_by(_rows.id)
     with db.reading() as connection:
         return [Submission(*row) for row in connection.execute(query)]

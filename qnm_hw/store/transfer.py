@@ -15,7 +15,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.hashing import digest
 from qnm_hw.store import schema
 from qnm_hw.store.database import Database
-from qnm_hw.store.runs import RunInfo, list_runs, serving_runs, without_private
+from qnm_hw.store.runs import ACCOUNT_KEYS, RunInfo, list_runs, serving_runs, without_private
 
 Row = dict[str, Any]  # as SQLite holds it, so JSON is text
 
@@ -50,16 +50,18 @@ class Copied:
 def copy_runs(source: Database, target: Database, run_ids: Sequence[str], anonymous: bool) -> Copied:
     """Copy runs in one transaction. Whatever the target has already stays as it is.
 
+    Consent to spend does not travel, and nor does the account that new work would be billed to.
+
     Args:
         run_ids: They must include every run that they rest on.
-        anonymous: Leave out accounts, instances, folders and the service's messages.
+        anonymous: Also leave out folders, the service's messages, and the instances that jobs were sent to.
 
     Raises:
         InputError: The target has another run with one of the ids.
     """
     with source.reading() as reader, target.writing() as writer:
         writer.exec_driver_sql("PRAGMA defer_foreign_keys = ON")
-        return _Copy(reader, writer, _anonymous if anonymous else lambda table, row: row).runs(run_ids)
+        return _Copy(reader, writer, _anonymous if anonymous else _without_consent).runs(run_ids)
 
 
 @dataclass
@@ -115,10 +117,7 @@ class _Copy:
         # A job that has a run in the target goes on finding that one.
         if self._shadows_another(run["key"]):
             run["key"] = digest(run["key"], run_id)
-        # Consent to spend does not travel.
-        self._insert(
-            schema.runs, run | {"number": None, "setup_id": self.setup_ids[setup_id], "approved": False}
-        )
+        self._insert(schema.runs, run | {"number": None, "setup_id": self.setup_ids[setup_id]})
         self._copy_all(schema.samples, "run_id", run_id, run_id)
         for analysis in _rows(self.reader, schema.analyses, run_id=run_id):
             analysis_id = self._insert(schema.analyses, analysis | {"id": None})
@@ -188,11 +187,22 @@ def _insertion(table: Table, on_conflict: str = "ABORT") -> str:
     return f"INSERT OR {on_conflict} INTO {table.name} ({names}) VALUES ({marks})"
 
 
-def _anonymous(table: Table, row: Row) -> Row:
-    if table is schema.setups:
-        return row | {"instance": None}
+def _without_consent(table: Table, row: Row) -> Row:
+    """A job that was sent keeps its instance, since only that can collect it."""
     if table is schema.submissions:
-        return row | {"reason": ""}  # the service's own words may name the instance
+        return row | {"account": None}
+    if table is schema.runs:
+        job = json.loads(row["job"])
+        for key in ACCOUNT_KEYS:
+            job.get("measure", {}).pop(key, None)
+        return row | {"job": json.dumps(job), "approved": False, "instance": None}
+    return row
+
+
+def _anonymous(table: Table, row: Row) -> Row:
+    row = _without_consent(table, row)
+    if table is schema.submissions:
+        return row | {"instance": None, "reason": ""}  # the service's own words may name the instance
     if table is schema.runs:
         inputs = json.loads(row["inputs"])
         job = without_private(json.loads(row["job"]), [file["path"] for file in inputs])

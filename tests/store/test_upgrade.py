@@ -12,7 +12,8 @@ from qnm_hw.store.schema import REVISION, metadata
 from tests.databases.write import ANGLES, JOBS, kernels
 from tests.support import query
 
-REKEYED = {("setups", "key"), ("runs", "key")}  # a migration may change what requests are found by
+# A migration may change what requests are found by. A setup's instance has moved to its runs.
+REKEYED = {("setups", "key"), ("runs", "key"), ("setups", "instance")}
 RELEASED = sorted((Path(__file__).parents[1] / "databases").glob("format_*.db"))
 
 
@@ -44,6 +45,16 @@ def test_no_row_is_lost(original, db):
         assert query(db, f"SELECT {columns} FROM {table}") == query(
             original, f"SELECT {columns} FROM {table}"
         )
+
+
+def test_each_run_and_job_keeps_its_instance(original, db):
+    owner = "setups" if "instance" in str(query(original, "PRAGMA table_info(setups)")) else "runs"
+    billed = query(
+        original, f"SELECT {owner}.instance FROM runs JOIN setups ON setups.id = setup_id ORDER BY number"
+    )
+    assert [(run.instance,) for run in qnm_hw.runs(db)] == billed
+    assert set(query(db, "SELECT instance FROM submissions")) == set(billed) - {(None,)}
+    assert query(db, "PRAGMA foreign_key_check") == []
 
 
 def test_the_counts_give_the_overlaps_that_were_stored(original, db, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,17 @@ HOW_TO_SAVE = "Save one with QiskitRuntimeService.save_account(token=...), or se
 
 # The logins of backend objects that were handed to us, by instance. They never leave this process's memory.
 lent_logins: dict[str | None, dict[str, Any]] = {}
+
+
+@dataclass(frozen=True)
+class Instance:
+    """What IBM bills a job to."""
+
+    crn: str
+    name: str | None
+
+    def __str__(self) -> str:
+        return f"instance {self.name}, {self.crn}" if self.name else f"instance {self.crn}"
 
 
 def accounts_file() -> Path:

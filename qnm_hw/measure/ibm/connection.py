@@ -1,6 +1,7 @@
 """A login to IBM Quantum, and what it can tell about devices, jobs and the instance's allowance."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError, QnmError, suggest
 from qnm_hw.measure import clock
-from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, accounts_file, lent_logins
+from qnm_hw.measure.ibm.account import HOW_TO_SAVE, LEAST_BUSY, Instance, accounts_file, lent_logins
 from qnm_hw.measure.ibm.states import Refused, Unavailable
 from qnm_hw.measure.ibm.transport import Transport
 from qnm_hw.measure.ibm.usage import EXAMPLE_UNITS_A_SECOND, Allowance, job_bill, unused
@@ -80,6 +81,17 @@ class Connection:
     def instance(self) -> str:
         """The CRN in use. Without a chosen instance it is settled by the first call of `backend`."""
         return self.client.active_instance()
+
+    def billed_for(self, device: str) -> Instance:
+        """Give the instance that jobs on this device go to."""
+        patiently(lambda: self.backend(device))
+        names = {}
+        with (
+            suppress(Refused, Unavailable),
+            self.transport.calling(),
+        ):  # a key may lack the right to list them
+            names = {found["crn"]: found["name"] for found in self.client.instances()}
+        return Instance(self.instance, names.get(self.instance))
 
     def backend(self, name: str, qubits: int = 1) -> IBMBackend:
         """The named device, or for `least_busy` the one of that many qubits with the shortest queue."""

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from qnm_hw.errors import QnmError
 from qnm_hw.measure import clock
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.ibm.sending import CalibrationCheck, Sender
+from qnm_hw.measure.ibm.login import device_executor, kept_instance
+from qnm_hw.measure.ibm.sending import Sender
 from qnm_hw.measure.ibm.states import NoResult, Unavailable
 from qnm_hw.measure.ibm.tracking import Tracker
 from qnm_hw.measure.spending import bill_is_due
@@ -33,6 +34,19 @@ LOST_AFTER = 900.0
 _LAST_BILL_PATIENCE = 10.0  # `qnm status` fetches a bill that comes later
 
 
+def run_on_device(db: Database, run: RunInfo, measure: Measure, controls: Controls) -> None:
+    """Send and collect a run's jobs until it is complete or detached."""
+    executor = device_executor(measure, run.backend, kept_instance(db, run, measure))
+    dispatch = Dispatch(db, run, measure, controls, executor)
+    with db.lock(f"setup-{run.setup_id}"):
+        log.info(f"Run {run.id} on {run.backend}. Ctrl-C is safe: its jobs keep running.")
+        try:
+            dispatch.finish()
+        except KeyboardInterrupt:
+            log.warning(f"Jobs that were sent keep running; stop them with {db.command('cancel', run.id)}.")
+            raise
+
+
 class Dispatch:
     """One command's work on one run."""
 
@@ -43,11 +57,10 @@ class Dispatch:
         measure: Measure,
         controls: Controls,
         executor: IbmExecutor,
-        check: CalibrationCheck,
     ) -> None:
         self._db, self._run, self._controls, self._executor = db, run, controls, executor
         self._tracker = Tracker(db, run.id, executor)
-        self._sender = Sender(db, run, measure, controls, executor, self._tracker, check)
+        self._sender = Sender(db, run, measure, controls, executor, self._tracker)
         self._in_session = measure.mode == "session"
         earlier = self._tracker.submissions()
         self._may_give_up = {submission.tag for submission in earlier if controls.resubmit}
@@ -133,9 +146,9 @@ class Dispatch:
     def _store(self, submission: Submission, info: PieceInfo) -> None:
         assert submission.job_id
         (piece,) = load_pieces(self._db, load_setup(self._db, self._run.setup_id), [info])
-        outcome = self._executor.collect(submission.job_id, piece)
+        outcome = self._tracker.executor_of(submission).collect(submission.job_id, piece)
         with self._db.writing() as connection:
-            add_counts(connection, info.id, outcome.counts)
+            add_counts(connection, info.run_id, info.id, outcome.counts)
             add_circumstances(connection, submission.tag, outcome.chunk_timing, outcome.properties)
         self._tracker.doubts.pop(submission.tag, None)
 

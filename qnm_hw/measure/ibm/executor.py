@@ -3,6 +3,7 @@
 import math
 from contextlib import suppress
 from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
@@ -10,6 +11,7 @@ from qiskit_ibm_runtime import Batch, IBMBackend, Sampler, Session
 from qnm_hw.measure import clock
 from qnm_hw.measure.budget.cost import rep_delay_seconds
 from qnm_hw.measure.ibm import program, results
+from qnm_hw.measure.ibm.account import Instance
 from qnm_hw.measure.ibm.connection import Connection, patiently
 from qnm_hw.measure.ibm.states import JobState, JobStatus, NoResult, Outcome, Refused, Terms, Unavailable
 from qnm_hw.measure.ibm.usage import Bill, job_bill, session_bill
@@ -42,6 +44,20 @@ class IbmExecutor:
         self._mode = "batch" if measure.mode == "auto" else measure.mode
         self._group: Session | None = None
         self._properties_time = -math.inf
+        self._elsewhere: dict[str, IbmExecutor] = {}
+
+    @cached_property
+    def instance(self) -> Instance:
+        """The instance that its jobs are billed to."""
+        return self.connection.billed_for(self.device)
+
+    def seeing(self, account: str | None, instance: str | None) -> "IbmExecutor":
+        """Give an executor that can follow a job which was sent with this account, to this instance."""
+        if instance is None or instance == self.connection.instance:
+            return self
+        if instance not in self._elsewhere:
+            self._elsewhere[instance] = IbmExecutor(Connection(account, instance), self.device, self._measure)
+        return self._elsewhere[instance]
 
     def submit(self, piece: Piece, terms: Terms) -> str:
         """Start the piece and return the job's id.

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.measure.ibm.account import HOW_TO_SAVE, has_account, lent_logins
 from qnm_hw.spec import Measure
+from qnm_hw.store.database import Database
+from qnm_hw.store.runs import ACCOUNT_KEYS, RunInfo, load_record
 
 if TYPE_CHECKING:
     from qiskit_ibm_runtime import IBMBackend
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def log_in(measure: Measure, instance: str | None = None) -> Connection:
-    """Log in with a job's account. `instance` is that of a stored run, whose jobs no other can see.
+    """Log in with a job's account. `instance` replaces the job's own.
 
     Raises:
         QnmError: There is no account, or the login fails.
@@ -27,6 +29,12 @@ def log_in(measure: Measure, instance: str | None = None) -> Connection:
     from qnm_hw.measure.ibm.connection import Connection
 
     return Connection(measure.account, instance)
+
+
+def kept_instance(db: Database, run: RunInfo, measure: Measure) -> str | None:
+    """Give the instance that a run keeps whatever the default becomes, unless the settings name another."""
+    stored = load_record(db, run.id).job.get("measure", {})
+    return run.instance if all(stored.get(key) == getattr(measure, key) for key in ACCOUNT_KEYS) else None
 
 
 def device_executor(measure: Measure, device: str, instance: str | None) -> IbmExecutor:

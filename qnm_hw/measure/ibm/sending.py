@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from math import floor
 from typing import TYPE_CHECKING
@@ -12,6 +12,7 @@ from qnm_hw.errors import QnmError
 from qnm_hw.measure import clock
 from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
 from qnm_hw.measure.controls import Controls, require_within_cap
+from qnm_hw.measure.ibm.first_job import readout_problem
 from qnm_hw.measure.ibm.states import Refused, Terms, Unavailable, Uncertain
 from qnm_hw.measure.ibm.tracking import Tracker
 from qnm_hw.measure.spending import Spending, bill_is_due
@@ -20,7 +21,7 @@ from qnm_hw.progress import log
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
-from qnm_hw.store.runs import RunInfo, set_approved
+from qnm_hw.store.runs import ACCOUNT_KEYS, RunInfo, approve_run
 from qnm_hw.store.setups import load_setup
 from qnm_hw.store.submissions import (
     STANDING,
@@ -39,8 +40,6 @@ _MINUTE = 65.0  # with room for the time that a job spends on its way
 _TURNED_AWAY_TIMES = 5  # for one piece; more points to another cause than an expired batch
 _LONGEST_SESSION = 8 * 3600  # the default on paid plans
 
-CalibrationCheck = Callable[[PieceInfo], str | None]  # what is wrong with a measured piece's readout
-
 
 class Sender:
     """Sends a run's pieces under its consent, cap and allowance.
@@ -56,15 +55,14 @@ class Sender:
         controls: Controls,
         executor: IbmExecutor,
         tracker: Tracker,
-        check: CalibrationCheck,
     ) -> None:
         self._db, self._run, self._measure, self._controls = db, run, measure, controls
-        self._executor, self._tracker, self._check = executor, tracker, check
+        self._executor, self._tracker = executor, tracker
         self._setup = load_setup(db, run.setup_id)
         # Counts that were inherited whole were paid for under another run's cap.
         self._own = {p.id for p in pieces_of_run(db, run.id) if p.run_id == run.id or not p.done}
         self.acknowledged = {s.tag for s in tracker.submissions() if s.state not in STANDING}
-        self.approved = run.approved
+        self.approved = run.approved and run.instance == executor.connection.instance
         self._asked = False
         self._checked = controls.skip_check
         self.rate_limited = False
@@ -125,7 +123,7 @@ class Sender:
         elif first.billed_seconds > least_seconds(piece.seconds):
             problem = f"it was billed {first.billed_seconds:,.1f} s, not about {piece.seconds:,.1f} s"
         else:
-            problem = self._check(piece) or ""
+            problem = readout_problem(self._db, self._run, piece) or ""
         if problem:
             raise QnmError(
                 f"The first job failed its check, so the others were not sent: {problem}. "
@@ -135,7 +133,7 @@ class Sender:
         return True
 
     def _get_consent(self, spending: Spending) -> None:
-        """Check the cap, and ask if need be. Consent covers each piece once, and ends with a cancel."""
+        """Check the cap, and ask if need be. Consent covers each piece once, on one instance."""
         waiting = spending.unsent
         plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
         expected = [spending.expected(piece) for piece in waiting]
@@ -146,9 +144,13 @@ class Sender:
             return
         self._executor.close()  # a session would bill the time spent at the prompt
         left = self._allowance(spending)
-        plan = replace(plan, allowance_seconds=left.seconds, allowance_units=left.units)
+        instance = self._executor.instance
+        plan = replace(
+            plan, instance=str(instance), allowance_seconds=left.seconds, allowance_units=left.units
+        )
         self._controls.ask(plan, spending.likely)
-        set_approved(self._db, self._run.id, True)
+        login = {key: getattr(self._measure, key) for key in ACCOUNT_KEYS}
+        approve_run(self._db, self._run.id, instance.crn, login)
         self.approved = self._asked = True
 
     def _allowance(self, spending: Spending) -> Allowance:
@@ -171,6 +173,7 @@ class Sender:
         def commit_intent(session_id: str | None) -> None:
             drop_intent(self._db, tag)  # if it was just refused by a session that had ended
             values = {"tag": tag, "sent": clock.now(), "max_seconds": limit, "session_id": session_id}
+            values |= {"account": self._measure.account, "instance": self._executor.connection.instance}
             add_intent(self._db, self._run.id, info.id, budget=self._controls.budget.id, **values)
 
         (piece,) = load_pieces(self._db, self._setup, [info])

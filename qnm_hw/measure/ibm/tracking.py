@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+from qnm_hw.errors import QnmError
 from qnm_hw.measure import clock
 from qnm_hw.measure.ibm.states import Refused, Unavailable
 from qnm_hw.progress import log
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 
 _CANCEL_PAUSES = (0, 1, 2, 4)  # a running job takes a moment to stop
 _HELD = "held: the instance is at its usage limit"
+
+
+class OtherInstance(QnmError):
+    """A job belongs to an instance that cannot be logged in to."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,16 @@ class Tracker:
 
     def submissions(self) -> list[Submission]:
         return submissions_of_run(self._db, self._run_id)
+
+    def executor_of(self, submission: Submission) -> IbmExecutor:
+        """Give the executor that sees a job. Runs share jobs, so another instance may have it."""
+        try:
+            return self._executor.seeing(submission.account, submission.instance)
+        except QnmError as error:
+            raise OtherInstance(
+                f"Some of these circuits were sent to the instance {submission.instance}, and only that can "
+                f"collect them. {error} To measure them again on your own instance, run with --new."
+            ) from None
 
     def doubt(self, submission: Submission, message: str) -> None:
         self.doubts.setdefault(submission.tag, Doubt(submission.state, clock.now(), message))
@@ -80,7 +95,7 @@ class Tracker:
                 self.doubts.pop(submission.tag, None)
 
     def _look_for(self, submission: Submission) -> Submission:
-        if job_id := self._executor.find(submission.tag, submission.sent):
+        if job_id := self.executor_of(submission).find(submission.tag, submission.sent):
             log.info(f"Found job {job_id} by its tag.")
             self.accepted(submission.tag, job_id)
             return replace(submission, state="queued", job_id=job_id)
@@ -92,7 +107,11 @@ class Tracker:
 
     def _poll(self, submission: Submission, job_id: str) -> None:
         try:
-            status = self._executor.status(job_id)
+            status = self.executor_of(submission).status(job_id)
+        except OtherInstance:
+            if submission.state in LIVE:
+                raise
+            return  # only its bill is missing
         except Refused as error:
             if error.status != 404:
                 raise
@@ -112,22 +131,23 @@ class Tracker:
     def cancel(self) -> None:
         """Cancel the open jobs, and give them a moment to stop."""
         self.refresh()
-        for job_id in self._open_jobs():
-            self._executor.cancel(job_id)
+        for job_id, submission in self._open_jobs().items():
+            self.executor_of(submission).cancel(job_id)
         for pause in _CANCEL_PAUSES:
             if self._open_jobs():
                 clock.sleep(pause)
                 self.refresh()
 
-    def _open_jobs(self) -> list[str]:
+    def _open_jobs(self) -> dict[str, Submission]:
         followed = (s for s in self.submissions() if s.tag not in self.doubts)
-        return [s.job_id for s in followed if s.job_id and s.state in LIVE]
+        return {s.job_id: s for s in followed if s.job_id and s.state in LIVE}
 
     def account_for_sessions(self, close: bool) -> None:
         """Record what sessions billed beyond their jobs. `close` ends those of a killed process too."""
         sessions: dict[str, list[Submission]] = {}
         for submission in self.submissions():
-            if submission.session_id:
+            # A session of another instance is accounted for by the run that opened it.
+            if submission.session_id and submission.instance == self._executor.connection.instance:
                 sessions.setdefault(submission.session_id, []).append(submission)
         for session_id, jobs in sessions.items():
             if close:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.noise_models import unpacked_model
 from qnm_hw.measure.offline.effort import executor_for, pieces_together
 from qnm_hw.measure.offline.executor import OfflineExecutor
@@ -33,8 +34,13 @@ class Task:
     """Pieces of one run that are simulated together."""
 
     executor: OfflineExecutor
-    missing: dict[int, Piece]  # by their ids
+    missing: dict[PieceInfo, Piece]
     name: str  # the same when the run is resumed
+
+
+def run_offline(db: Database, run: RunInfo, measure: Measure, controls: Controls) -> None:
+    """Simulate one run in this process. It is free, so the controls have no say."""
+    simulate_runs(db, [(run, measure)])
 
 
 def simulate_runs(
@@ -50,7 +56,10 @@ def simulate_runs(
     assert all(run.simulated for run, _ in runs)
     pieces = [pieces_of_run(db, run.id) for run, _ in runs]
     missing = {info.id for infos in pieces for info in infos if not info.done}
-    with progress_bar("Simulating", len(missing), divisible=True) as advance:
+    with (
+        db.simulating(run.id for run, _ in runs),
+        progress_bar("Simulating", len(missing), divisible=True) as advance,
+    ):
         tasks = (
             task
             for (run, measure), infos in zip(runs, pieces, strict=True)
@@ -64,8 +73,8 @@ def simulate_runs(
 
         for found in parallel(map(delayed(_simulate_whole), tasks)):
             with db.writing() as connection:
-                for piece_id, counts in found.items():
-                    add_counts(connection, piece_id, counts)
+                for info, counts in found.items():
+                    add_counts(connection, info.run_id, info.id, counts)
             advance(len(found))
 
 
@@ -94,7 +103,11 @@ def _tasks(
                     info.id: piece for info, piece in zip(batch, load_pieces(db, setup, batch), strict=True)
                 }
                 executor = executor_for(noise, measure, list(pieces.values()))
-                yield Task(executor, {id_: pieces[id_] for id_ in sorted(wanted)}, str(batch[0].seed))
+                yield Task(
+                    executor,
+                    {info: pieces[info.id] for info in batch if info.id in wanted},
+                    str(batch[0].seed),
+                )
 
 
 def _simulate_here(db: Database, task: Task, advance: Callable[[float], None]) -> None:
@@ -110,13 +123,13 @@ def _simulate_here(db: Database, task: Task, advance: Callable[[float], None]) -
         advance(len(task.missing) * done / seconds)
 
     with Runner(report, folder if seconds > KEEP_FROM_SECONDS else None, stoppable=True) as runner:
-        for piece_id, piece in task.missing.items():
+        for info, piece in task.missing.items():
             counts = task.executor.run(piece, runner)
             with db.writing() as connection:
-                add_counts(connection, piece_id, counts)
+                add_counts(connection, info.run_id, info.id, counts)
     report(left)
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _simulate_whole(task: Task) -> dict[int, tuple[Counts, ...]]:
-    return {piece_id: task.executor.run(piece) for piece_id, piece in task.missing.items()}
+def _simulate_whole(task: Task) -> dict[PieceInfo, tuple[Counts, ...]]:
+    return {info: task.executor.run(piece) for info, piece in task.missing.items()}
