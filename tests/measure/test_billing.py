@@ -37,9 +37,9 @@ def test_a_job_that_shares_pairs_bills_its_own_instance(ibm, capsys, tmp_path, f
     status, _, err = command(capsys, "run", later, "--no-learn")
     assert status == 1 and f"billed to instance second, {SECOND}" in err and len(ibm.jobs) == 1
 
-    assert qnm_hw.plan(later).entries == 3
     assert run(later).info.instance == SECOND
     assert billed(ibm) == [FIRST, SECOND]
+    assert ibm.jobs["job0001"].executions == ibm.jobs["job0000"].executions  # three new pairs, as before
     assert qnm_hw.resume(first.id, learn=False).info.complete and len(ibm.jobs) == 2
 
 
@@ -70,7 +70,7 @@ def test_a_backend_object_bills_its_own_instance(ibm):
     backend = service.backend("ibm_manila")
     kernel = qnm_hw.QuantumKernel(z_feature_map(1), backend=backend, shots=64, max_qpu_seconds=60)
     plan = kernel.plan([[0.1], [0.2]])
-    assert plan.entries == 2 and SECOND in plan.instance
+    assert plan.reused_qpu_seconds > 0 and SECOND in plan.instance
     kernel.evaluate([[0.1], [0.2]])
     assert billed(ibm) == [FIRST, SECOND]
 
