@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qnm_hw.process import verdict as verdicts
+from qnm_hw.process.causes import Diagnosis, diagnose
+from qnm_hw.process.couplers import with_spectators
 from qnm_hw.process.curves import Curve, curve_of
 from qnm_hw.process.direct_fit import DirectFit, direct_fits
 from qnm_hw.process.fitting import BIAS
@@ -67,6 +69,7 @@ class CurveEstimate:
     from_kernel: float
     curve: Curve
     band: Band
+    diagnosis: Diagnosis
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -80,6 +83,7 @@ class CurveEstimate:
             "contrast": self.contrast,
             "from_fit": self.from_fit,
             "from_kernel": self.from_kernel,
+            **self.diagnosis.as_json(),
         }
 
     @property
@@ -93,7 +97,7 @@ class CurveEstimate:
 
 def assess(series: list[Series]) -> list[CurveEstimate]:
     """Estimate each curve, on all cores if there are many. The same curve always gets the same answer."""
-    curves = [curve_of(each) for each in series]
+    curves = with_spectators(series)
     if len(curves) <= _CURVES_A_TASK:
         return _assess_together(curves)
     from joblib import Parallel, cpu_count, delayed
@@ -108,12 +112,13 @@ def assess(series: list[Series]) -> list[CurveEstimate]:
     return estimates
 
 
-def _assess_together(curves: list[Curve]) -> list[CurveEstimate]:
-    estimates = {place: _assess(fit) for place, fit in direct_fits(curves)}
+def _assess_together(series: list[Series]) -> list[CurveEstimate]:
+    curves = [curve_of(each) for each in series]
+    estimates = {place: _assess(fit, diagnose(series[place])) for place, fit in direct_fits(curves)}
     return [estimates[place] for place in range(len(curves))]
 
 
-def _assess(fit: DirectFit) -> CurveEstimate:
+def _assess(fit: DirectFit, diagnosis: Diagnosis) -> CurveEstimate:
     window, rng = fit.window, np.random.default_rng(0)
     drawn = draw_curves(fit.explanations, rng)
     contrasts = np.maximum(np.abs(drawn[:, :1]), LEAST_CONTRAST) if window.anchored else np.ones((1, 1))
@@ -161,7 +166,18 @@ def _assess(fit: DirectFit) -> CurveEstimate:
     interval = (least, max(most, value))
     shown = revivals if verdict == verdicts.NON_MARKOVIAN else []
     return CurveEstimate(
-        curve.name, value, interval, verdict, notes, shown, contrast, from_fit, from_kernel, curve, band
+        curve.name,
+        value,
+        interval,
+        verdict,
+        notes,
+        shown,
+        contrast,
+        from_fit,
+        from_kernel,
+        curve,
+        band,
+        diagnosis,
     )
 
 
