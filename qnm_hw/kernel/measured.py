@@ -14,9 +14,10 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import digest, positions
-from qnm_hw.kernel.completion import require_completable
 from qnm_hw.kernel.entries import setup_without_circuits
 from qnm_hw.kernel.flips import require_fewer_flips
+from qnm_hw.kernel.foresight import require_completable
+from qnm_hw.kernel.noiseless import noiseless_overlaps
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
 from qnm_hw.measure.backends import EXACT, Backend
 from qnm_hw.measure.controls import Controls
@@ -65,8 +66,6 @@ class MeasuredKernel:
 
     def exact(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Give noiseless overlaps. N states give all N² of them, sooner than a database could."""
-        from qnm_hw.kernel.noiseless import noiseless_overlaps
-
         if len(left) * len(right) > limits.ENTRY_VALUES:
             raise InputError(
                 f"{len(left):,} by {len(right):,} overlaps are over the limit of {limits.ENTRY_VALUES:,}. "

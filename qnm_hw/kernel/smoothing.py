@@ -11,7 +11,7 @@ from numpy.polynomial import legendre
 EDGE_MARGIN = 1.2
 DEGREES = range(2, 7)  # of the curve, the simplest first
 FEWEST_PLACES = 2 * DEGREES.stop  # two for each coefficient; fewer do not fix a curve between them
-STEPS = 3  # of Gauss and Newton, which start close
+STEPS = 3  # Gauss–Newton steps; the start is close
 # A curve fits if its χ² for each degree of freedom is within this, and four standard deviations, of 1.
 MISFIT = 0.05
 OFF_THE_SHAPE = 9.0  # χ² for each degree of freedom: three standard errors in every direction
@@ -38,7 +38,7 @@ def smoothed(
     centre, scale = points[train].mean(axis=0), np.sqrt(np.square(noise[train]).mean(axis=0))
     white = (points - centre) / scale
     _, strengths, directions = np.linalg.svd(white[train], full_matrices=False)
-    rank = np.count_nonzero(strengths > _noise_edge(len(train), columns))
+    rank = np.count_nonzero(strengths > noise_edge(len(train), columns))
     if rank and len(np.unique(points[train], axis=0)) >= FEWEST_PLACES:
         for degree in DEGREES:
             fitted = _on_curve(points, noise, train, white @ directions[0], degree)
@@ -55,7 +55,8 @@ def _where_near(fitted: np.ndarray, points: np.ndarray, noise: np.ndarray, freed
     return np.where(near[:, None], fitted, points)
 
 
-def _noise_edge(rows: int, columns: int) -> float:
+def noise_edge(rows: int, columns: int) -> float:
+    """Give the largest singular value that noise of unit variance explains in a matrix of this shape."""
     return EDGE_MARGIN * (np.sqrt(rows) + np.sqrt(columns))
 
 
@@ -64,7 +65,7 @@ def _is_noise(misses: np.ndarray) -> bool:
     rows, columns = misses.shape
     freedom = rows * (columns - 1)
     is_small = np.square(misses).sum() / freedom < 1 + MISFIT + 4 * np.sqrt(2 / freedom)
-    return bool(is_small and np.linalg.norm(misses, 2) < _noise_edge(rows, columns))
+    return bool(is_small and np.linalg.norm(misses, 2) < noise_edge(rows, columns))
 
 
 def _on_curve(

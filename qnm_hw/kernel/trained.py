@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -16,10 +16,21 @@ from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
 from qnm_hw.kernel.pairs import Design
 
-if TYPE_CHECKING:
-    from qnm_hw.kernel.quantum_kernel import QuantumKernel
-
 QUERIES_AT_ONCE = 1_000  # the denoiser holds square matrices of the training and the new states
+
+
+class PinnedKernel(Protocol):
+    """A clone of a `QuantumKernel` that keeps its backend, so a model never mixes simulation and device."""
+
+    db: str | Path
+    mitigation: str
+
+    @property
+    def simulated(self) -> bool: ...
+
+    def measured(self) -> MeasuredKernel: ...
+
+    def rows_of(self, measured: MeasuredKernel, X: Any, columns: Sequence[str] | None) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +50,7 @@ class TrainingKernel:
     So a model predicts alike with any database, and measures only new states.
     """
 
-    kernel: QuantumKernel  # a clone that keeps its backend, so a model never mixes simulation and device
+    kernel: PinnedKernel
     memory: KernelMemory
     design: Design  # its samples are the distinct training rows
     places: np.ndarray  # of each training row among them

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from qnm_hw.learning.likeness import Likeness
-
-CONFIDENCE = 0.95
+from qnm_hw.learning.uncertainty import conformal_limit
 
 
 def half_widths(
@@ -26,17 +25,19 @@ def half_widths(
     def shape(point: np.ndarray, at: np.ndarray) -> np.ndarray:
         return misses.mean() * (np.exp(point[0]) + np.exp(point[1]) * at ** point[2])
 
-    def surprise(point: np.ndarray) -> float:  # of the misses, under a Laplace distribution
+    def loss(point: np.ndarray) -> float:  # the misses' negative log-likelihood, for Laplace noise
         widths = shape(point, sizes)
         return float(np.mean(np.log(widths) + misses / widths))
 
-    fitted = minimize(surprise, [-1.0, 1.0, 0.7], bounds=[(-3, 3), (-8, 8), (0.25, 2)]).x
+    fitted = minimize(loss, [-1.0, 1.0, 0.7], bounds=[(-3, 3), (-8, 8), (0.25, 2)]).x
     scores, typical = misses / shape(fitted, sizes), sizes.mean(axis=0)
     if can_miss is not None:
         scores = scores * can_miss
     knots = np.quantile(typical, [0.7, 0.8])
-    overall = _conformal(scores)
-    stretch = np.interp(new_sizes, knots, [overall, max(overall, _conformal(scores[:, typical >= knots[1]]))])
+    overall = conformal_limit(scores)
+    stretch = np.interp(
+        new_sizes, knots, [overall, max(overall, conformal_limit(scores[:, typical >= knots[1]]))]
+    )
     return stretch * shape(fitted, new_sizes)
 
 
@@ -47,10 +48,3 @@ def widened(widths: np.ndarray, labels: np.ndarray, likeness: Likeness) -> np.nd
     """
     change = likeness.overshoot * np.ptp(labels[likeness.neighbours], axis=1)
     return widths + change
-
-
-def _conformal(scores: np.ndarray) -> float:
-    samples = scores.shape[1]  # repeats hold out the same samples, so they do not count as more
-    return float(
-        np.quantile(scores, min(np.ceil((samples + 1) * CONFIDENCE) / samples, 1.0), method="higher")
-    )

@@ -1,23 +1,26 @@
-"""How like the training states a new state is, judged from what was measured of each."""
+"""Whether a new state is like the training states: a conformal outlier test on what was measured of each.
+
+The score is the distance to the nearest training state, over the local spacing there. The training states,
+each left out in turn, calibrate it.
+"""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from qnm_hw.kernel.smoothing import noise_edge
+from qnm_hw.learning.uncertainty import conformal_limit
+
+# Times the conformal limit. It lowers the false alarms from at most 5% to about 1% for random samples.
+MARGIN = 1.5
+MID_STEP = 0.5  # the score halfway between two rows of a grid, which no state of the grid shows
 NEIGHBOURS = 8
 ADJACENT_AMONG = 64  # nearest states, so that a grid's rows may lie 32 times as far apart as its columns
-WIDE_ANGLE = np.radians(115)  # over a right angle, since the rows of a grid need not be parallel
-USUAL_SHARE = 0.9  # of the training states, each left out in turn, lie within the usual distance of the rest
-# The reach continues the step from the median distance to the usual one. For random samples in one dimension,
-# whose distances have the longest tail, 1.5 such steps leave out 1% of new states.
-TAIL_STEPS = 2.0
-DIAGONAL = 1.4  # times the usual distance is always within reach, for the cells of an even grid
-LEAST_REACH = 0.75  # of the spacing, so that the middle of a step is within reach
-SEPARATION_REACH = 2.2  # times the usual direct distance, whose noise all neighbours share
+SKELETON_ANGLE = np.radians(115)  # over a right angle, since the rows of a grid need not be parallel
+INNER_SHARE = 0.9  # of the training states count as lying inside the samples, not at their edge
 STEEPENING = 4.0  # past the edge of the samples, a label may change this much faster than just inside
 MOST_DIRECTIONS = 32
-NOISE_EDGE = 1.2  # times the largest singular value that noise alone has
 ROUNDING = 1e-9
 ROWS_AT_ONCE = 1_000
 
@@ -48,7 +51,7 @@ class Separations:
 
 @dataclass(frozen=True, eq=False)
 class Chart:
-    """Coordinates in which the training states vary, in units of their noise."""
+    """The principal components of the training states, in units of their noise."""
 
     centre: np.ndarray
     unit: np.ndarray
@@ -61,7 +64,7 @@ class Chart:
         centre = known.value.mean(axis=0)
         unit = np.sqrt(np.square(known.noise).mean(axis=0)) if noisy else np.ones(len(centre))
         _, strengths, directions = np.linalg.svd((known.value - centre) / unit, full_matrices=False)
-        edge = NOISE_EDGE * np.sqrt(known.value.shape).sum() if noisy else ROUNDING
+        edge = noise_edge(*known.value.shape) if noisy else ROUNDING
         return cls(
             centre, unit, directions[: np.clip(np.count_nonzero(strengths > edge), 1, MOST_DIRECTIONS)]
         )
@@ -71,7 +74,7 @@ class Chart:
         return (profiles.value - self.centre) / self.unit @ self.directions.T
 
     def heights(self, profiles: Profiles) -> np.ndarray:
-        """Give the size of what the coordinates leave out."""
+        """Give the norm of each state's residual."""
         rest = (profiles.value - self.centre) / self.unit - self.places(profiles) @ self.directions
         return np.linalg.norm(rest, axis=1)
 
@@ -88,7 +91,7 @@ class Chart:
 class Likeness:
     """Where each new state lies among the training states."""
 
-    strangeness: np.ndarray  # its distance from them, over the farthest that their spacing there explains
+    strangeness: np.ndarray  # its score over the test's limit
     neighbours: np.ndarray  # the rows of the nearest training states, the nearest first
     overshoot: np.ndarray  # how far it lies beyond the usual distance, as a share of those neighbours' extent
 
@@ -108,14 +111,14 @@ class Likeness:
         # Not the largest, so that neither the edge of a gap nor a lone state passes for wide spacing.
         spacing = np.quantile(_longest_step(old, around)[around[:, :NEIGHBOURS]], 0.7, axis=1).clip(ROUNDING)
         left_out = (apart / spacing[around])[:, :NEIGHBOURS].min(axis=1)
-        median, usual = np.quantile(left_out, [0.5, USUAL_SHARE])
-        reach = max(usual + TAIL_STEPS * (usual - median), DIAGONAL * usual, LEAST_REACH)
+        limit = MARGIN * max(conformal_limit(left_out), MID_STEP)
 
         away, nearby = search.kneighbors(fresh)
         excused = 2 * np.linalg.norm(new.shared / chart.unit, axis=1)
         away, nearest = (away[:, :NEIGHBOURS] - excused[:, None]).clip(0), nearby[:, :NEIGHBOURS]
-        strangeness = (away / (reach * spacing[nearest])).min(axis=1)
-        usual_protrusion = np.quantile(_protrusion(old, old, around), USUAL_SHARE).clip(0)
+        strangeness = (away / (limit * spacing[nearest])).min(axis=1)
+        usual = np.quantile(left_out, INNER_SHARE)
+        usual_protrusion = np.quantile(_protrusion(old, old, around), INNER_SHARE).clip(0)
         beyond = np.maximum(
             (away - usual * spacing[nearest]).min(axis=1),
             STEEPENING * (_protrusion(fresh, old, nearby) - usual_protrusion - excused),
@@ -126,9 +129,9 @@ class Likeness:
         if direct is None:
             return likeness
         among = np.take_along_axis(direct.known[distinct], distinct[around[:, :NEIGHBOURS]], axis=1)
-        usual_square = np.quantile(among.mean(axis=1).clip(ROUNDING), USUAL_SHARE) + direct.error
+        square_limit = conformal_limit(among.mean(axis=1).clip(ROUNDING)) + direct.error
         square = np.take_along_axis(direct.new, likeness.neighbours, axis=1).mean(axis=1)
-        return likeness.at_least(np.sqrt(square.clip(0) / usual_square) / SEPARATION_REACH)
+        return likeness.at_least(np.sqrt(square.clip(0) / square_limit) / MARGIN)
 
     def at_least(self, strangeness: np.ndarray) -> "Likeness":
         """Add the evidence of another test."""
@@ -145,7 +148,7 @@ def _protrusion(places: np.ndarray, known: np.ndarray, around: np.ndarray) -> np
 def _longest_step(places: np.ndarray, around: np.ndarray) -> np.ndarray:
     """Give each place's distance to the farthest adjacent one.
 
-    Two are adjacent if no third lies between them: at a place from which they are seen under a wide angle.
+    Two are adjacent in the β-skeleton: if no third sees them under more than `SKELETON_ANGLE`.
     """
     longest = []
     for rows in np.array_split(np.arange(len(places)), len(places) // ROWS_AT_ONCE + 1):
@@ -154,6 +157,6 @@ def _longest_step(places: np.ndarray, around: np.ndarray) -> np.ndarray:
         squares = products.diagonal(axis1=1, axis2=2)
         whole, near = squares[:, :, None], squares[:, None]
         far = (whole + near - 2 * products).clip(0)
-        between = near - products < np.cos(WIDE_ANGLE) * np.sqrt(near * far) - ROUNDING * whole
+        between = near - products < np.cos(SKELETON_ANGLE) * np.sqrt(near * far) - ROUNDING * whole
         longest.append(np.sqrt(np.where(between.any(axis=2), 0, squares).max(axis=1)))
     return np.concatenate(longest)

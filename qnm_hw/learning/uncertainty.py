@@ -2,12 +2,24 @@
 
 import numpy as np
 
+CONFIDENCE = 0.95  # of prediction intervals, and of the test for unlike states
 CLEAR_RATIO = 1.25  # another seed moves the MSE of the standard data sets by about this much
 
 
 def standard_error(errors: np.ndarray) -> float:
     """Give the standard error of the mean of independent errors."""
     return float(errors.std(ddof=1) / np.sqrt(len(errors))) if len(errors) > 1 else 0.0
+
+
+def conformal_limit(scores: np.ndarray) -> float:
+    """Give the score that a new sample passes with a probability of at most 1 − `CONFIDENCE`.
+
+    The last axis runs over held-out samples, with which the new one must be exchangeable. Repeats along
+    another axis hold out the same samples, so they do not count as more.
+    """
+    samples = scores.shape[-1]
+    rank = min(np.ceil((samples + 1) * CONFIDENCE) / samples, 1.0)
+    return float(np.quantile(scores, rank, method="inverted_cdf"))
 
 
 def clearly_lower(errors: np.ndarray, others: np.ndarray, standard_errors: float = 2.0) -> bool:

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from qiskit.circuit.library import zz_feature_map
 
 import qnm_hw
-from qnm_hw.kernel.completion import CompletionError, foresee, require_completable
+from qnm_hw.kernel.completion import CompletionError
+from qnm_hw.kernel.foresight import foresee, require_completable
 from qnm_hw.kernel.full_matrix import FullMatrix
 from qnm_hw.kernel.pairs import Design, check_pairs, sample_landmarks
 from qnm_hw.kernel.smoothing import smoothed
@@ -93,6 +94,14 @@ def test_an_honest_diagonal_is_trusted_at_any_rank(qubits, span, shots, seed):
     gram = counted(0.9 * truth + 0.1 / 2**qubits, shots, 2**qubits, seed=seed)
     raw, denoised = errors(gram, truth)
     assert denoised < raw and not gram.warnings
+
+
+def test_a_hidden_noise_that_cannot_be_sized_is_left_alone():
+    states = np.random.default_rng(0).normal(size=(60, 16))
+    truth = np.square(np.corrcoef(states))
+    gram = counted(np.where(np.eye(60), 1, 0.5 * truth + 0.5 / 16), 1024, 16)
+    raw, denoised = errors(gram, truth)
+    assert denoised < 1.05 * raw
 
 
 @pytest.mark.parametrize("landmarks", [0, 4])

@@ -49,6 +49,15 @@ def test_ordinary_states_are_kept_and_far_ones_turned_away_at_any_spacing(sample
     assert Likeness.of(known, measured(ordinary[:20] / 4 + 1.6, rng, noise)).unlike.all()
 
 
+@pytest.mark.parametrize("dimensions", [1, 3])
+def test_random_states_are_turned_away_less_often_than_the_tests_level(dimensions):
+    shares = []
+    for rng in map(np.random.default_rng, range(15)):
+        known, new = (measured(rng.normal(0, 0.3, (count, dimensions)), rng) for count in (30, 100))
+        shares.append(Likeness.of(known, new).unlike.mean())
+    assert np.mean(shares) < 0.05
+
+
 def test_a_lone_sample_does_not_vouch_for_the_gap_around_it():
     rng = np.random.default_rng(3)
     known = measured([*np.linspace(0, 0.2, 20), 0.6, *np.linspace(1, 1.2, 20)], rng)

@@ -10,7 +10,7 @@ from qnm_hw.experiment.data.circuit_files import read_circuit
 from qnm_hw.experiment.data.curves import read_bath_curves
 from qnm_hw.experiment.data.files import read_samples
 from qnm_hw.experiment.data.times import Survey
-from qnm_hw.kernel.completion import foresee
+from qnm_hw.kernel.foresight import foresee
 from qnm_hw.kernel.pairs import Design, sample_landmarks
 from qnm_hw.physics.baths import BATHS
 from qnm_hw.physics.baths.family import BathFamily

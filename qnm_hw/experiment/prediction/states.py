@@ -14,9 +14,9 @@ from scipy.special import chdtri, ndtri
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.prediction.evidence import Evidence
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.intervals import CONFIDENCE
 from qnm_hw.learning.likeness import NEIGHBOURS, Likeness, Profiles
 from qnm_hw.learning.training import TrainedModel
+from qnm_hw.learning.uncertainty import CONFIDENCE
 from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.series import Series
 from qnm_hw.work import used_columns

@@ -19,8 +19,9 @@ from qnm_hw.experiment.results.rows import describe, prediction_key
 from qnm_hw.experiments.sections import device_sections
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.intervals import CONFIDENCE, half_widths
+from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.scores import score_text
+from qnm_hw.learning.uncertainty import CONFIDENCE
 from qnm_hw.mitigation.methods import RAW, ZNE
 from qnm_hw.report.page import Section
 from qnm_hw.report.roles import qubit_roles
