@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 
 from qnm_hw.errors import InputError
 from qnm_hw.reading import match_columns, read_table, sources
@@ -132,6 +133,37 @@ def test_one_column_with_decimal_commas(read):
 def test_faults_are_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text).integers("x")
+
+
+def test_a_data_frame_reads_as_its_file(read):
+    frame = pd.DataFrame({"x": [0.1, None, 3], "n": [1, None, 2], "Bits": ["01", None, " 00"]})
+    tables = read_table(frame), read(frame.to_csv(index=False))
+    for name in ("x", "n", "bits"):
+        assert tables[0].text(name).tolist() == tables[1].text(name).tolist()
+        assert tables[0].numbers(name).tolist() == tables[1].numbers(name).tolist()
+    assert tables[0].where(1) == "data frame, row 2"
+    with pytest.raises(InputError, match="not ndarray"):
+        read_table(np.eye(2))
+
+
+def test_a_named_header_replaces_the_column_of_that_name(tmp_path):
+    (path := tmp_path / "t.csv").write_text("Title\ntime,Wait (us)\n12:00,5\n")
+    assert read_table(path, ["time"], {"time": "wait (US)"}).numbers("time").tolist() == [5]
+
+
+@pytest.mark.parametrize(
+    ("save", "message"),
+    [
+        (lambda file: savemat(file, {"K": np.eye(2)}), "a MATLAB file.*scipy.io.loadmat"),
+        (lambda file: np.savez(file, K=np.eye(2)), "a NumPy archive.*numpy.load"),
+        (lambda file: file.write(b"\x89HDF\r\n\x1a\n\0"), "an HDF5 file.*h5py.File"),
+    ],
+)
+def test_other_formats_are_named_with_their_loader(tmp_path, save, message):
+    with (tmp_path / "data").open("wb") as file:
+        save(file)
+    with pytest.raises(InputError, match=message):
+        read_table(tmp_path / "data")
 
 
 def test_unreadable_files_are_refused(read, tmp_path, monkeypatch):

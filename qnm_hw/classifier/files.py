@@ -1,4 +1,4 @@
-"""The classifier on CSV files. A fault in a row is reported with its line."""
+"""The classifier on tables. A fault in a row is reported with its line."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.classifier.results import Accuracies, FitSummary, Prediction
 from qnm_hw.errors import InputError
 from qnm_hw.files import check_output, write_file
-from qnm_hw.reading import CsvTable, column_key, read_table
+from qnm_hw.reading import CsvTable, TableSource, column_key, file_of, read_table
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import protected_files
@@ -29,7 +29,7 @@ MISSING_LABELS = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
 
 
 def fit_classifier(
-    data: str | Path,
+    data: TableSource,
     out: str | Path = "model.json",
     *,
     label: str | None = None,
@@ -38,7 +38,7 @@ def fit_classifier(
     plan: bool = False,
     **settings: Any,
 ) -> FitSummary | PlanSummary:
-    """Train on a CSV file, and save the model.
+    """Train on a CSV file or a data frame, and save the model.
 
     Args:
         data: The table. Every column but the label and those to `ignore` is a feature.
@@ -62,7 +62,7 @@ def fit_classifier(
             "or give the backend to `predict` and `score` only."
         )
     classifier = CircuitCentricClassifier(**settings)
-    inputs = [data, *protected_files(Database(classifier.db))]
+    inputs = [file_of(data), *protected_files(Database(classifier.db))]
     check_output(out, inputs)
     if plot:
         from qnm_hw.report.plotting import check_format
@@ -74,7 +74,7 @@ def fit_classifier(
     unused = {label, *map(table.require, ignore)}
     names = [name for name in table.headers if column_key(name) not in unused]
     if not names:
-        raise InputError(f"{data} has no column besides the label {label!r}. Add columns of features.")
+        raise InputError(f"{table.path} has no column besides the label {label!r}. Add columns of features.")
     X, y = _features(table, names), _labels(table, label, as_numbers=None)
     _refuse_stray_classes(table, y)
     with _lines_of(table):
@@ -92,13 +92,13 @@ def fit_classifier(
 
 def predict_classes(
     model: str | Path,
-    data: str | Path,
+    data: TableSource,
     out: str | Path | None = None,
     *,
     plan: bool = False,
     **measuring: Any,
 ) -> Prediction | PlanSummary:
-    """Classify each row of a CSV file.
+    """Classify each row of a CSV file or a data frame.
 
     Args:
         model: A saved model.
@@ -115,7 +115,7 @@ def predict_classes(
     """
     classifier = CircuitCentricClassifier.load(model, **measuring)
     if out:
-        check_output(out, [data, model, *protected_files(Database(classifier.db))])
+        check_output(out, [file_of(data), model, *protected_files(Database(classifier.db))])
     table = _read_for(classifier, data, classifier.model_.label)
     X = _known_features(table, classifier, classifier.model_.label)
     with _lines_of(table):
@@ -128,9 +128,9 @@ def predict_classes(
 
 
 def score_classifier(
-    model: str | Path, data: str | Path, *, label: str | None = None, plan: bool = False, **measuring: Any
+    model: str | Path, data: TableSource, *, label: str | None = None, plan: bool = False, **measuring: Any
 ) -> Accuracies | PlanSummary:
-    """Compare raw and mitigated accuracy on a CSV file whose column `label` holds the true classes.
+    """Compare raw and mitigated accuracy on a table whose column `label` holds the true classes.
 
     The other arguments and the errors are those of `predict_classes`.
     """
@@ -153,7 +153,7 @@ def export_classifier(model: str | Path, out: str | Path, db: str | Path = DEFAU
     )
 
 
-def _read_for(classifier: CircuitCentricClassifier, data: str | Path, label: str) -> CsvTable:
+def _read_for(classifier: CircuitCentricClassifier, data: TableSource, label: str) -> CsvTable:
     return read_table(data, classifier.model_.features or [label, *LABEL_NAMES])
 
 

@@ -8,6 +8,7 @@ import typer
 
 from qnm_hw.cli.common import (
     DEFAULT_DB,
+    Columns,
     Db,
     Detach,
     Json,
@@ -15,6 +16,7 @@ from qnm_hw.cli.common import (
     RequireHardware,
     Yes,
     ask_to_spend,
+    named_columns,
     show_result,
 )
 from qnm_hw.errors import InputError
@@ -28,6 +30,7 @@ NoPlot = Annotated[bool, typer.Option("--no-plot", help="Write no figure.")]
 @app.command()
 def estimate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Curves; `qnm init` writes an example.")],
+    column: Columns = None,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The figure: PNG, PDF or SVG. [default: NAME_estimate.png]"),
@@ -39,7 +42,8 @@ def estimate(
     """Estimate how non-Markovian measured curves are. Needs no job."""
     from qnm_hw.process.estimating import estimate
 
-    show_result(as_json, estimate(file, plot=None if no_plot else plot or _default_plot(file)))
+    plot = None if no_plot else plot or _default_plot(file)
+    show_result(as_json, estimate(file, columns=named_columns(column), plot=plot))
 
 
 def _default_plot(file: Path) -> Path | None:

@@ -1,8 +1,7 @@
 """Files of curves: counts, Bloch vectors or distances at several times, for one series or many."""
 
-import re
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -10,19 +9,18 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
+from qnm_hw.process.curve_columns import choices, curve_table, time_column
 from qnm_hw.process.series import BASES, PREPARATIONS, Readings, Series, shot_noise
-from qnm_hw.reading import CsvTable, read_table
+from qnm_hw.progress import log
+from qnm_hw.reading import CsvTable, TableSource
 
 SEQUENCES = ("ramsey", "echo")
-KET_MARKS = "|>⟩"  # a state may be written as |+>
 # Noise and readout correction carry a value a little past 1, but not this far.
 _LARGEST_VALUE = 1.5
 # Repeats that lie this many standard errors from their mean are not of one curve.
 _REPEAT_DISAGREEMENT = 6.0
 _UNSTATED_ERROR = 0.1  # by which repeats are judged if the file gives no errors: that of 100 shots
-_TIME_HEADER = re.compile(r"time(?:[\s_\-/(\[]+(?:in[\s_])?([^)\]]*)[)\]]?)?", re.IGNORECASE)
-_VALUE_COLUMNS = ("prepared", "basis", "shots", "ones", "x", "y", "z", "distance", "stderr")
-_FORMS = "prepared, basis, shots and ones; or x and y; or distance"
+_FORMS = "prepared, basis, shots and ones; or x and y; or p1; or distance. --column NAME=HEADER renames one"
 
 
 class _Cells(NamedTuple):
@@ -35,11 +33,14 @@ class _Cells(NamedTuple):
     stderr: np.ndarray | None = None
 
 
-def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series]:
+def read_series(
+    source: TableSource, *, columns: Mapping[str, str] | None = None, time_optional: bool = False
+) -> list[Series]:
     """Read a file of curves. Rows may come in any order, and repeats of a measurement are pooled.
 
     Args:
-        path: A CSV table in one of the forms that docs/process.md lists.
+        source: A file or a data frame in one of the forms that docs/importing.md lists.
+        columns: For some of those forms' columns, the header that stands in its place.
         time_optional: Accept a file with no time column. Each series then has the one time NaN, and
             Bloch vectors with no `series` column are one series each, named by their line.
 
@@ -50,20 +51,20 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
     Raises:
         InputError: For a missing column, or a bad row, which is named by its line.
     """
-    table = read_table(path, ("series", "time", "time_us", *_VALUE_COLUMNS))
-    time_column, unit = _time_column(table)
-    timeless = time_column not in table
+    table = curve_table(source, columns)
+    time, unit = time_column(table)
+    timeless = time not in table
     if timeless and not time_optional:
         raise InputError(
             f"{table.path} has no column 'time'. Give the column of waiting times that name, "
-            "or one with a unit, such as 'time_us'."
+            "or one with a unit, such as 'time_us', or point to it with --column time=HEADER."
         )
-    times = np.full(len(table), np.nan) if timeless else table.numbers(time_column)
-    _refuse(table, times < 0, "the time is negative. Count time from the preparation.")
+    times = np.full(len(table), np.nan) if timeless else table.numbers(time)
+    table.refuse(times < 0, "the time is negative. Count time from the preparation.")
     names, members = _series_of_rows(table, row_by_row=timeless and "ones" not in table)
     is_distance = "ones" not in table and "x" not in table and "distance" in table
     cells = _distances(table) if is_distance else _components(table)
-    sequences = _choices(table, "sequence", SEQUENCES) if "sequence" in table else 0
+    sequences = choices(table, "sequence", SEQUENCES) if "sequence" in table else 0
     parts = 2 * members + sequences  # each series has a part without an echo, and may have one with it
 
     # A point is one time of one part.
@@ -100,26 +101,17 @@ def read_series(path: str | Path, *, time_optional: bool = False) -> list[Series
     ]
 
 
-def _time_column(table: CsvTable) -> tuple[str, str]:
-    found = [match for header in table.headers if (match := _TIME_HEADER.fullmatch(header.strip()))]
-    if "time" in table or not found:
-        return "time", ""
-    if len(found) > 1:
-        raise InputError(f"{table.path}: {found[0][0]!r} and {found[1][0]!r} both give a time. Keep one.")
-    return found[0][0], found[0][1] or ""
-
-
 def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.ndarray]:
     import pandas as pd
 
     column = table.find("series", "qubit")
     if column is None and row_by_row:
-        return [f"line {line}" for line in table.lines], np.arange(len(table))
+        return [f"{table.unit} {line}" for line in table.lines], np.arange(len(table))
     if column is None:
         return [table.path.stem], np.zeros(len(table), dtype=int)
     # An accent can be typed in two ways that look the same.
     labels = np.array([normalize("NFC", label) for label in table.text(column)], dtype=object)
-    _refuse(table, labels == "", f"the {column} is missing. Name it on every row.")
+    table.refuse(labels == "", f"the {column} is missing. Name it on every row.")
     members, names = pd.factorize(labels)
     if column == "series" and "qubit" in table:
         with_qubits = pd.factorize(labels + " " + table.text("qubit"))
@@ -134,9 +126,7 @@ def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.nd
 
 def _marked(table: CsvTable, column: str) -> np.ndarray:
     """Which rows say "true" in an optional column."""
-    if column not in table:
-        return np.zeros(len(table), dtype=bool)
-    return np.array([cell.casefold() in ("true", "1") for cell in table.text(column)])
+    return table.flags(column) if column in table else np.zeros(len(table), dtype=bool)
 
 
 def _distances(table: CsvTable) -> _Cells:
@@ -146,11 +136,13 @@ def _distances(table: CsvTable) -> _Cells:
 
 def _components(table: CsvTable) -> _Cells:
     rows = np.arange(len(table))
-    prepared = _choices(table, "prepared", PREPARATIONS) if "prepared" in table else np.zeros_like(rows)
+    prepared = choices(table, "prepared", PREPARATIONS) if "prepared" in table else np.zeros_like(rows)
+    if not table.find("ones", "x", "y") and table.find("p1", "z"):
+        return _populations(table, prepared)
     if "ones" in table or ("basis" in table and "x" not in table):
-        slots = 3 * prepared + _choices(table, "basis", BASES)
+        slots = 3 * prepared + choices(table, "basis", BASES)
         shots, ones = _shots(table), table.integers("ones")
-        _refuse(table, (ones < 0) | (ones > shots), "ones must lie between 0 and shots. Correct the row.")
+        table.refuse((ones < 0) | (ones > shots), "ones must lie between 0 and shots. Correct the row.")
         return _Cells(rows, slots, 1 - 2 * ones / shots, shots)
 
     if "x" not in table and "y" not in table:
@@ -163,10 +155,31 @@ def _components(table: CsvTable) -> _Cells:
     z = _bounded(table, "z", allow_empty=True) if "z" in table else np.full(len(table), np.nan)
     vectors = np.column_stack([_bounded(table, "x"), _bounded(table, "y"), z])
     row, basis = np.nonzero(np.isfinite(vectors))
-    cells = _Cells(row, 3 * prepared[row] + basis, vectors[row, basis])
+    return _with_errors(table, _Cells(row, 3 * prepared[row] + basis, vectors[row, basis]))
+
+
+def _populations(table: CsvTable, prepared: np.ndarray) -> _Cells:
+    """Read p1, the share of ones in a row's basis, or else z. By default both are of a decay from 1."""
+    scale = 2 if "p1" in table else 1
+    values = 1 - 2 * table.numbers("p1") if "p1" in table else _bounded(table, "z")
+    table.refuse(np.abs(values) > _LARGEST_VALUE, "p1 lies far outside 0 to 1. Give it as a probability.")
+    bases = choices(table, "basis", BASES) if "p1" in table and "basis" in table else BASES.index("Z")
+    if "prepared" not in table and np.all(bases == BASES.index("Z")):
+        time, _ = time_column(table)
+        if time in table and values[table.numbers(time).argmin()] > 0:
+            raise InputError(
+                f"{table.path} has populations alone, and they do not start near the excited state. Add a "
+                "column 'prepared'. For a Ramsey curve, measure both quadratures and name them in 'basis'."
+            )
+        log.warning("%s is read as the decay after preparing 1. A Ramsey curve needs X and Y.", table.path)
+        prepared = np.full(len(table), PREPARATIONS.index("1"))
+    return _with_errors(table, _Cells(np.arange(len(table)), 3 * prepared + bases, values), scale)
+
+
+def _with_errors(table: CsvTable, cells: _Cells, scale: float = 1) -> _Cells:
     if (stderr := _stderr(table)) is not None:
-        return cells._replace(stderr=stderr[row])
-    return cells._replace(shots=_shots(table)[row]) if "shots" in table else cells
+        return cells._replace(stderr=scale * stderr[cells.row])
+    return cells._replace(shots=_shots(table)[cells.row]) if "shots" in table else cells
 
 
 def _pooled(table: CsvTable, cells: _Cells, point_of_row: np.ndarray, points: int) -> Readings:
@@ -185,8 +198,7 @@ def _pooled(table: CsvTable, cells: _Cells, point_of_row: np.ndarray, points: in
 
     # Pooling two qubits, or two jobs with different detunings, would make a beat that neither has.
     strays = (own_error > 0) & (np.abs(cells.value - mean[group]) > _REPEAT_DISAGREEMENT * own_error + 0.02)
-    _refuse(
-        table,
+    table.refuse(
         np.isin(np.arange(len(table)), cells.row[strays]),
         "another row gives a very different value for the same measurement. "
         "Name each qubit or job in a column 'series'.",
@@ -196,31 +208,17 @@ def _pooled(table: CsvTable, cells: _Cells, point_of_row: np.ndarray, points: in
     return pooled
 
 
-def _choices(table: CsvTable, column: str, allowed: tuple[str, ...]) -> np.ndarray:
-    """The index in `allowed` of each row's entry."""
-    import pandas as pd
-
-    codes, entries = pd.factorize(table.text(column))
-    places = {word.casefold(): k for k, word in enumerate(allowed)}
-    spelled = [entry.strip(KET_MARKS).replace("−", "-").casefold() for entry in entries]
-    found = np.array([places.get(word, -1) for word in spelled])
-    unknown = found[codes] < 0
-    entry = entries[codes[unknown.argmax()]]
-    _refuse(table, unknown, f"{column} is {entry[:40]!r}. Use one of: {', '.join(allowed)}.")
-    return found[codes]
-
-
 def _bounded(table: CsvTable, column: str, allow_empty: bool = False) -> np.ndarray:
     values = table.numbers(column, allow_empty=allow_empty)
     outside = np.abs(values) > _LARGEST_VALUE
     fault = f"{column} is {values[outside.argmax()]:g}, and its size cannot be far above 1."
-    _refuse(table, outside, f"{fault} Correct the row, or scale the column to a full signal of 1.")
+    table.refuse(outside, f"{fault} Correct the row, or scale the column to a full signal of 1.")
     return values
 
 
 def _shots(table: CsvTable) -> np.ndarray:
     shots = table.integers("shots")
-    _refuse(table, shots < 1, "shots must be at least 1. Correct or remove the row.")
+    table.refuse(shots < 1, "shots must be at least 1. Correct or remove the row.")
     return shots
 
 
@@ -228,10 +226,5 @@ def _stderr(table: CsvTable) -> np.ndarray | None:
     if "stderr" not in table or not np.isfinite(table.numbers("stderr", allow_empty=True)).any():
         return None
     stderr = _bounded(table, "stderr")
-    _refuse(table, stderr < 0, "stderr is negative. Correct the row.")
+    table.refuse(stderr < 0, "stderr is negative. Correct the row.")
     return stderr
-
-
-def _refuse(table: CsvTable, bad_rows: np.ndarray, fault: str) -> None:
-    if bad_rows.any():
-        raise InputError(f"{table.where(int(bad_rows.argmax()))}: {fault}")

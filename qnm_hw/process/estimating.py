@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from qnm_hw.files import check_output
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.verdict import NO_REVIVAL
+from qnm_hw.reading import TableSource, file_of, name_of
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import listed
 
@@ -52,11 +53,14 @@ class Estimate(Tabular):
         return curves_figure(self.series, self.label, names)
 
 
-def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
+def estimate(
+    path: TableSource, *, columns: Mapping[str, str] | None = None, plot: str | Path | None = None
+) -> Estimate:
     """Estimate the non-Markovianity of each curve in a file, over its measured window.
 
     Args:
-        path: A CSV table of counts, Bloch vectors or distances at several times; see docs/process.md.
+        path: A file or a data frame of values at several times; see docs/importing.md.
+        columns: Headers to read under other names, as in `{"time": "Wait (us)"}`.
         plot: A PNG, PDF or SVG file to draw the data, the fits and the revivals in.
 
     Returns:
@@ -66,20 +70,20 @@ def estimate(path: str | Path, *, plot: str | Path | None = None) -> Estimate:
         InputError: The file has a bad row, or a series from which nothing can be decided, such as one
             quadrature; or the plot cannot be written.
     """
-    path = Path(path)
+    source, file, path = path, file_of(path), name_of(path)
     if plot is not None:
         from qnm_hw.report import plotting
 
         plotting.check_format(Path(plot).suffix, "--plot")
-        plot = check_output(plot, [path])
-    every_series = read_series(path)
+        plot = check_output(plot, [file])
+    every_series = read_series(source, columns=columns)
     try:
         rows = assess(every_series)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     result = Estimate(path.name, rows, plot, any(series.simulated for series in every_series))
     if plot is not None:
-        plotting.save(result.figure(), plot, [path])
+        plotting.save(result.figure(), plot, [file])
     return result
 
 

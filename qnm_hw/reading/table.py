@@ -29,6 +29,7 @@ class CsvTable:
         columns: The columns' keys, in the file's order.
         headers: Their names as typed.
         lines: Each row's line in the file, or its position in the data frame.
+        unit: What messages call an entry of `lines`.
     """
 
     def __init__(
@@ -39,8 +40,8 @@ class CsvTable:
         decimal: str = ".",
         unit: str = "line",
     ) -> None:
-        """Take each column's header and cells. Messages call an entry of `lines` a `unit`."""
-        self.path, self._decimal, self._unit = path, decimal, unit
+        """Take each column's header and cells."""
+        self.path, self._decimal, self.unit = path, decimal, unit
         self._cells: dict[str, Cells] = {}
         self._headers: dict[str, str] = {}
         filled = np.zeros(len(lines), dtype=bool)
@@ -90,7 +91,7 @@ class CsvTable:
 
     def where(self, row: int) -> str:
         """The file and line of a row, to begin a message with."""
-        return f"{self.path}, {self._unit} {self.lines[row]}"
+        return f"{self.path}, {self.unit} {self.lines[row]}"
 
     def refuse(self, bad_rows: np.ndarray, fault: str, *columns: np.ndarray) -> None:
         """Raise an InputError at the first bad row, if any. Its values in `columns` fill `fault`'s braces."""

@@ -1,5 +1,10 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
+from qiskit import QuantumCircuit
+from qiskit.quantum_info import Statevector
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
@@ -98,3 +103,71 @@ def test_rows_with_an_echo_are_kept_apart_and_a_file_may_say_that_it_was_shuffle
     assert (first.bloch["+"].values[0, 0], first.echo.bloch["+"].values[0, 0]) == (0.5, 0.9)
     assert (first.shuffled, second.shuffled, second.echo) == (True, False, None)
     assert first.times_us.tolist() == [2000]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("time_ns,prepared,x,y", None),
+        ("Delay (ns),Initial state,<X>,<Y>", None),
+        ("t [ns],prep,⟨σx⟩,⟨σy⟩", None),
+        ("tau_ns,prepared,exp_x,sigma_y", None),
+        ("When (ns),prepared,I,Q", {"time": "When (ns)", "x": "I", "y": "Q"}),
+        ("When,prepared,y,x", {"time_ns": "When", "x": "y", "y": "x"}),
+    ],
+)
+def test_usual_headers_and_named_ones_read_alike(tmp_path, header, columns):
+    path = write(tmp_path, [(5, state, 0.5, 0.25) for state in ("plus", "-X", "i+", "|L>", "g", "e")], header)
+    for source in (path, pd.read_csv(path)):
+        (series,) = read_series(source, columns=columns)
+        assert list(series.bloch) == ["+", "-", "+i", "-i", "0", "1"] and series.unit == "ns"
+        assert series.bloch["+"].values[0, :2].tolist() == [0.5, 0.25]
+
+
+def test_a_population_is_the_decay_from_one_only_if_it_starts_there():
+    frame = pd.DataFrame({"time": [0, 1], "P(1)": [0.9, 0.25], "stderr": 0.01})
+    values, stderr = read_series(frame)[0].bloch["1"]
+    assert values[:, 2] == pytest.approx([-0.8, 0.5]) and stderr[:, 2] == pytest.approx(0.02)
+    assert read_series(frame.assign(basis="Y"))[0].bloch["+"].values[:, 1] == pytest.approx([-0.8, 0.5])
+    with pytest.raises(InputError, match="do not start near the excited state"):
+        read_series(frame.assign(time=[1, 0]))
+
+
+def experiment_files(folder, analysis, points, shots=10**6):
+    """The raw data and the analysis's table of qiskit-experiments, for points (time, series, P(1))."""
+    entries, rows = [], []
+    for time, series, share in points:
+        ones = round(share * shots)
+        metadata = {"xval": time * 1e-6} | ({"series": series} if series else {})
+        entries.append({"counts": {"0": shots - ones, "1": ones}, "metadata": metadata})
+        hits = shots - ones if analysis == "T2HahnAnalysis" else ones
+        rows.append((time * 1e-6, (hits + 0.5) / (shots + 1), series or "exp_decay", "raw", shots, analysis))
+        rows.append((time * 1e-6, 0.5, series or "exp_decay", "fitted", "", analysis))
+    (folder / "data.json").write_text(json.dumps(entries))
+    return folder / "data.json", write(folder, rows, "xval,yval,series_name,category,shots,analysis")
+
+
+def test_the_curves_of_qiskit_experiments(tmp_path):
+    def ramsey(phase):
+        circuit = QuantumCircuit(1)
+        circuit.sx(0)
+        circuit.rz(phase, 0)
+        circuit.sx(0)
+        return Statevector(circuit).probabilities()[1]
+
+    times = np.arange(8.0)
+    decay = np.exp(-times / 4)
+    points = [(t, name, ramsey(t - turn)) for t in times for name, turn in (("X", 0), ("Y", np.pi / 2))]
+    for path in experiment_files(tmp_path, "RamseyXYAnalysis", points):
+        (series,) = read_series(path)
+        assert series.times_us.tolist() == times.tolist()
+        assert series.bloch["+"].values[:, :2] @ [1, 1j] == pytest.approx(np.exp(1j * times), abs=1e-5)
+    for path in experiment_files(tmp_path, "T1Analysis", zip(times, [""] * 8, decay, strict=True)):
+        assert read_series(path)[0].bloch["1"].values[:, 2] == pytest.approx(1 - 2 * decay, abs=1e-5)
+    for path in experiment_files(
+        tmp_path, "T2HahnAnalysis", zip(times, [""] * 8, (1 - decay) / 2, strict=True)
+    ):
+        assert read_series(path)[0].distance.values == pytest.approx(decay, abs=1e-5)
+    for path in experiment_files(tmp_path, "T2RamseyAnalysis", [(t, "", ramsey(t)) for t in times]):
+        with pytest.raises(InputError, match="T2Ramsey"):
+            read_series(path)

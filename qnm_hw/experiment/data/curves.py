@@ -10,7 +10,7 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.physics.revivals import LARGEST_COHERENCE, ROUNDING, non_markovianity
 from qnm_hw.progress import log
-from qnm_hw.reading import CsvTable, read_table
+from qnm_hw.reading import TableSource, read_table
 from qnm_hw.text import listed
 
 IMAGINARY = ("imag", "imaginary", "im")
@@ -94,7 +94,7 @@ class BathCurves:
         return np.concatenate(by_grid)[np.argsort(np.concatenate([grid.samples for grid in self.grids]))]
 
 
-def read_bath_curves(path: Path) -> BathCurves:
+def read_bath_curves(source: TableSource) -> BathCurves:
     """Read the columns sample, time, real and optionally imag. Rows may come in any order.
 
     Raises:
@@ -102,21 +102,22 @@ def read_bath_curves(path: Path) -> BathCurves:
     """
     import pandas as pd
 
-    table = read_table(path, expected=COLUMNS)
+    table = read_table(source, expected=COLUMNS)
+    path = table.path
     samples, times, coherence = table.text("sample"), table.numbers("time"), table.numbers("real")
     if (imaginary := table.find(*IMAGINARY)) and (imag := table.numbers(imaginary)).any():
         coherence = coherence + 1j * imag
     if unused := [name for name in table.columns if name not in COLUMNS]:
         log.warning("%s: columns not used: %s.", path.name, listed(unused))
-    _refuse(table, samples == "", "the sample has no name. Give one on every row.")
-    _refuse(table, np.abs(coherence) > LARGEST_COHERENCE, "|c| is over 1. Divide the curve by c(0).")
+    table.refuse(samples == "", "the sample has no name. Give one on every row.")
+    table.refuse(np.abs(coherence) > LARGEST_COHERENCE, "|c| is over 1. Divide the curve by c(0).")
     codes, names = pd.factorize(samples)
     if len(names) > limits.SAMPLES:
         raise InputError(
             f"{path} has {len(names):,} samples, and the limit is {limits.SAMPLES:,}. Use fewer."
         )
     repeated = pd.MultiIndex.from_arrays([codes, times]).duplicated()
-    _refuse(table, repeated, "an earlier row has the same sample and time. Remove one of them.")
+    table.refuse(repeated, "an earlier row has the same sample and time. Remove one of them.")
 
     rows = np.split(np.lexsort((times, codes)), np.cumsum(np.bincount(codes))[:-1])
     by_times: dict[bytes, list[np.ndarray]] = {}
@@ -126,11 +127,6 @@ def read_bath_curves(path: Path) -> BathCurves:
         _Grid(codes[same[:, 0]], times[same[0]], coherence[same]) for same in map(np.array, by_times.values())
     ]
     return BathCurves(path, names.astype(str).astype(object), grids, _jitter(coherence))
-
-
-def _refuse(table: CsvTable, bad: np.ndarray, problem: str) -> None:
-    if bad.any():
-        raise InputError(f"{table.where(int(bad.argmax()))}: {problem}")
 
 
 def _missed_depth(coherence: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.physics.baths.base import Formula
+from qnm_hw.reading import TableSource, name_of
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import find_run
 
@@ -29,7 +30,7 @@ def predict(
     values: Any = None,
     db: str | Path = DEFAULT_PATH,
     *,
-    curves: str | Path | None = None,
+    curves: TableSource | None = None,
     bath: Formula | None = None,
     yes: bool = False,
     confirm: Callable[[PlanSummary], bool] | None = None,
@@ -104,7 +105,7 @@ def plan_prediction(
     values: Any = None,
     db: str | Path = DEFAULT_PATH,
     *,
-    curves: str | Path | None = None,
+    curves: TableSource | None = None,
     bath: Formula | None = None,
     new: bool = False,
     require_hardware: bool = False,
@@ -124,12 +125,12 @@ def plan_prediction(
     return Queries.plan(stored, _distinct(states.values)[0], controls)
 
 
-def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) -> Predictions:
+def predict_states(run: str, states: TableSource, db: str | Path = DEFAULT_PATH) -> Predictions:
     """Apply a run's recommended model to states that were measured elsewhere. No QPU time is used.
 
     Args:
         run: A run's id, a unique prefix, its name, or "last". Its test must touch one system qubit alone.
-        states: A file of Bloch vectors or tomography counts at the run's times.
+        states: A table of Bloch vectors or tomography counts at the run's times.
         db: The database.
 
     Returns:
@@ -144,15 +145,15 @@ def predict_states(run: str, states: str | Path, db: str | Path = DEFAULT_PATH) 
             f"The {stored.job.measure.test.title.lower()} test of run {stored.info.id} compares {qubits} "
             'qubits, and a Bloch vector describes the system alone. Train with overlap = "bell".'
         )
-    measured = read_states(stored, Path(states))
+    measured = read_states(stored, states)
     record, model = TrackRecord.of(stored), recommended_model(stored, stored.gram)
     rows = record.rows(measured.names, evidence_of_states(stored, model, measured))
-    remarks = [f"The states come from {states}."]
+    remarks = [f"The states come from {name_of(states)}."]
     if measured.lacks_errors:
         remarks.append(
             "It gives no errors, so its states count as exact. If they are not, add shots or stderr."
         )
-    return Predictions(stored.info, record.title, rows, remarks=remarks, states_file=str(states))
+    return Predictions(stored.info, record.title, rows, remarks=remarks, states_file=str(name_of(states)))
 
 
 def predict_unlabelled(run: KernelRun) -> Predictions | None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from qnm_hw.physics.baths.base import Formula
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.channels import circuit_angles
 from qnm_hw.physics.states import StateFamily
-from qnm_hw.reading import match_columns
+from qnm_hw.reading import TableSource, match_columns
 from qnm_hw.reading.names import rows_as_frame, spelling
 from qnm_hw.text import listed
 
@@ -42,12 +41,12 @@ def family_of(run: KernelRun) -> StateFamily:
     return run.family
 
 
-def new_states(run: KernelRun, values: Any, curves: str | Path | None, bath: Formula | None) -> NewStates:
+def new_states(run: KernelRun, values: Any, curves: TableSource | None, bath: Formula | None) -> NewStates:
     """Work out the states for `predict`'s arguments, or raise an InputError."""
     family_of(run)
     if (values is None) == (curves is None):
         raise InputError("Name the new states in one way: by their values, with --curves, or with --states.")
-    states = _from_values(run, values, bath) if curves is None else _from_curves(run, Path(curves))
+    states = _from_values(run, values, bath) if curves is None else _from_curves(run, curves)
     design = run.design
     most = limits.SAMPLES if len(design.landmarks) else limits.FULL_MATRIX_SAMPLES
     most = min(most, limits.PAIRS // design.views // (len(design.landmarks) or len(design.values)))
@@ -90,13 +89,15 @@ def _with_function(run: KernelRun, function: Formula) -> BathFamily:
     return baths
 
 
-def _from_curves(run: KernelRun, path: Path) -> NewStates:
+def _from_curves(run: KernelRun, source: TableSource) -> NewStates:
     if run.channel is None:
         raise InputError(
             f"Run {run.info.id} has a circuit of your own, and no times. Give its values instead."
         )
-    curves = read_bath_curves(path)
-    return NewStates(curves.names.tolist(), (), _angles(run, curves.coherence(run.job.data.times), str(path)))
+    curves = read_bath_curves(source)
+    return NewStates(
+        curves.names.tolist(), (), _angles(run, curves.coherence(run.job.data.times), str(curves.path))
+    )
 
 
 def _angles(run: KernelRun, coherence: np.ndarray, source: str) -> np.ndarray:
