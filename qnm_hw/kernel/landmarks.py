@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qnm_hw.kernel.completion import LOSS_SIGMAS, WEAK_DIRECTION, CompletionCheck
-from qnm_hw.kernel.fitted import ROUNDING, Fitted, background, factor_block, noise_floor, unit_length
+from qnm_hw.kernel.fitted import ROUNDING, Block, Fitted, background, factor_block, noise_floor, unit_length
 from qnm_hw.kernel.smoothing import smoothed
 from qnm_hw.mitigation.estimates import Estimate
 
 # The samples have a direction when their mean square along it is this many times their noise's.
 SAMPLES_HAVE_IT = 4.0
+ROOT_SIGMAS = 2.0  # the landmarks' own noise moves the whole completed diagonal by about one standard error
 
 
 def landmark_block(
@@ -163,6 +164,41 @@ class LandmarkMatrix:
         stacked = smoothed(points, noise, train, len(self.blocks.core), every_row)
         columns = self.weights @ stacked.reshape(len(points), len(self.terms), -1)
         features = (columns - self._background) @ basis.whitening
-        if self.outcomes:
-            features = unit_length(features, self._self_overlap)
-        return Fitted(factor_block(features), features.shape[1], basis.spectrum, basis.floor, "smoothed")
+        block = factor_block(unit_length(features, self._self_overlap) if self.outcomes else features)
+        if self.outcomes and basis.signal.all():  # the overlaps may have more directions than the landmarks
+            block = self._from_roots(columns, features, train, block)
+        return Fitted(block, features.shape[1], basis.spectrum, basis.floor, "smoothed")
+
+    def _from_roots(
+        self, columns: np.ndarray, features: np.ndarray, train: np.ndarray, plain: Block
+    ) -> Block:
+        """Complete the square roots of the overlaps.
+
+        An overlap of pure states is a squared amplitude. If the amplitudes are positive, as in the built-in
+        channels, their matrix has the lower rank, and fewer landmarks complete it exactly. The `plain`
+        completion, from `features`, stays wherever it restores the known diagonal clearly better.
+        """
+
+        def root(overlaps: np.ndarray, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            value = np.sqrt((overlaps - self._background).clip(0) / self._self_overlap)
+            return value, np.sqrt(value**2 + noise / self._self_overlap) - value
+
+        blocks = Blocks(*root(columns, self.blocks.noise), *root(self.blocks.core, self.blocks.core_noise))
+        roots = blocks.columns @ replace(self, blocks=blocks)._basis(train).whitening
+        misfits = 2 * (np.square(roots).sum(axis=1) - 1)  # squaring doubles a small one
+        plain_misfits = np.square(features[train]).sum(axis=1) / self._self_overlap - 1
+        allowed = _rms(plain_misfits) + ROOT_SIGMAS * _rms(self.blocks.core_noise)
+        if _rms(misfits[train]) > allowed:
+            return plain
+        amplitudes, fits = factor_block(unit_length(roots, 1.0)), np.abs(misfits) < ROOT_SIGMAS * allowed
+
+        def block(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+            both_fit = np.outer(fits[rows], fits[others])
+            squares = amplitudes(rows, others) ** 2
+            return squares if both_fit.all() else np.where(both_fit, squares, plain(rows, others))
+
+        return block
+
+
+def _rms(values: np.ndarray) -> float:
+    return float(np.sqrt(np.square(values).mean()))

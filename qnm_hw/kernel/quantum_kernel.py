@@ -41,9 +41,9 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         system_qubits: The qubits whose states are compared; by default all.
         backend: A name as in a job file, a fake backend, an `AerSimulator` or an `IBMBackend`.
         db: The database of counts. A relative name belongs to the folder in which the kernel is made.
-        mitigation: "raw", "readout" or "zne".
+        mitigation: "raw", "readout", "zne", or "mitiq" for Mitiq's ZNE without this package's corrections.
         zne_scales: The noise scales to measure; by default [1], or [1, 3, 5] for "zne".
-        extrapolation: "linear" or "richardson".
+        extrapolation: "linear", "richardson" or "exponential".
         landmarks: With `design="landmarks"`, how many, or an array of states.
         seed: Of the measurement. Another seed measures afresh.
         max_qpu_seconds: The cap on this kernel and all its clones together. Without it no device is used.

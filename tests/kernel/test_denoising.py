@@ -171,3 +171,10 @@ def test_smoothing_keeps_only_the_noise_along_the_states_own_shape(parameters, l
     for every_row in (False, True):
         found = smoothed(points, np.full_like(points, 0.01), np.arange(300), 3, every_row)
         assert np.array_equal(found[-1], points[-1]) != every_row
+
+
+def test_three_landmarks_complete_a_channel_of_rank_five_through_its_amplitudes():
+    angles = np.append(np.linspace(0.9, 2.4, 60), [-0.2, 1.6, 3.4])
+    truth = np.cos((angles[:, None] - angles) / 4) ** 4
+    plain, denoised = errors(counted(truth, 10**7, 4, landmarks=3), truth)
+    assert denoised < 3e-4 < plain / 5
