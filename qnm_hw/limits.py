@@ -19,6 +19,7 @@ TILES = 200
 ROUNDS = 64
 MEASURED_QUBITS = 14  # a tile's counts are a dense histogram
 NOISY_QUBITS = 12  # a density matrix of 12 qubits takes 270 MB
+MEMORY_QUBITS = 10  # connected, with their defects; each draw of their frequencies is a density matrix
 IDEAL_QUBITS = 24
 STORED_NUMBERS = 1_000_000_000  # histogram cells and parameter values of one run
 ENTRY_VALUES = 100_000_000  # entries times their parameter values, which are held in memory

@@ -4,8 +4,9 @@ Signs are those of the Ramsey coherence <X> + i<Y>. A frequency f multiplies it 
 rz(2π f t) does.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from math import inf
+from typing import Any, Self
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,12 @@ class QubitMemory:
 
     t1_us: float  # without the exchange with a defect
     t2_us: float  # the part without memory, which an echo leaves; at most 2 T1
-    detuning_khz: float = 0.0  # the mean frequency, with all neighbours in |0>
-    splitting_khz: float = 0.0  # between two equally likely frequencies: a factor cos(π splitting t)
+    detuning_khz: float = 0.0  # with all neighbours in |0>; of two frequencies, their midpoint
+    splitting_khz: float = 0.0  # between two frequencies; if they are equally likely, a factor cos(π splitting t)
     spread_khz: float = 0.0  # the standard deviation of slow Gaussian noise: exp(-(2π spread t)² / 2)
     defect: Defect | None = None
     misread: tuple[float, float] | None = None  # the chances to misread a 0 and a 1, if they were measured
+    upper_share: float = 0.5  # of the shots that have the higher of two frequencies
 
 
 @dataclass(frozen=True)
@@ -37,3 +39,18 @@ class ChipMemory:
     qubits: dict[int, QubitMemory] = field(default_factory=dict)
     # By (lower qubit, higher qubit): what is added to either one's frequency while the other is in |1>.
     zz_khz: dict[tuple[int, int], float] = field(default_factory=dict)
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "qubits": {str(number): asdict(qubit) for number, qubit in self.qubits.items()},
+            "zz_khz": [[int(a), int(b), khz] for (a, b), khz in self.zz_khz.items()],
+        }
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> Self:
+        qubits = {}
+        for number, figures in data["qubits"].items():
+            defect, misread = figures["defect"], figures["misread"]
+            nested = {"defect": defect and Defect(**defect), "misread": misread and tuple(misread)}
+            qubits[int(number)] = QubitMemory(**figures | nested)
+        return cls(qubits, {(a, b): khz for a, b, khz in data["zz_khz"]})

@@ -1,6 +1,6 @@
 """The figures of a device's calibration that the noise models use, as arrays in seconds and hertz."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
 
@@ -9,12 +9,16 @@ from qiskit.utils import apply_prefix
 
 from qnm_hw.device import Device
 from qnm_hw.measure.budget.cost import rep_delay_seconds
+from qnm_hw.physics.chip_memory import ChipMemory
 
+MEMORY = "memory"  # the key under which a simulated device's properties hold a `ChipMemory`, as JSON
 GateKey = tuple[str, tuple[int, ...]]  # a gate's name and its physical qubits
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    """A device's published figures and, where they are known, those of its qubits' memory."""
+
     t1: np.ndarray
     t2: np.ndarray
     misread: np.ndarray  # (qubits, 2): the chance to misread a 0, and a 1
@@ -25,6 +29,11 @@ class Calibration:
     layer_factor: float | None  # a gate's error in a full layer, over its error alone
     dt: float
     rep_delay: float
+    detuning: np.ndarray
+    splitting: np.ndarray
+    spread: np.ndarray
+    upper_share: np.ndarray
+    defects: np.ndarray  # (qubits, 3): the coupling, which is 0 without a defect, the detuning, and T1
 
     @classmethod
     def of(cls, device: Device) -> Self:
@@ -42,7 +51,7 @@ class Calibration:
             zz[a, b] = zz[b, a] = general.get(f"zz_{a}{b}", general.get(f"zz_{b}{a}", 0.0))
         t1 = np.array([qubit.get("T1") or np.inf for qubit in qubits])
         t2 = np.array([qubit.get("T2") or np.inf for qubit in qubits])
-        return cls(
+        published = cls(
             t1,
             np.minimum(t2, 2 * t1),
             np.array([_misread(qubit) for qubit in qubits]),
@@ -53,11 +62,43 @@ class Calibration:
             _layer_factor(device, general, gates),
             (device.configuration.get("dt") or 0.0) * 1e-9,
             rep_delay_seconds(device, None),
+            *np.zeros((4, len(qubits))),
+            np.tile([0.0, 0.0, np.inf], (len(qubits), 1)),
         )
+        memory = device.properties.get(MEMORY)
+        return published.with_memory(ChipMemory.from_json(memory)) if memory else published
+
+    def with_memory(self, memory: ChipMemory) -> Self:
+        """Put what is known of some qubits and couplers in place of their published figures."""
+        names = ("t1", "t2", "misread", "zz", "detuning", "splitting", "spread", "upper_share", "defects")
+        new = replace(self, **{name: getattr(self, name).copy() for name in names})
+        for number, qubit in memory.qubits.items():
+            new.t1[number] = qubit.t1_us * 1e-6
+            new.t2[number] = min(qubit.t2_us, 2 * qubit.t1_us) * 1e-6
+            new.detuning[number] = qubit.detuning_khz * 1e3
+            new.splitting[number] = qubit.splitting_khz * 1e3
+            new.spread[number] = qubit.spread_khz * 1e3
+            new.upper_share[number] = qubit.upper_share
+            if defect := qubit.defect:
+                new.defects[number] = (
+                    defect.coupling_khz * 1e3,
+                    defect.detuning_khz * 1e3,
+                    defect.t1_us * 1e-6,
+                )
+            if qubit.misread:
+                new.misread[number] = np.clip(qubit.misread, 0, 1)
+        for (a, b), khz in memory.zz_khz.items():
+            new.zz[a, b] = new.zz[b, a] = khz * 1e3
+        return new
 
     def gate(self, name: str, qubits: np.ndarray) -> np.ndarray:
         """Look up a gate's errors, and its durations, on each row of physical qubits."""
         return np.array([self.gates.get((name, tuple(row)), (0.0, 0.0)) for row in qubits.tolist()]).T
+
+
+def device_with_memory(device: Device, memory: ChipMemory) -> Device:
+    """Give a device that is simulated with this memory, also after it has been stored."""
+    return replace(device, properties={**device.properties, MEMORY: memory.as_json()})
 
 
 def _in_base_units(figures: list[dict[str, Any]]) -> dict[str, float]:

@@ -5,6 +5,9 @@ Aer's own error classes give the same matrices, as the tests check, but take mil
 
 import numpy as np
 from qiskit.quantum_info import pauli_basis
+from scipy.linalg import expm
+
+from qnm_hw.hashing import RowIndex
 
 # A superoperator's index holds the bits of the density matrix's column, then those of its row.
 _INTERLEAVED_TO_STACKED = np.arange(16).reshape(2, 2, 2, 2).transpose(0, 2, 1, 3).ravel()
@@ -39,6 +42,32 @@ def coherence(factor: np.ndarray) -> np.ndarray:
     return np.stack([one, factor, factor.conj(), one], axis=-1)[..., None] * np.eye(4, dtype=complex)
 
 
+def exchange(
+    seconds: float,
+    t1: np.ndarray,
+    t2: np.ndarray,
+    coupling: np.ndarray,
+    detuning: np.ndarray,
+    life: np.ndarray,
+) -> np.ndarray:
+    """Solve the Lindblad equation of a qubit and its defect, which has these hertz and this lifetime."""
+    lower = np.array([[0, 1], [0, 0]])
+    qubit, defect, unit = np.kron(np.eye(2), lower), np.kron(lower, np.eye(2)), np.eye(4)
+    energy = np.multiply.outer(coupling, qubit.T @ defect + defect.T @ qubit)
+    energy = 2 * np.pi * (energy - np.multiply.outer(detuning, defect.T @ defect))
+    generator = -1j * (_kron(unit, energy) - _kron(energy, unit))
+    for rate, jump in ((1 / t1, qubit), (2 / t2 - 1 / t1, qubit.T @ qubit), (1 / life, defect)):
+        lost = jump.T @ jump
+        generator += np.multiply.outer(rate, _kron(jump, jump) - (_kron(lost, unit) + _kron(unit, lost)) / 2)
+    distinct = RowIndex(np.column_stack([1 / t1, 1 / t2, coupling, detuning, 1 / life]))
+    return expm(generator[np.unique(distinct.inverse, return_index=True)[1]] * seconds)[distinct.inverse]
+
+
+def reset(failure: np.ndarray) -> np.ndarray:
+    """Leave |1> with this chance, and otherwise |0>."""
+    return bit_flip(failure) @ np.outer([1, 0, 0, 0], [1, 0, 0, 1])
+
+
 def bit_flip(chance: np.ndarray) -> np.ndarray:
     return np.multiply.outer(1 - chance, np.eye(4)) + np.multiply.outer(chance, np.eye(4)[::-1])
 
@@ -70,6 +99,17 @@ def twirled(channel: np.ndarray) -> np.ndarray:
     paulis = pauli_basis(qubits).to_matrix(array=True).swapaxes(1, 2).reshape(size, size) / 2 ** (qubits / 2)
     diagonal = np.einsum("pi,cij,pj->cp", paulis.conj(), channel, paulis)
     return np.einsum("cp,pi,pj->cij", diagonal, paulis, paulis.conj())
+
+
+def applied(channel: np.ndarray, tensor: np.ndarray, axes: list[int], kept: list[list[int]]) -> np.ndarray:
+    """Apply a channel to one or two axes of a tensor, which hold the `kept` elements of their qubits."""
+    places = np.array(kept[0])
+    if len(kept) == 2:
+        places = _INTERLEAVED_TO_STACKED[np.add.outer(places, 4 * np.array(kept[1])).ravel()]
+    front = range(1, 1 + len(axes))
+    moved = np.moveaxis(tensor, axes, front)
+    product = _reordered(channel, places) @ moved.reshape(len(moved), len(places), -1)
+    return np.moveaxis(product.reshape(moved.shape), front, axes)
 
 
 def _kron(left: np.ndarray, right: np.ndarray) -> np.ndarray:

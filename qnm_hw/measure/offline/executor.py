@@ -6,7 +6,6 @@ import numpy as np
 
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import Noise
-from qnm_hw.measure.offline.noisy_parts import noisy_parts
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.measure.offline.simulation import Simulation
 from qnm_hw.work import Counts, Piece, Template
@@ -68,7 +67,7 @@ class OfflineExecutor:
         return {
             template: Simulation(
                 template,
-                noisy_parts(template, errors, idle_noise=bool(self._noise.rough)),
+                errors,
                 np.concatenate(rows),
                 self._noise,
                 self._shot_by_shot and pieces[0].shots > 0,

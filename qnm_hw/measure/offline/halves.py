@@ -14,8 +14,7 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.hashing import RowIndex
 from qnm_hw.measure.offline import timings
-from qnm_hw.measure.offline.noisy_parts import NoisyPart
-from qnm_hw.measure.offline.parts import Step
+from qnm_hw.measure.offline.parts import NoisyPart, Step
 from qnm_hw.measure.offline.programs import MixedProgram, columns_of
 from qnm_hw.measure.offline.runner import Runner
 

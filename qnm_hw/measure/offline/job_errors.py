@@ -6,7 +6,7 @@ Each method takes an array with a row or an entry for each copy of a part, and a
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import reduce
+from functools import cache, reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,7 +14,7 @@ from qiskit.quantum_info import SuperOp
 
 from qnm_hw.hashing import derived_seed
 from qnm_hw.measure.offline import channels
-from qnm_hw.measure.offline.calibration import Calibration
+from qnm_hw.measure.offline.calibration import MEMORY, Calibration
 from qnm_hw.measure.offline.noise import LEFT_EXCITED, Noise, Roughness
 
 if TYPE_CHECKING:
@@ -27,6 +27,8 @@ class Errors:
     """No errors at all. The subclasses add them."""
 
     calibration: Calibration | None = None  # as it stands during this job
+    idle = False  # whether a qubit decays, and feels ZZ, while it waits for another's gate
+    twirled = False
 
     def gate(self, name: str, qubits: np.ndarray) -> np.ndarray | None:
         """The channel that follows a gate, if any does."""
@@ -96,13 +98,17 @@ class PublishedErrors(Errors):
 
 
 class RoughErrors(PublishedErrors):
-    """Larger gate errors that drift, coherent errors, and preparation error."""
+    """Larger gate errors that drift, coherent errors, preparation error, and qubits with memory."""
+
+    idle = True
 
     def __init__(self, noise: Noise, rough: Roughness, seed: int) -> None:
         super().__init__(noise)
         assert noise.device
-        self._rough, self._twirled, self._device = rough, noise.twirled, noise.device.name
+        self._rough, self.twirled, self._device = rough, noise.twirled, noise.device.name
         listed = self.calibration
+        if MEMORY not in noise.device.properties:
+            listed = listed.with_memory(rough.memory(self._device, listed))
         rng = np.random.default_rng(derived_seed("drift", seed))
         shift = rng.normal(size=(3, 1)) + rng.normal(size=(3, len(listed.t1)))
         self._gate_drift, readout_drift, decay_drift = np.exp(rough.drift * shift)
@@ -125,13 +131,13 @@ class RoughErrors(PublishedErrors):
             return None
         if qubits.shape[1] == 2:
             channel = channel @ self._stray_phases(qubits)
-            if self._twirled:
+            if self.twirled:
                 channel = channel @ channels.side_by_side(*map(self._twirl_pulse, qubits.T))
         elif name in PULSES:
             angle = self._rough.over_rotation * self._miscalibration(qubits)[0]
             channel = channel @ channels.x_rotation(angle)
         # A Pauli frame stays on each qubit throughout, so it twirls the one-qubit gates too.
-        return channels.twirled(channel) if self._twirled else channel
+        return channels.twirled(channel) if self.twirled else channel
 
     def _twirl_pulse(self, qubits: np.ndarray) -> np.ndarray:
         """The error of the flip that changes a qubit's frame before half of its two-qubit gates."""
@@ -148,15 +154,18 @@ class RoughErrors(PublishedErrors):
     def _miscalibration(self, qubits: np.ndarray) -> np.ndarray:
         """Three standard normal numbers that belong to these qubits of this device, times their drift."""
         places = np.sort(qubits, axis=1)
-        fixed = [
-            np.random.default_rng(derived_seed(self._device, row)).normal(size=3) for row in places.tolist()
-        ]
+        fixed = [_fixed_normals(self._device, *row) for row in places.tolist()]
         return np.transpose(fixed) * self._gate_drift[places[:, 0]]
 
     def _usual_preparation(self, qubits: np.ndarray) -> np.ndarray:
         assumed = self._rough.preparation_error + self._left_excited(qubits, self.calibration.rep_delay)
         listed = self.calibration.init_error[qubits]
         return np.where(np.isnan(listed), assumed, listed)
+
+
+@cache
+def _fixed_normals(device: str, *qubits: int) -> np.ndarray:
+    return np.random.default_rng(derived_seed(device, list(qubits))).normal(size=3)
 
 
 class OwnErrors(Errors):

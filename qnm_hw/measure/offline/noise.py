@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
+
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
+from qnm_hw.hashing import derived_seed
 from qnm_hw.measure.offline.calibration import Calibration
+from qnm_hw.physics.chip_memory import ChipMemory, Defect, QubitMemory
 from qnm_hw.spec import Measure
 
 if TYPE_CHECKING:
@@ -32,6 +36,24 @@ class Roughness:
     leakage: float = 0.003  # the chance that a qubit which is read as 1 sticks there
     recovery: float = 0.04  # the chance that a stuck qubit returns before the next round
     drift: float = 0.1  # rms change of the errors' logarithms between jobs: the chip's, and each qubit's
+    detuning_khz: float = 3.0  # rms
+    # For each cause of memory, the share of qubits that have it and the range of its size in kHz.
+    splitting: tuple[float, float, float] = (0.25, 4.0, 33.0)
+    spread: tuple[float, float, float] = (0.15, 2.0, 6.0)
+    defect: tuple[float, float, float] = (0.04, 8.0, 25.0)
+    defect_t1_us: float = 60.0
+
+    def memory(self, device: str, listed: Calibration) -> ChipMemory:
+        """Give each qubit of a device at most one cause of memory, and the same one in every job."""
+        rng = np.random.default_rng(derived_seed("memory", device))
+        shares, low, high = np.transpose([self.splitting, self.spread, self.defect])
+        qubits = {}
+        for number, (t1, t2) in enumerate(zip(listed.t1 * 1e6, listed.t2 * 1e6, strict=True)):
+            has = rng.multinomial(1, [*shares, 1 - shares.sum()])[:-1]
+            splitting, spread, coupling = has * low * (high / low) ** rng.random()
+            defect = Defect(coupling, 0.0, self.defect_t1_us) if coupling else None
+            qubits[number] = QubitMemory(t1, t2, self.detuning_khz * rng.normal(), splitting, spread, defect)
+        return ChipMemory(qubits)
 
 
 ROUGH = Roughness()  # what noise = "rough" stands for

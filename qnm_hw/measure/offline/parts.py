@@ -1,6 +1,7 @@
-"""Split one round of a template into parts that do not interact, and gather the parts that are alike."""
+"""Split a circuit into parts that do not interact, and gather the parts that are alike."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -8,12 +9,21 @@ from typing import NamedTuple
 import numpy as np
 import rustworkx
 from qiskit import QuantumCircuit
-from qiskit.circuit import CircuitInstruction, Instruction
+from qiskit.circuit import Instruction
 
 from qnm_hw import limits
-from qnm_hw.work import Template, from_qpy
+from qnm_hw.work import from_qpy
 
-CACHED_TEMPLATES = 256  # a probe has about a hundred, and planning splits them before the run does
+CACHED_TEMPLATES = 256  # a probe has up to this many, and planning reads them before the run does
+
+
+class Placed(NamedTuple):
+    """An instruction of a circuit, on its physical qubits."""
+
+    gate: Instruction
+    qubits: tuple[int, ...]
+    clbit: int | None = None  # of a measurement
+    start: float = 0.0  # in seconds, once the circuit is scheduled
 
 
 class Step(NamedTuple):
@@ -32,6 +42,7 @@ class Part:
     measured: list[int]  # its own qubits. Bit k of its outcome is read from `measured[k]`
     physical: np.ndarray  # (copies, qubits)
     clbits: np.ndarray  # (copies, measured qubits), within one round
+    starts: tuple[float, ...] = ()  # of each step, and then of each measurement
 
     @property
     def copies(self) -> int:
@@ -42,60 +53,89 @@ class Part:
         return self.physical.shape[1]
 
 
-def split(template: Template) -> list[Part]:
-    """Find the parts of a template's round. Barriers connect nothing."""
-    return _split(template.qpy)
+@dataclass(frozen=True, eq=False)
+class NoisyPart:
+    """A part under one job's errors."""
+
+    part: Part
+    steps: list[Step]  # gates and channels; no barriers or delays
+    # (copies, starts, qubits): the chance to start in |1>. The starts are round 0, and any later round.
+    excited: np.ndarray
+    confusion: np.ndarray  # (copies, measured qubits, 2, 2): from the true bit to the reported one
+
+    @property
+    def ideal(self) -> bool:
+        """Whether the state stays pure until it is read."""
+        return not self.excited.any() and all(step.channel is None for step in self.steps)
 
 
-Placed = tuple[CircuitInstruction, list[int]]  # with its physical qubits
+def instructions(circuit: QuantumCircuit) -> list[Placed]:
+    """List a circuit's instructions, with its bits as numbers."""
+    qubit = {bit: number for number, bit in enumerate(circuit.qubits)}
+    clbit = {bit: number for number, bit in enumerate(circuit.clbits)}
+    return [
+        Placed(step.operation, tuple(map(qubit.__getitem__, step.qubits)), *map(clbit.get, step.clbits))
+        for step in circuit.data
+    ]
 
 
 @lru_cache(maxsize=CACHED_TEMPLATES)
-def _split(qpy: bytes) -> list[Part]:
-    circuit = from_qpy(qpy)
-    clbit_number = {clbit: number for number, clbit in enumerate(circuit.clbits)}
-    alike: dict[object, list] = defaultdict(list)
-    for connected in _connected(circuit):
-        # Numbering the qubits as they appear makes the tiles of one wiring equal.
-        own: dict[int, int] = {}
-        for _, qubits in connected:
-            for qubit in qubits:
-                own.setdefault(qubit, len(own))
-        gates, measured, clbits = [], [], []
-        for step, qubits in connected:
-            if step.name == "measure":
-                measured.append(own[qubits[0]])
-                clbits.append(clbit_number[step.clbits[0]])
-            else:
-                gates.append((step, tuple(own[qubit] for qubit in qubits)))
-        if measured:
-            shape = tuple((step.name, qubits, *map(str, step.params)) for step, qubits in gates)
-            alone = clbits[0] if len(own) > limits.NOISY_QUBITS // 2 else None  # too slow to share a call
-            alike[shape, tuple(measured), alone].append((gates, measured, list(own), clbits))
-    parts = []
-    for copies in alike.values():
-        all_gates, all_measured, physical, all_clbits = zip(*copies, strict=True)
-        steps = [Step(qubits, step.operation) for step, qubits in all_gates[0]]
-        parts.append(Part(steps, all_measured[0], np.array(physical), np.array(all_clbits)))
-    return parts
+def stored_instructions(qpy: bytes) -> list[Placed]:
+    return instructions(from_qpy(qpy))
 
 
-def _connected(circuit: QuantumCircuit) -> list[list[Placed]]:
-    """Deal the instructions out to the sets of qubits that gates connect."""
-    number = {qubit: number for number, qubit in enumerate(circuit.qubits)}
-    placed = [(step, [number[qubit] for qubit in step.qubits]) for step in circuit.data]
+@lru_cache(maxsize=CACHED_TEMPLATES)
+def split(qpy: bytes) -> list[Part]:
+    """Find the parts of a template's round."""
+    return gathered(connected(stored_instructions(qpy)))
+
+
+def connected(placed: Sequence[Placed], couplers: Iterable[tuple[int, int]] = ()) -> list[list[Placed]]:
+    """Group the instructions by the sets of qubits that gates or `couplers` connect. Barriers do not."""
     graph = rustworkx.PyGraph()
-    graph.add_nodes_from(range(circuit.num_qubits))
-    graph.add_edges_from_no_data(
-        [(qubits[0], other) for step, qubits in placed if step.name != "barrier" for other in qubits[1:]]
-    )
+    graph.add_nodes_from(range(1 + max(max(step.qubits) for step in placed)))
+    gates = (step.qubits for step in placed if len(step.qubits) > 1 and step.gate.name != "barrier")
+    graph.add_edges_from_no_data([*couplers, *((first, other) for first, *rest in gates for other in rest)])
     owner = {qubit: k for k, group in enumerate(rustworkx.connected_components(graph)) for qubit in group}
-    found: dict[int, list[Placed]] = defaultdict(list)
-    for step, qubits in placed:
+    groups: dict[int, list[Placed]] = defaultdict(list)
+    for step in placed:
+        if step.gate.name != "barrier":
+            groups[owner[step.qubits[0]]].append(step)
+            continue
         shares = defaultdict(list)
-        for qubit in qubits:
+        for qubit in step.qubits:
             shares[owner[qubit]].append(qubit)
         for group, share in shares.items():
-            if step.name != "barrier" or len(share) > 1:
-                found[group].append((step, share))
-    return list(found.values())
+            if len(share) > 1:
+                groups[group].append(step._replace(qubits=tuple(share)))
+    return list(groups.values())
+
+
+def gathered(groups: Iterable[list[Placed]]) -> list[Part]:
+    """Make a part of each group that measures something, and copies of the groups that are alike."""
+    alike: dict[object, list] = defaultdict(list)
+    for group in groups:
+        # Numbering the qubits as they appear makes the tiles of one wiring equal.
+        own = {qubit: k for k, qubit in enumerate(dict.fromkeys(q for step in group for q in step.qubits))}
+        gates = [step for step in group if step.clbit is None]
+        readings = [step for step in group if step.clbit is not None]
+        if readings:
+            shape = tuple(
+                (gate.name, tuple(own[qubit] for qubit in qubits), start, *map(str, gate.params))
+                for gate, qubits, _, start in gates + readings
+            )
+            alone = readings[0].clbit if len(own) > limits.NOISY_QUBITS // 2 else None  # too slow to share
+            alike[shape, alone].append((gates, readings, own))
+    parts = []
+    for copies in alike.values():
+        gates, readings, own = copies[0]
+        parts.append(
+            Part(
+                [Step(tuple(own[qubit] for qubit in step.qubits), step.gate) for step in gates],
+                [own[step.qubits[0]] for step in readings],
+                np.array([list(qubits) for _, _, qubits in copies]),
+                np.array([[step.clbit for step in read] for _, read, _ in copies]),
+                tuple(step.start for step in gates + readings),
+            )
+        )
+    return parts

@@ -9,7 +9,7 @@ from qnm_hw import limits
 from qnm_hw.hashing import RowIndex
 from qnm_hw.measure.offline.halves import diagonal_states, routes_by_halves, through_readout
 from qnm_hw.measure.offline.interpolation import routes_by_grid
-from qnm_hw.measure.offline.noisy_parts import NoisyPart
+from qnm_hw.measure.offline.parts import NoisyPart
 from qnm_hw.measure.offline.programs import MixedProgram, PureProgram, columns_of
 from qnm_hw.measure.offline.runner import Runner
 
@@ -47,6 +47,7 @@ class Probabilities:
     def __init__(self, noisy: NoisyPart, values: np.ndarray, name: object, pool: bool = False) -> None:
         self._noisy, self._name = noisy, name
         part = noisy.part
+        self.clbits = part.clbits
         self._program = (
             PureProgram(noisy.steps, part.size, part.measured)
             if noisy.ideal

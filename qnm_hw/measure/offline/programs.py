@@ -55,6 +55,22 @@ def columns_of(steps: Sequence[Step]) -> list[int]:
     return sorted({column_of(symbol) for found in symbols for symbol in found})
 
 
+def bound(step: Step, row: np.ndarray) -> np.ndarray:
+    """Join a step's gate, at one row of values, and its channel."""
+    if step.gate is None:
+        assert step.channel is not None
+        return step.channel
+    gate = step.gate
+    if gate.is_parameterized():
+        gate = gate.to_mutable()
+        gate.params = [
+            angle_values(angle, row[None])[0] if isinstance(angle, ParameterExpression) else angle
+            for angle in gate.params
+        ]
+    matrix = channels.unitary(gate.to_matrix())
+    return matrix if step.channel is None else step.channel @ matrix
+
+
 class PureProgram:
     """Noiseless gates, on a state vector."""
 

@@ -10,11 +10,14 @@ from qnm_hw.errors import InputError
 from qnm_hw.measure.histograms import counts_from_outcomes, counts_from_shots
 from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.drawing import draw_outcomes, drawable, leak
+from qnm_hw.measure.offline.job_errors import Errors
+from qnm_hw.measure.offline.memory import JointProbabilities, MarginalProbabilities, template_probabilities
 from qnm_hw.measure.offline.noise import Noise
-from qnm_hw.measure.offline.noisy_parts import NoisyPart
+from qnm_hw.measure.offline.parts import split, stored_instructions
 from qnm_hw.measure.offline.probabilities import Probabilities, has_probabilities
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.measure.offline.shots import Shots
+from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.work import Counts, Template
 
 BITS_AT_ONCE = 2**24  # of the shots that are drawn together; each takes about five bytes meanwhile
@@ -24,22 +27,26 @@ class Simulation:
     """One template under one job's errors. Each part gives exact probabilities if it can, or else shots."""
 
     def __init__(
-        self, template: Template, parts: list[NoisyPart], values: np.ndarray, noise: Noise,
+        self, template: Template, errors: Errors, values: np.ndarray, noise: Noise,
         shot_by_shot: bool, pool: bool, seed: int,
     ) -> None:  # fmt: skip
         self._template = template
         self._leakage = noise.rough if noise.leaks and template.rounds > 1 else None
-        self._exact: list[tuple[np.ndarray, Probabilities]] = []  # each with its part's classical bits
-        self._sampled: list[tuple[np.ndarray, Shots]] = []
-        for number, noisy in enumerate(parts):
-            name = [hashlib.sha256(template.qpy).hexdigest(), number, seed]
-            if has_probabilities(noisy) and not shot_by_shot:
-                self._exact.append((noisy.part.clbits, Probabilities(noisy, values, name, pool)))
-            else:
-                self._sampled.append((noisy.part.clbits, Shots(noisy, template.rounds, name)))
+        self._exact: list[Probabilities | JointProbabilities | MarginalProbabilities] = []
+        self._sampled: list[tuple[np.ndarray, Shots]] = []  # each with its part's classical bits
+        name, placed = [hashlib.sha256(template.qpy).hexdigest(), seed], stored_instructions(template.qpy)
+        if errors.calibration and any(step.gate.name == "delay" for step in placed):
+            self._exact += template_probabilities(placed, errors, template.rounds, values, name)
+        else:
+            for number, part in enumerate(split(template.qpy)):
+                noisy = with_errors(part, errors, template.rounds)
+                if has_probabilities(noisy) and not shot_by_shot:
+                    self._exact.append(Probabilities(noisy, values, [name, number], pool))
+                else:
+                    self._sampled.append((part.clbits, Shots(noisy, template.rounds, [name, number])))
         self._bit_by_bit = template.wide or bool(self._sampled)
         self._start_of_round = np.minimum(np.arange(template.rounds), 1)
-        self.shared_seconds = sum(part.seconds for _, part in self._exact)
+        self.shared_seconds = sum(part.seconds for part in self._exact)
 
     def row_seconds(self, shots: int) -> float:
         """Estimate the time for one row's counts, once the probabilities are known."""
@@ -55,7 +62,7 @@ class Simulation:
 
     def counts(self, values: np.ndarray, shots: int, rng: np.random.Generator, runner: Runner) -> Counts:
         """Draw the counts of these rows. With no shots, give their probabilities, without leakage."""
-        chances = [part.at(values, runner) for _, part in self._exact]
+        chances = [part.at(values, runner) for part in self._exact]
         if shots and (self._bit_by_bit or self._leakage):
             return _joined(list(self._from_shots(chances, values, shots, rng, runner)))
         if self._bit_by_bit:
@@ -81,8 +88,8 @@ class Simulation:
         rows, _, starts, _ = chances[0].shape
         outcomes = np.arange(template.cells)
         tiles = np.ones((starts, template.tiles, rows, template.cells))
-        for (all_clbits, _), found in zip(self._exact, chances, strict=True):
-            for copy, clbits in enumerate(all_clbits.tolist()):
+        for part, found in zip(self._exact, chances, strict=True):
+            for copy, clbits in enumerate(part.clbits.tolist()):
                 own = sum((outcomes >> clbit % template.bits & 1) << k for k, clbit in enumerate(clbits))
                 tiles[:, clbits[0] // template.bits] *= found[:, copy][..., own].swapaxes(0, 1)
         return tiles
@@ -126,9 +133,9 @@ class Simulation:
         """Shaped (rounds, rows, the classical bits of a round, shots)."""
         template = self._template
         bits = np.empty((template.rounds, len(values), template.tiles * template.bits, shots), dtype=np.uint8)
-        for (clbits, _), found in zip(self._exact, chances, strict=True):
+        for exact, found in zip(self._exact, chances, strict=True):
             outcomes = draw_outcomes(np.moveaxis(found, 2, 0)[self._start_of_round], shots, rng)
-            for bit, places in enumerate(clbits.T):
+            for bit, places in enumerate(exact.clbits.T):
                 bits[:, :, places] = outcomes >> bit & 1
         for clbits, part in self._sampled:
             bits[:, :, clbits] = part.bits(values, shots, int(rng.integers(2**63)), runner)

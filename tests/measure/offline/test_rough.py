@@ -5,16 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from qiskit import QuantumCircuit
-from qiskit.circuit import Parameter
 from qiskit_aer import AerSimulator
-from scipy.linalg import expm
 
 from qnm_hw import InputError
 from qnm_hw.measure.compile.twirling import twirled_rounds
 from qnm_hw.measure.offline.drawing import leak
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import ROUGH, Noise, Roughness
-from qnm_hw.work import in_rounds, parameter_name, to_qpy
+from qnm_hw.work import in_rounds, to_qpy
 from tests.compiled import compiled, device
 from tests.measure.offline.support import VALUES, chance_of_agreement, noise, simulated, template_of
 
@@ -79,41 +77,6 @@ def test_a_qubit_decays_while_it_waits_for_another():
     unprepared = 0.03 * np.exp(-250e-6 / listed.t1(0))
     waited = 199 * listed.gate_length("x", 1)
     assert rough / published == pytest.approx((1 - unprepared) * np.exp(-waited / listed.t1(0)), abs=3e-4)
-
-
-@pytest.mark.parametrize("neighbour", ["0", "+"])
-def test_a_delay_follows_the_lindblad_equation_of_two_coupled_qubits(neighbour):
-    figures, ticks = noise("fake_manila").calibration, 160_000
-    gates = QuantumCircuit(2)
-    for qubit in [0] if neighbour == "0" else [0, 1]:
-        gates.sx(qubit)
-        gates.delay(ticks, qubit)
-    gates.rz(Parameter(parameter_name(0)), 0)
-    gates.sx(0)
-    phases = np.arange(4)[:, None] * np.pi / 2
-    ones = simulated(noise("fake_manila"), template_of(gates, [0, 1], tiles=2), phases).histograms[:, 0, 1]
-
-    def on(qubit, matrix):
-        return np.kron(np.eye(2), matrix) if qubit == 0 else np.kron(matrix, np.eye(2))
-
-    zz = next(
-        item["value"] for item in device("fake_manila").properties["general"] if item["name"] == "zz_01"
-    )
-    energy, unit = np.diag([0, 0, 0, 2e9 * np.pi * zz]), np.eye(4)
-    generator = -1j * (np.kron(energy, unit) - np.kron(unit, energy))
-    for qubit in (0, 1):
-        decay, dephasing = 1 / figures.t1[qubit], 1 / figures.t2[qubit] - 0.5 / figures.t1[qubit]
-        for rate, matrix in ((decay, [[0, 1], [0, 0]]), (dephasing / 2, [[1, 0], [0, -1]])):
-            jump = on(qubit, matrix)
-            lost = jump.T @ jump
-            generator += rate * (np.kron(jump, jump) - (np.kron(lost, unit) + np.kron(unit, lost)) / 2)
-    pulse = np.array([[1, -1j], [-1j, 1]]) / 2**0.5
-    state = np.kron(pulse[:, 0] if neighbour == "+" else [1, 0], pulse[:, 0])
-    rho = (expm(generator * ticks * figures.dt) @ np.outer(state, state.conj()).ravel()).reshape(4, 4)
-    turns = [on(0, pulse @ np.diag([1, np.exp(1j * phase)])) for phase in phases[:, 0]]
-    expected = [(turn @ rho @ turn.conj().T).diagonal()[1::2].sum().real for turn in turns]
-    assert corrected("fake_manila", 0, ones) == pytest.approx(expected, abs=1e-3)
-    assert np.ptp(expected) > 0.2
 
 
 def test_leakage_agrees_with_aers_run_of_a_circuit_that_holds_it_in_a_flag_qubit():

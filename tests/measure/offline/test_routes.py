@@ -13,9 +13,10 @@ from qnm_hw.measure.offline.effort import simulation_seconds
 from qnm_hw.measure.offline.halves import InSequence, SideBySide, routes_by_halves
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import ROUGH, Noise
-from qnm_hw.measure.offline.noisy_parts import noisy_parts
+from qnm_hw.measure.offline.parts import split
 from qnm_hw.measure.offline.probabilities import Probabilities
 from qnm_hw.measure.offline.runner import Runner
+from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.spec import Measure
 from qnm_hw.work import Piece, Pub, tile_bits
 from tests.compiled import compiled
@@ -23,7 +24,7 @@ from tests.measure.offline.support import all_pairs, chance_of_agreement, noise,
 
 
 def part_of(template, model):
-    return noisy_parts(template, errors_of(model, 0), bool(model.rough))[0]
+    return with_errors(split(template.qpy)[0], errors_of(model, 0), template.rounds)
 
 
 def one_by_one(part, rows):
