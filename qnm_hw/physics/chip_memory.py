@@ -25,7 +25,7 @@ class QubitMemory:
     t1_us: float  # without the exchange with a defect
     t2_us: float  # the part without memory, which an echo leaves; at most 2 T1
     detuning_khz: float = 0.0  # with all neighbours in |0>; of two frequencies, their midpoint
-    splitting_khz: float = 0.0  # between two frequencies; if they are equally likely, a factor cos(π splitting t)
+    splitting_khz: float = 0.0  # of two frequencies; at equal shares, a factor cos(π splitting t)
     spread_khz: float = 0.0  # the standard deviation of slow Gaussian noise: exp(-(2π spread t)² / 2)
     defect: Defect | None = None
     misread: tuple[float, float] | None = None  # the chances to misread a 0 and a 1, if they were measured

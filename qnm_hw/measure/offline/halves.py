@@ -8,6 +8,7 @@ E is the outcome taken backwards through the rest. If they act on different qubi
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import reduce
+from math import ceil
 
 import numpy as np
 
@@ -17,9 +18,11 @@ from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.parts import NoisyPart, Step
 from qnm_hw.measure.offline.programs import MixedProgram, columns_of
 from qnm_hw.measure.offline.runner import Runner
+from qnm_hw.measure.offline.stretches import Stretches
 
 HELD_ELEMENTS = 2**27  # complex numbers of all states together: 2 GB
-EFFECT_ELEMENTS = 2**22  # of the effects that are multiplied at once
+EFFECT_ELEMENTS = 2**23  # of the effects that are evolved at once, and of their products with the states
+STRETCHES_FROM = 5  # qubits; below them a stretch's Choi state is larger than all the effects together
 
 
 def diagonal_states(excited: np.ndarray) -> np.ndarray:
@@ -51,49 +54,75 @@ class _Side:
         return cls(values[np.unique(places, return_index=True)[1]], places)
 
 
+class _Evolution:
+    """Takes a number of diagonal matrices through some steps, one by one or else in stretches."""
+
+    def __init__(self, steps: list[Step], size: int, copies: int, matrices: int) -> None:
+        self._whole = MixedProgram(steps, size, copies)
+        self.seconds = matrices * self._whole.seconds  # for one row
+        self._stretches = None
+        if (
+            size >= STRETCHES_FROM
+            and (cut := Stretches(steps, size, copies)).seconds(matrices) < self.seconds
+        ):
+            self._stretches, self.seconds = cut, cut.seconds(matrices)
+
+    def __call__(self, starts: np.ndarray, rows: np.ndarray, runner: Runner) -> np.ndarray:
+        """From (matrices, copies, 2**qubits) to (rows, copies, matrices, elements)."""
+        if self._stretches:
+            return self._stretches.evolve(starts, rows, runner)
+        return np.stack([self._whole.evolve(start, rows, runner) for start in starts], axis=2)
+
+
 class _States:
     """The states that some steps prepare on some of the part's qubits."""
 
     def __init__(self, noisy: NoisyPart, steps: list[Step], qubits: list[int], values: np.ndarray) -> None:
         renamed = [step._replace(qubits=tuple(map(qubits.index, step.qubits))) for step in steps]
-        self._program = MixedProgram(renamed, len(qubits), noisy.part.copies)
         self._starts = diagonal_states(noisy.excited[..., qubits]).swapaxes(0, 1)
+        self._evolve = _Evolution(renamed, len(qubits), noisy.part.copies, len(self._starts))
         self.side = _Side.of(values, columns_of(steps))
         self.count = len(self.side.rows) * len(self._starts) * noisy.part.copies
         self.elements = self.count * 4 ** len(qubits)
-        self.seconds = len(self.side.rows) * len(self._starts) * self._program.seconds
+        self.seconds = len(self.side.rows) * self._evolve.seconds
 
     def conjugates(self, name: object, runner: Runner) -> np.ndarray:
         """Shaped (copies, starts, samples, elements)."""
-
-        def compute(rows: np.ndarray) -> np.ndarray:
-            return np.stack([self._program.evolve(start, rows, runner) for start in self._starts], 2).conj()
-
-        rows = self.side.rows
-        return runner.in_steps(name, rows, self.seconds / len(rows), compute).transpose(1, 2, 0, 3)
+        states = runner.in_steps(
+            name, self.side.rows, self._evolve.seconds, lambda rows: self._evolve(self._starts, rows, runner)
+        )
+        return np.conj(states, out=states).transpose(1, 2, 0, 3)
 
 
 class _Effects:
-    """Classes of outcomes, taken backwards through the last steps. They go in pairs, as E + iE'."""
+    """Classes of outcomes, taken backwards through the last steps.
 
-    def __init__(self, noisy: NoisyPart, steps: list[Step], classes: np.ndarray) -> None:
+    They go in pairs, as E + iE', and in stretches up to `most` pairs go together as a batch.
+    """
+
+    def __init__(self, noisy: NoisyPart, steps: list[Step], classes: np.ndarray, most: int = 1) -> None:
         backwards = []
         for qubits, gate, channel in reversed(steps):
             if channel is not None:
                 backwards.append(Step(qubits, None, channel.conj().swapaxes(1, 2)))
             if gate:
                 backwards.append(Step(qubits, gate.inverse()))
-        self.program = MixedProgram(backwards, noisy.part.size, noisy.part.copies)
+        pairs = (int(classes.max()) + 1) // 2
+        most = max(most, 1) if noisy.part.size >= STRETCHES_FROM else 1
+        self.batches = np.array_split(np.arange(pairs), ceil(pairs / most))
+        self._evolve = _Evolution(backwards, noisy.part.size, noisy.part.copies, len(self.batches[0]))
         self._noisy, self._classes = noisy, classes
-        self.pairs = (int(classes.max()) + 1) // 2
+        self.seconds = self._evolve.seconds  # for one batch and one row
 
-    def start(self, pair: int) -> np.ndarray:
-        """The chance that each basis state is reported in the pair's classes, for each copy."""
+    def at(self, batch: np.ndarray, rows: np.ndarray, runner: Runner) -> np.ndarray:
+        """Shaped (rows, copies, the batch's pairs, elements)."""
         part = self._noisy.part
-        wanted = (self._classes == 2 * pair) + 1j * (self._classes == 2 * pair + 1)
-        true = through_readout(self._noisy.confusion, np.tile(wanted, (part.copies, 1, 1)))[:, 0]
+        wanted = (self._classes == 2 * batch[:, None]) + 1j * (self._classes == 2 * batch[:, None] + 1)
+        # An effect starts as the chance that each basis state is reported in its class.
+        true = through_readout(self._noisy.confusion, np.tile(wanted, (part.copies, 1, 1)))
         states = np.arange(2**part.size)
-        return true[:, sum((states >> qubit & 1) << bit for bit, qubit in enumerate(part.measured))]
+        outcomes = sum((states >> qubit & 1) << bit for bit, qubit in enumerate(part.measured))
+        return self._evolve(true[..., outcomes].swapaxes(0, 1), rows, runner)
 
 
 class InSequence:
@@ -103,28 +132,33 @@ class InSequence:
         self, noisy: NoisyPart, early: list[Step], late: list[Step], values: np.ndarray, classes: np.ndarray
     ) -> None:
         self._states = _States(noisy, early, list(range(noisy.part.size)), values)
-        self._effects = _Effects(noisy, late, classes)
         self._side = _Side.of(values, columns_of(late))
-        self._row_seconds = self._effects.program.seconds + self._states.elements * timings.PRODUCT_TERM
-        self._most_rows = max(EFFECT_ELEMENTS // (noisy.part.copies * 4**noisy.part.size), 1)
-        self.seconds = self._states.seconds + self._effects.pairs * len(self._side.rows) * self._row_seconds
-        self.elements = self._states.elements + self._states.count * len(self._side.rows)
+        each, products = noisy.part.copies * 4**noisy.part.size, self._states.count * len(self._side.rows)
+        self._effects = _Effects(noisy, late, classes, EFFECT_ELEMENTS // max(each, products))
+        pairs = len(self._effects.batches[0])
+        self._row_seconds = self._effects.seconds + pairs * self._states.elements * timings.PRODUCT_TERM
+        self._most_rows = max(EFFECT_ELEMENTS // (pairs * each), 1)
+        steps = len(self._effects.batches) * len(self._side.rows)
+        self.seconds = self._states.seconds + steps * self._row_seconds
+        self.elements = self._states.elements + products
 
     def table(self, name: object, runner: Runner) -> np.ndarray:
         """The probabilities, shaped (rows, copies, starts, classes)."""
         states = self._states.conjugates([name, "states"], runner)
 
-        def of_pair(pair: int) -> np.ndarray:
+        def of_batch(batch: np.ndarray) -> np.ndarray:
             def compute(rows: np.ndarray) -> np.ndarray:
-                effects = self._effects.program.evolve(self._effects.start(pair), rows, runner)
-                return np.moveaxis(states @ effects.transpose(1, 2, 0)[:, None], -1, 0)
+                effects = self._effects.at(batch, rows, runner).swapaxes(0, 1)
+                products = states @ effects.reshape(len(effects), 1, -1, effects.shape[-1]).swapaxes(2, 3)
+                return np.moveaxis(products.reshape(*products.shape[:3], len(rows), -1), 3, 0)
 
             products = runner.in_steps(
-                [name, pair], self._side.rows, self._row_seconds, compute, self._most_rows
+                [name, batch.tolist()], self._side.rows, self._row_seconds, compute, self._most_rows
             )
             return products[self._side.places, :, :, self._states.side.places]
 
-        return np.stack([of_pair(pair) for pair in range(self._effects.pairs)], axis=-1).view(float)
+        found = np.concatenate([of_batch(batch) for batch in self._effects.batches], axis=-1)
+        return np.ascontiguousarray(found).view(float)
 
 
 class SideBySide:
@@ -141,8 +175,10 @@ class SideBySide:
         self._second = _States(noisy, second, self._second_qubits, values)
         self._effects = _Effects(noisy, rest, classes)
         terms = self._first.count * 4**self._size + len(self._first.side.rows) * self._second.elements
-        self._pair_seconds = self._effects.program.seconds + terms * timings.PRODUCT_TERM
-        self.seconds = self._first.seconds + self._second.seconds + self._effects.pairs * self._pair_seconds
+        self._pair_seconds = self._effects.seconds + terms * timings.PRODUCT_TERM
+        self.seconds = (
+            self._first.seconds + self._second.seconds + len(self._effects.batches) * self._pair_seconds
+        )
         products = self._first.count * len(self._second.side.rows)
         self.elements = self._first.elements + self._second.elements + products
 
@@ -158,8 +194,8 @@ class SideBySide:
             for qubit in reversed(qubits)
         ]
 
-        def of_pair(pair: int) -> np.ndarray:
-            (effect,) = self._effects.program.evolve(self._effects.start(pair), self._values[:1], runner)
+        def of_pair(pair: np.ndarray) -> np.ndarray:
+            (effect,) = self._effects.at(pair, self._values[:1], runner)
             effect = effect.reshape(-1, *[2] * 2 * self._size).transpose(0, *axes)
             products = (
                 first @ effect.reshape(-1, 1, first.shape[-1], second.shape[-1]) @ second.swapaxes(2, 3)
@@ -168,7 +204,7 @@ class SideBySide:
 
         found = runner.in_steps(
             [name, "effects"],
-            np.arange(self._effects.pairs),
+            np.array(self._effects.batches),
             self._pair_seconds,
             lambda pairs: np.array([of_pair(pair) for pair in pairs]),
         )

@@ -97,25 +97,21 @@ class MixedProgram:
     """
 
     def __init__(self, steps: Sequence[Step], size: int, copies: int) -> None:
-        self._size, self._angles = size, Angles()
-        blocks = _blocks(steps)
-        self._steps = [
-            step if step.gate is None else Step(step.qubits, self._angles.plain(step.gate))
-            for block in blocks
-            for step in _fused(block, copies)
-        ]
-        passes = len(blocks) if size >= FUSE_FROM else len(self._steps)
-        each = timings.ROW + len(self._steps) * timings.INSTRUCTION + (passes + 1) * timings.ELEMENT * 4**size
-        self._copies = copies
+        self._size, self._copies, self._angles = size, copies, Angles()
+        self._blocks = blocks_of(steps)
+        # A parameterised gate stays as it is, and cuts its block's channel in two.
+        fused = len(self._blocks) + 2 * sum(step.gate.is_parameterized() for step in steps if step.gate)
+        passes = len(self._blocks) if size >= FUSE_FROM else fused
+        each = timings.ROW + fused * timings.INSTRUCTION + (passes + 1) * timings.ELEMENT * 4**size
         self.seconds = copies * each  # for one row
 
     def evolve(
         self, start: np.ndarray, values: np.ndarray, runner: Runner, read: list[int] | None = None
     ) -> np.ndarray:
-        """Evolve a diagonal matrix for each copy, at each row of values.
+        """Evolve a matrix for each copy, at each row of values.
 
         Args:
-            start: The diagonals, shaped (copies, 2**qubits).
+            start: The matrices or, shaped (copies, 2**qubits), the diagonals of diagonal ones.
             values: The rows.
             runner: Makes the calls.
             read: Qubits whose reduced matrix's diagonal is wanted, in place of the whole matrix.
@@ -127,7 +123,7 @@ class MixedProgram:
         kept = circuit.qubits if read is None else [circuit.qubits[qubit] for qubit in read]
         # The copies follow each other in one circuit, since each circuit costs Aer a millisecond.
         for copy, instructions in enumerate(self._instructions):
-            matrix = np.diag(start[copy].astype(complex))
+            matrix = (np.diag(start[copy]) if start.ndim == 2 else start[copy]).astype(complex)
             circuit.append(
                 Instruction("set_density_matrix", self._size, 0, [matrix]), circuit.qubits, copy=False
             )
@@ -142,19 +138,24 @@ class MixedProgram:
     @cached_property
     def _instructions(self) -> list[list[CircuitInstruction]]:
         qubits = QuantumCircuit(self._size).qubits
+        steps = [
+            step if step.gate is None else Step(step.qubits, self._angles.plain(step.gate))
+            for block in self._blocks
+            for step in _fused(block, self._copies)
+        ]
         return [
             [
                 CircuitInstruction(
                     step.gate or Instruction("superop", len(step.qubits), 0, [step.channel[copy]]),  # type: ignore[index]
                     [qubits[qubit] for qubit in step.qubits],
                 )
-                for step in self._steps
+                for step in steps
             ]
             for copy in range(self._copies)
         ]
 
 
-def _blocks(steps: Sequence[Step]) -> list[list[Step]]:
+def blocks_of(steps: Sequence[Step]) -> list[list[Step]]:
     """Gather the steps into runs on one pair of qubits, or on one qubit that no pair follows."""
     blocks: list[list[Step]] = []
     latest: dict[int, list[Step]] = {}  # each qubit's last two-qubit block

@@ -7,6 +7,7 @@ ROW = 1e-4  # Aer's result for one row of values
 INSTRUCTION = 4e-6  # any instruction, however small the state
 AMPLITUDE = 1e-9  # one amplitude of a state vector, under a gate
 ELEMENT = 2.2e-8  # one element of a density matrix, under a two-qubit channel
+CHAINED_ELEMENT = 1e-8  # the same, multiplied by the channel of a stretch
 PRODUCT_TERM = 2.5e-10  # one complex term of a matrix product
 WAITING_QUBIT = 3e-4  # one lone qubit of a template with delays
 SAMPLER_CALL = 0.02  # the Sampler's taking a circuit

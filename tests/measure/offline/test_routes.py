@@ -15,7 +15,9 @@ from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import ROUGH, Noise
 from qnm_hw.measure.offline.parts import split
 from qnm_hw.measure.offline.probabilities import Probabilities
+from qnm_hw.measure.offline.programs import MixedProgram
 from qnm_hw.measure.offline.runner import Runner
+from qnm_hw.measure.offline.stretches import Stretches
 from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.spec import Measure
 from qnm_hw.work import Piece, Pub, tile_bits
@@ -65,13 +67,22 @@ def test_halves_equal_whole_circuits_on_folded_tiles_with_rounds(test, rough, ki
         assert route.table("", Runner()) == pytest.approx(one_by_one(part, rows), abs=1e-12)
 
 
+def test_stretches_evolve_matrices_as_aer_does_whole():
+    (template,) = templates_for(zz_feature_map(5, reps=1), "fake_fez", tiles=2)
+    noisy, rng = part_of(template, noise("fake_fez", rough=ROUGH)), np.random.default_rng(0)
+    program = noisy.steps, noisy.part.size, noisy.part.copies
+    starts, rows = rng.random((3, noisy.part.copies, 32, 2)) @ [1, 1j], rng.uniform(0, 6, (2, 10))
+    whole = np.stack([MixedProgram(*program).evolve(start, rows, Runner()) for start in starts], axis=2)
+    assert np.abs(Stretches(*program).evolve(starts, rows, Runner()) - whole).max() < 1e-12
+
+
 def test_the_time_grows_with_the_samples_and_not_with_the_pairs():
     (template,) = templates_for(zz_feature_map(6), "fake_fez")
     few, many = (
         seconds(noise("fake_fez"), template, all_pairs(np.random.default_rng(0).random((n, 6))))
         for n in (100, 400)
     )
-    assert many < 5 * few
+    assert many < 8 * few  # the pairs grow 16 times
 
 
 def test_pooled_outcomes_keep_what_an_inversion_test_is_read_by(monkeypatch):
