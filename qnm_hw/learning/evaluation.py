@@ -67,6 +67,7 @@ class CrossValidation:
         candidates: Candidates,
         advance: Callable[[], None] = lambda: None,
         learnt: OtherRun | None = None,
+        models: Sequence[str] = (),
     ) -> dict[str, HeldOut]:
         """Train each model in each split, and predict the split's test samples.
 
@@ -75,15 +76,17 @@ class CrossValidation:
             advance: Called after each split.
             learnt: For transfer: fits another run's overlaps as the candidate of a given name. The models
                 learn from those, and still predict from `candidates`.
+            models: Some of the trainer's models; by default all.
 
         Returns:
             The held-out predictions of each model, by its name.
         """
+        models = models or self.trainer.models
 
         def one_split(train: np.ndarray, test: np.ndarray) -> dict[str, _Tested]:
             search = self.trainer.search(candidates, self.examples(train), learnt)
             tested = {}
-            for name in self.trainer.models:
+            for name in models:
                 model = search.fit(name)
                 tested[name] = _Tested(model.predict(test), model.inner_error, model.solution.denoising)
             advance()
@@ -91,7 +94,7 @@ class CrossValidation:
 
         with many_small_fits():
             by_split = Parallel(-1, require="sharedmem")(delayed(one_split)(*fold) for fold in self.folds)
-        return {name: self._held_out([split[name] for split in by_split]) for name in self.trainer.models}
+        return {name: self._held_out([split[name] for split in by_split]) for name in models}
 
     def _held_out(self, tested: Sequence[_Tested]) -> HeldOut:
         predictions = np.full((len(self.folds) // FOLDS, len(self.labels)), np.nan)

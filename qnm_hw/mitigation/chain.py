@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from math import comb
 from typing import Any
 
 import numpy as np
 
+from qnm_hw.mitigation.observables import asymptote
 from qnm_hw.mitigation.screening import Screening
 from qnm_hw.mitigation.sums import Estimate, Totals
 from qnm_hw.work import Setup
@@ -34,13 +34,7 @@ class RunCounts:
 
     @property
     def asymptote(self) -> np.ndarray:
-        """Each observable's value under infinite noise, when all bit strings are equally likely."""
-        template = self.setup.templates[0]
-        if not template.wide:
-            return self.observables.mean(axis=0)
-        return [
-            comb(template.bits, ones) / 2**template.bits for ones in range(template.cells)
-        ] @ self.observables
+        return asymptote(self.setup.templates[0], self.observables)
 
 
 @dataclass(frozen=True, eq=False)

@@ -57,6 +57,12 @@ def extrapolate(
     return asymptote + side * distance, weights * distance / distances
 
 
+def fitted_curve(scales: np.ndarray, values: np.ndarray, method: str, asymptote: float) -> np.ndarray:
+    """Give one row's fit at equal steps from no noise to the last scale, for a figure."""
+    steps = np.linspace(0, scales.max(), 25)
+    return np.array([extrapolate(scales - step, values, method, asymptote)[0] for step in steps])
+
+
 @cache
 def zero_noise_weights(scales: tuple[float, ...], method: str) -> np.ndarray:
     """Give the weight of each scale in Richardson's extrapolation or, for other methods, in the linear one.

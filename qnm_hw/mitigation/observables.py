@@ -1,5 +1,7 @@
 """Observables for `estimate`: a weight for each cell of a template's histograms."""
 
+from math import comb
+
 import numpy as np
 
 from qnm_hw.physics.overlap_tests.base import OverlapTest
@@ -16,3 +18,13 @@ def overlap_weights(template: Template, test: OverlapTest) -> np.ndarray:
 def within_flips(template: Template) -> np.ndarray:
     """Shaped (cells, bits + 1). The mean of column d is the share of shots with at most d ones."""
     return (template.ones[:, None] <= np.arange(template.bits + 1)).astype(float)
+
+
+def asymptote(template: Template, observables: np.ndarray) -> np.ndarray:
+    """Each observable's value under infinite noise, when all bit strings are equally likely."""
+    if not template.wide:
+        return observables.mean(axis=0)
+    return (
+        np.array([comb(template.bits, ones) / 2**template.bits for ones in range(template.cells)])
+        @ observables
+    )

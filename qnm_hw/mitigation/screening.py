@@ -25,10 +25,6 @@ class Screening:
     # What each step fitted, by the labels of the chain up to it. They hold for the same observables only.
     fits: Mapping[str, Any] | None = None
 
-    @property
-    def anchors(self) -> bool:
-        return any(key.endswith("anchors") and fit for key, fit in (self.fits or {}).items())
-
     def kept_tiles(self, setup: Setup) -> np.ndarray:
         return np.setdiff1d(np.arange(len(setup.measured)), list(self.rejected_tiles))
 

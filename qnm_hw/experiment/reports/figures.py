@@ -166,24 +166,22 @@ class ZneCurve:
     errors: np.ndarray
     extrapolated: float
     extrapolated_error: float
+    fit: np.ndarray  # Mitiq's, at equal steps from no noise to the last scale
     noiseless: float | None
 
 
-def zne_figure(
-    scales: Sequence[float], curves: Sequence[ZneCurve], degree: int, quantity: str, source: str
-) -> Plot:
-    """Draw each entry against the noise scale, with the polynomial of this degree through it."""
-    line = np.linspace(0, max(scales))
+def zne_figure(scales: Sequence[float], curves: Sequence[ZneCurve], quantity: str, source: str) -> Plot:
+    """Draw each entry against the noise scale, with the fit through it."""
     with panels(1, len(curves), 3.2, source) as (figure, (row,)):
         for axes, curve in zip(row, curves, strict=True):
             if curve.noiseless is not None:
                 axes.axhline(curve.noiseless, color="black", lw=0.8, label="Noiseless")
-            axes.plot(line, np.polyval(np.polyfit(scales, curve.values, degree), line), "--", color=GREY)
+            axes.plot(np.linspace(0, max(scales), len(curve.fit)), curve.fit, "--", color=GREY)
             axes.plot(1, curve.raw, "x", ms=6, color=VERMILION, label="Raw")
-            axes.errorbar(scales, curve.values, curve.errors, fmt="o", color=ORANGE, label="Corrected")
             axes.errorbar(
-                0, curve.extrapolated, curve.extrapolated_error, fmt="D", color=BLUE, label="Extrapolated"
+                scales, curve.values, curve.errors, fmt="o", color=ORANGE, label="Readout corrected"
             )
+            axes.errorbar(0, curve.extrapolated, curve.extrapolated_error, fmt="D", color=BLUE, label="ZNE")
             axes.set(title=curve.name, xlabel="Noise scale")
             axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
         row[0].set_ylabel(quantity)

@@ -22,7 +22,9 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.scores import score_text
 from qnm_hw.learning.uncertainty import CONFIDENCE
+from qnm_hw.mitigation.extrapolation import fitted_curve
 from qnm_hw.mitigation.methods import RAW, ZNE
+from qnm_hw.mitigation.observables import asymptote
 from qnm_hw.report.page import Section
 from qnm_hw.report.roles import qubit_roles
 
@@ -187,27 +189,28 @@ def _zne(run: KernelRun) -> Section | None:
     def name(state: int) -> str:
         return f"sample {state}" if state < gram.samples else f"landmark {state - gram.samples}"
 
-    curves = []
+    curves, limit = [], float(asymptote(run.setup.templates[0], run.observable))
     for entry in entries:
         pair = np.array([first[entry], second[entry]])
         truth = _noiseless(run, pair)
+        values = np.array([term.value[entry] for term in estimates.by_scale])
         curves.append(
             ZneCurve(
                 ",\n".join(map(name, pair)).capitalize(),
                 estimates[RAW.name].value[entry],
-                np.array([term.value[entry] for term in estimates.by_scale]),
+                values,
                 np.array([term.stderr[entry] for term in estimates.by_scale]),
                 estimates[ZNE.name].value[entry],
                 estimates[ZNE.name].stderr[entry],
+                fitted_curve(np.array(estimates.scales), values, run.learn.extrapolation, limit),
                 None if truth is None else truth[0, 1],
             )
         )
-    degree = 1 if run.learn.extrapolation == "linear" else len(estimates.scales) - 1
-    corrected = "for readout, and by the anchor states" if estimates.screening.anchors else "for readout"
+    steps = ", ".join(estimates.steps[ZNE.name])
     return Section(
         "zne",
         "Zero-noise extrapolation",
-        f"Entries from low to high overlap, with the {run.learn.extrapolation} fit dashed. Bars are one "
-        f"standard error. Folding gates raises the noise scale. The points are corrected {corrected}.",
-        zne_figure(estimates.scales, curves, degree, _quantity(run), run.info.caption),
+        f"Entries from low to high overlap, with Mitiq's {run.learn.extrapolation} fit dashed. Bars are one "
+        f"standard error. Folding gates raises the noise scale. The ZNE value has these steps: {steps}.",
+        zne_figure(estimates.scales, curves, _quantity(run), run.info.caption),
     )

@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnm_hw.experiment.results.analysis import StoredScores, learning_of, learning_settings
+from qnm_hw.experiment.results.noiseless_model import onto_span
 from qnm_hw.experiment.results.result import rows_frame
 from qnm_hw.experiment.results.rows import ModelRow, overlaps_name
 from qnm_hw.experiment.results.scoring import Learning
-from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.fitted import Fitted
+from qnm_hw.kernel.gram import Gram, Overlaps
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_headers
 from qnm_hw.progress import progress_bar
@@ -108,6 +110,11 @@ def transfer(source: KernelRun, target: KernelRun) -> Transfer:
     return Transfer(source.info, target.info, found["results"])
 
 
+def _candidates(seen: Overlaps, learnt: Overlaps, train: np.ndarray) -> list[Fitted]:
+    fits = seen.candidates(train)
+    return [onto_span(fit, learnt.fit(train, fit.name), train) for fit in fits] if seen.denoised else fits
+
+
 def _score(source: Gram, target: Gram, learning: Learning) -> Evaluation:
     validation = learning.validation(source)
     results: list[TransferRow] = []
@@ -116,7 +123,9 @@ def _score(source: Gram, target: Gram, learning: Learning) -> Evaluation:
             trained_with = mitigation if mitigation in source.mitigations else source.mitigations[-1]
             for denoised in (False, True):
                 learnt, seen = source.overlaps(trained_with, denoised), target.overlaps(mitigation, denoised)
-                for model, held_out in validation.test(seen.candidates, advance, learnt.fit).items():
+                for model, held_out in validation.test(
+                    partial(_candidates, seen, learnt), advance, learnt.fit
+                ).items():
                     results.append(
                         {
                             "mitigation": mitigation,
