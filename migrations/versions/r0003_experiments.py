@@ -20,6 +20,8 @@ def upgrade() -> None:
     op.add_column("templates", sa.Column("description", sa.JSON))
     op.add_column("runs", sa.Column("auxiliary", sa.Boolean, nullable=False, server_default="0"))
     op.execute("UPDATE runs SET auxiliary = kind IN ('prediction', 'baseline', 'training')")
+    op.add_column("gram_entries", sa.Column("mitiq", sa.Float))
+    op.add_column("gram_entries", sa.Column("mitiq_stderr", sa.Float))
     _describe_probes(op.get_bind())
     _move_instances()
     _mark_cancelled_runs()

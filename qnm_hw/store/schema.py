@@ -170,7 +170,7 @@ gram_entries = Table(
     Column("shots", Integer, nullable=False),
     *(
         Column(f"{mitigation}{suffix}", Float)
-        for mitigation in ("raw", "readout", "zne")
+        for mitigation in ("raw", "readout", "mitiq", "zne")
         for suffix in ("", "_stderr")
     ),
     sqlite_with_rowid=False,
