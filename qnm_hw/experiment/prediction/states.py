@@ -19,6 +19,7 @@ from qnm_hw.learning.training import TrainedModel
 from qnm_hw.learning.uncertainty import CONFIDENCE
 from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.series import Series
+from qnm_hw.reading import TableSource, name_of
 from qnm_hw.work import used_columns
 
 SAME_TIME = 1e-3  # as a share, so that a time with four digits matches
@@ -41,9 +42,9 @@ class MeasuredStates:
     lacks_errors: bool
 
 
-def read_states(run: KernelRun, path: Path) -> MeasuredStates:
-    """Take each series of a file of curves at the run's times, or raise an InputError."""
-    found = read_series(path, time_optional=True)
+def read_states(run: KernelRun, source: TableSource) -> MeasuredStates:
+    """Take each series of a table of curves at the run's times, or raise an InputError."""
+    found, path = read_series(source, time_optional=True), name_of(source)
     vectors, stderr = np.reshape(
         np.stack([_at_times(run, series, path) for series in found], axis=1), (2, len(found), -1)
     )
