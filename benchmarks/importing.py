@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from qiskit.primitives import BitArray, DataBin, PrimitiveResult, SamplerPubResult
-from qiskit_ibm_runtime import RuntimeEncoder
+from qiskit_ibm_runtime import RuntimeDecoder, RuntimeEncoder
 
 import qnm_hw
 from benchmarks.common import print_table, scratch_db
@@ -61,6 +61,10 @@ def imported(source: Any, options: dict[str, Any]) -> None:
         qnm_hw.import_counts(source, db, **options)
 
 
+def decoded_by_the_client(path: Path) -> list[dict[str, int]]:
+    return [pub.data.c.get_counts() for pub in json.loads(path.read_text(), cls=RuntimeDecoder)]
+
+
 def main() -> None:
     logging.disable()
     imported(counts(3), {})
@@ -69,15 +73,16 @@ def main() -> None:
         for samples in SAMPLES:
             for name, source, options in forms(samples, Path(folder)):
                 seconds.setdefault(name, []).append(cpu_seconds(partial(imported, source, options)))
+            peer = cpu_seconds(partial(decoded_by_the_client, Path(folder, "result.json")))
+            seconds.setdefault("That result in RuntimeDecoder and get_counts alone", []).append(peer)
         rows = [(name, f"{usual:.2f} s", f"{large:.2f} s") for name, (usual, large) in seconds.items()]
         print_table(["Form", "5,050 pairs", "50,086 pairs"], rows)
 
         path, names = Path(folder, "million.csv"), ["i", "j", "shots", "successes"]
         counts(1414).to_csv(path, index=False)
         ours = cpu_seconds(lambda: read_table(path, names).matrix(names))
-        print(
-            f"A million rows are read in {ours / cpu_seconds(lambda: pd.read_csv(path)):.1f} times pandas' time."
-        )
+        ratio = ours / cpu_seconds(lambda: pd.read_csv(path))
+        print(f"A million rows are read in {ratio:.1f} times the time of pandas.read_csv.")
 
 
 if __name__ == "__main__":

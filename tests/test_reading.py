@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 from qnm_hw.errors import InputError
-from qnm_hw.reading import match_columns, read_table, sources
+from qnm_hw.reading import match_columns, parsing, read_table, sources
 from qnm_hw.report.spreadsheet import write_csv
 
 
@@ -133,6 +133,17 @@ def test_one_column_with_decimal_commas(read):
 def test_faults_are_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text).integers("x")
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("0.5,a,3", "a value has no column"), ("nan,a", "'nan' is not"), (",a", "missing"), ("0.5", "missing")],
+)
+def test_a_fault_far_below_the_sampled_rows_is_named(read, monkeypatch, row, message):
+    monkeypatch.setattr(parsing, "SAMPLED_CELLS", 20)
+    rows = [f"{np.sqrt(k)},1" for k in range(2, 40)]
+    with pytest.raises(InputError, match=f"line 42.*{message}"):
+        read("\n".join(["Title", "x,value", "", *rows, row, *rows])).matrix(["x", "value"])
 
 
 def test_a_data_frame_reads_as_its_file(read):

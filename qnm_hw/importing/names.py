@@ -61,7 +61,7 @@ def read_names(table: CsvTable, *columns: str) -> tuple[Names, np.ndarray]:
 
 
 def _spelling(name: str, value: float) -> str:
-    """Programs save a whole number as 1 or as 1.0, and an accent as one character or as two."""
-    if value.is_integer() and abs(value) < EXACT_INTEGERS and ("." in name or "," in name):
+    """Programs save a whole number as 1, 1.0 or 1e+00, and an accent as one character or as two."""
+    if value.is_integer() and abs(value) < EXACT_INTEGERS and any(mark in name for mark in ".,+"):
         return str(int(value))
     return unicodedata.normalize("NFC", name)

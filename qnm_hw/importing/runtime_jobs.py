@@ -177,7 +177,10 @@ def _places(table: CsvTable, pubs: dict[str, list[ShotArray]]) -> np.ndarray:
 def _histogram(shots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give a circuit's distinct outcomes, as rows of bytes, and how often each came."""
     width = shots.shape[1]
-    keys = np.ascontiguousarray(shots).view(f"u{width}" if width in (1, 2, 4, 8) else f"V{width}")
+    if width == 1:
+        counts = np.bincount(shots[:, 0])
+        return np.flatnonzero(counts).astype(np.uint8)[:, None], counts[counts > 0]
+    keys = np.ascontiguousarray(shots).view(f"u{width}" if width in (2, 4, 8) else f"V{width}")
     outcomes, counts = np.unique(keys, return_counts=True)
     return outcomes.view(np.uint8).reshape(-1, width), counts
 

@@ -11,6 +11,7 @@ import math
 import zlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,6 +54,7 @@ def decode_result(body: bytes | str, source: object, register: str | None) -> It
         raise
     except (
         ValueError,
+        ArithmeticError,
         LookupError,
         TypeError,
         AttributeError,
@@ -66,14 +68,20 @@ def decode_result(body: bytes | str, source: object, register: str | None) -> It
 def _sampler_shots(fields: dict[str, Any], source: object, register: str | None) -> ShotArray:
     registers = [name for name, field in fields.items() if _is_bit_array(field)]
     field = fields[_chosen(registers, source, register)]["__value__"]
-    file = io.BytesIO(_inflated(field["array"]["__value__"]))
-    np.lib.format.read_magic(file)
-    shape, fortran_order, dtype = np.lib.format.read_array_header_1_0(file)
+    saved = _inflated(field["array"]["__value__"])
+    start = 10 + int.from_bytes(saved[8:10], "little")  # a .npy file gives its header's length there
+    shape, fortran_order, dtype = _npy_header(saved[:start])
     bits = int(field["num_bits"])
     if dtype != np.uint8 or shape[-1] != math.ceil(bits / 8):
         raise ValueError(f"its array does not hold {bits} bits")
-    packed = np.frombuffer(file.read(), np.uint8).reshape(shape, order="F" if fortran_order else "C")
+    packed = np.frombuffer(saved, np.uint8, offset=start).reshape(shape, order="F" if fortran_order else "C")
     return _by_circuit(packed, bits)
+
+
+@lru_cache(maxsize=8)  # parsing it takes longer than all else, and pubs have the same one
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    np.lib.format.read_magic(file := io.BytesIO(header))
+    return np.lib.format.read_array_header_1_0(file)
 
 
 def _is_bit_array(field: Any) -> bool:

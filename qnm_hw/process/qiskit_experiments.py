@@ -13,13 +13,16 @@ from qnm_hw.reading import CsvTable
 
 POINT_COLUMNS = ("xval", "yval", "series_name", "category", "shots", "analysis")
 RAMSEY, T1, ECHO = "RamseyXYAnalysis", "T1Analysis", "T2HahnAnalysis"
+_CATEGORIES = ("raw", "formatted", "fitted")
 _SAVE_TABLE = 'data.artifacts("curve_data").data.dataframe.to_csv("curve.csv")'
 _CLEAR_RISE = 5.0  # standard errors; noise makes no such rise among a few hundred points
 
 
 def from_points(table: CsvTable) -> CsvTable:
     """Translate the raw rows of an analysis's table, which also lists averaged and fitted points."""
-    table = table.rows(np.array([cell.casefold() == "raw" for cell in table.text("category")]))
+    categories = np.char.lower(table.text("category").astype(str))
+    table.refuse(~np.isin(categories, _CATEGORIES), f"the category is none of {', '.join(_CATEGORIES)}.")
+    table = table.rows(categories == "raw")
     analyses = set(table.text("analysis"))
     if len(analyses) != 1 or not analyses <= {RAMSEY, T1, ECHO}:
         raise InputError(

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import math
 import re
 from collections.abc import Iterable
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -24,8 +27,9 @@ if TYPE_CHECKING:
 MAX_COLUMNS = 20_000
 HEADER_LINES = 200  # the header is looked for this far down
 SNIFFED_LINES = 10  # csv.Sniffer judges this many at a time
-SAMPLED_CELLS = 20_000  # these show the decimal mark, and the columns whose cells repeat
+SAMPLED_CELLS = 20_000  # these show the decimal mark, and each column's type
 DELIMITERS = ["\t", ";", ","]  # where several fit, the first: commas also stand in names and numbers
+_LONG_DECIMAL = re.compile(r"-?\d\.\d{9,}(e[+-]\d+)?")
 
 
 def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool = False) -> CsvTable:
@@ -34,8 +38,8 @@ def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool 
     With `matrix`, a file without them may have no header, and spaces between its numbers.
     Its columns are then numbered from 0.
     """
-    text = _text_of(path, content)
-    lines = text.split("\n", HEADER_LINES)[:HEADER_LINES]
+    file = io.BytesIO(_plain_text(path, content))
+    lines = [line.decode().removesuffix("\n") for line in islice(file, HEADER_LINES)]
     if not any(map(_words, lines)):
         raise InputError(f"{path} is empty. It needs a header row and rows of values.")
     above, names = _line_with_names(lines, expected)
@@ -52,30 +56,44 @@ def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool 
         above += 1
     else:
         header = delimiter.join(map(str, range(len(_words(lines[above], delimiter)))))
-    body = text[sum(len(line) + 1 for line in lines[:above]) :]
+    file.seek(sum(len(line.encode()) + 1 for line in lines[:above]))
     # The header fixes the width. One more delimiter leaves room for rows that end in one.
-    data = f"{header}{delimiter}\n{body}".encode()
+    data = f"{header}{delimiter}\n".encode() + file.read()
 
-    sample = _cells(path, data, delimiter, above, rows=SAMPLED_CELLS // width + 2).to_numpy()
-    # pandas reads categories without making a string of each cell, but sorts them, so they must be few.
-    types = {
-        k: "category" if len(set(cells)) < len(cells) / 2 else object for k, cells in enumerate(sample.T)
-    }
-    cells = _cells(path, data, delimiter, above, types=types)
-    columns = [(cells[k].values[0], cells[k].values[1:]) for k in cells]
-    decimal = decimal_mark({cell.strip() for cell in sample[1:].flat}, delimiter)
-    return CsvTable(path, columns, _last_lines(cells, data)[1:] + above - 1, decimal)
+    read = partial(_cells, path, data, delimiter, above)
+    first = read(header=None, dtype=object, nrows=SAMPLED_CELLS // width + 2).to_numpy()
+    headers, sample = first[0], first[1:]
+    types = dict(enumerate(map(_column_type, sample.T)))
+    empty = {k: [""] for k, kind in types.items() if kind is float}
+    try:
+        cells = read(names=list(types), dtype=types, na_values=empty)
+    except ValueError:  # some cell is no number, or the file is faulty; text shows where
+        cells = read(names=list(types), dtype=object)
+    columns = [(headers[k], cells[k].values) for k in types]
+    decimal = decimal_mark({cell.strip() for cell in sample.flat}, delimiter)
+    return CsvTable(path, columns, above + _last_lines(cells, data), decimal)
 
 
-def _text_of(path: Path, content: bytes) -> str:
+def _column_type(sample: np.ndarray) -> object:
+    """Choose the quickest type that loses nothing. A cell such as 01 or 1.10 may be a name, so is text."""
+    if len(set(sample)) < len(sample) / 2:
+        return "category"  # pandas makes no string of each cell, but sorts the distinct ones
+    is_computed = sum(map(bool, map(_LONG_DECIMAL.fullmatch, sample))) > len(sample) / 2
+    return float if is_computed else object
+
+
+def _plain_text(path: Path, content: bytes) -> bytes:
+    """Check that this is UTF-8, and give it with no byte-order mark and one kind of line end."""
     refuse_other_format(path, content)
     try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+        content.decode()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    if "\0" in text:  # pandas would cut the cell there
+    if b"\0" in content:  # pandas would cut the cell there
         raise InputError(f"{path} is not a text table. Save it as 'CSV UTF-8'.")
-    return text
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def _words(line: str, delimiters: str = "".join(DELIMITERS)) -> list[str]:
@@ -157,23 +175,19 @@ def _delimiter(path: Path, lines: list[str], first: int, alone: str) -> str:
         ) from error
 
 
-def _cells(
-    path: Path, data: bytes, delimiter: str, header_line: int, rows: int | None = None, types: object = object
-) -> pd.DataFrame:
-    """Every cell as text, with the header as the first row."""
+def _cells(path: Path, data: bytes, delimiter: str, header_line: int, **options: Any) -> pd.DataFrame:
     import pandas as pd
 
     try:
         return pd.read_csv(
             io.BytesIO(data),
             sep=delimiter,
-            header=None,
-            nrows=rows,
-            dtype=types,
-            na_filter=False,
+            keep_default_na=False,
+            float_precision="round_trip",
             skip_blank_lines=False,
             skipinitialspace=True,
             low_memory=False,
+            **{"header": 0, **options},
         )
     except pd.errors.ParserError as error:
         if too_long := re.search(r"fields in line (\d+)", str(error)):
@@ -182,8 +196,8 @@ def _cells(
 
 
 def _last_lines(cells: pd.DataFrame, data: bytes) -> np.ndarray:
-    """The line on which each row ends, counted from the header's as 1."""
+    """The line on which each row ends, counted from the header's as 0."""
     heights = np.ones(len(cells), dtype=int)
-    if data.count(b"\n", 0, -1) >= len(cells):  # some quoted cell spans lines
-        heights += sum(cells[k].str.count("\n").to_numpy() for k in cells)
+    if data.count(b"\n", 0, -1) > len(cells):  # some quoted cell spans lines
+        heights += sum(cells[k].astype(str).str.count("\n").to_numpy() for k in cells)
     return heights.cumsum()
