@@ -11,6 +11,8 @@ import sys
 
 import numpy as np
 import pytest
+from qiskit.circuit import Parameter
+from qiskit.circuit.library import RZGate
 
 import qnm_hw
 from benchmarks.common import SEEDS, print_table, scratch_db, standard_job
@@ -30,6 +32,17 @@ CASES = {
 WAYS = ("fixed", "client's", "none")
 
 
+def with_own_angles(pub: tuple) -> tuple:
+    """The client cannot twirl the calibration while its qubits share one parameter."""
+    circuit, values, shots = pub
+    if "cz" in circuit.count_ops():
+        return pub
+    separate = circuit.copy_empty_like()
+    for number, step in enumerate(circuit.data):
+        separate.append(step.replace(RZGate(Parameter(f"a{number}"))) if step.name == "rz" else step)
+    return separate, np.tile(values, separate.num_parameters), shots
+
+
 def use_the_clients_twirls(patch: pytest.MonkeyPatch, shots: int) -> None:
     """As release 0.2.0 did: 2 to 32 randomisations of each row, of about 256 shots."""
     from qnm_hw.measure.ibm import program
@@ -42,7 +55,9 @@ def use_the_clients_twirls(patch: pytest.MonkeyPatch, shots: int) -> None:
         "num_randomizations": count,
         "shots_per_randomization": shots // count,
     }
-    patch.setattr(program, "sampler_pubs", lambda piece, target, _: pubs(piece, target, twirled=False))
+    patch.setattr(
+        program, "sampler_pubs", lambda piece, target, *_: [*map(with_own_angles, pubs(piece, target, False))]
+    )
     patch.setattr(program, "sampler_options", lambda measure: options(measure) | {"twirling": twirling})
 
 

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from qnm_hw.store.runs import RunInfo
     from qnm_hw.store.submissions import Submission
 
-_STATES = {"sending": "unconfirmed", "done": "ready to collect", "turned_away": "batch or session ended"}
+_STATES = {
+    "sending": "unconfirmed",
+    "done": "ready to collect",
+    "turned_away": "batch or session ended",
+    "cut": "too large, and cut",
+}
 
 
 class JobRow(TypedDict):

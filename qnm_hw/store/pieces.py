@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Column, Connection, Row, insert, select, update
+from sqlalchemy import Column, Connection, Row, delete, insert, select, update
 
 from qnm_hw.errors import QnmError
 from qnm_hw.store import schema
@@ -32,27 +32,42 @@ class PieceInfo:
 
 
 def add_pieces(connection: Connection, run_id: str, setup: Setup, pieces: Iterable[Piece]) -> list[int]:
-    numbers = {template: number for number, template in enumerate(numbered_templates(setup))}
     ids = []
     for piece in pieces:
-        row = {key: getattr(piece, key) for key in ("shots", "seed", "seconds", "executions")}
         piece_id = connection.execute(
-            insert(schema.pieces).returning(schema.pieces.c.id), {"run_id": run_id, **row}
+            insert(schema.pieces).returning(schema.pieces.c.id), {"run_id": run_id, **_columns(piece)}
         ).scalar_one()
-        connection.execute(
-            insert(schema.pubs),
-            [
-                {
-                    "piece_id": piece_id,
-                    "position": position,
-                    "template": numbers[pub.template],
-                    "parameter_values": to_npy(pub.values),
-                }
-                for position, pub in enumerate(piece.pubs)
-            ],
-        )
+        _add_pubs(connection, piece_id, setup, piece)
         ids.append(piece_id)
     return ids
+
+
+def split_piece(connection: Connection, info: PieceInfo, setup: Setup, first: Piece, second: Piece) -> None:
+    """Replace an unmeasured piece by two, in every run that uses it. The first keeps its ledger."""
+    connection.execute(update(schema.pieces).filter_by(id=info.id).values(_columns(first)))
+    connection.execute(delete(schema.pubs).filter_by(piece_id=info.id))
+    _add_pubs(connection, info.id, setup, first)
+    (second_id,) = add_pieces(connection, info.run_id, setup, [second])
+    links = connection.execute(select(schema.run_pieces).filter_by(piece_id=info.id)).mappings()
+    connection.execute(insert(schema.run_pieces), [{**link, "piece_id": second_id} for link in links])
+
+
+def _columns(piece: Piece) -> dict[str, float]:
+    return {key: getattr(piece, key) for key in ("shots", "seed", "seconds", "executions")}
+
+
+def _add_pubs(connection: Connection, piece_id: int, setup: Setup, piece: Piece) -> None:
+    numbers = {template: number for number, template in enumerate(numbered_templates(setup))}
+    rows = [
+        {
+            "piece_id": piece_id,
+            "position": position,
+            "template": numbers[pub.template],
+            "parameter_values": to_npy(pub.values),
+        }
+        for position, pub in enumerate(piece.pubs)
+    ]
+    connection.execute(insert(schema.pubs), rows)
 
 
 def pieces_of_run(db: Database, run_id: str) -> list[PieceInfo]:

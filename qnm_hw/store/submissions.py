@@ -1,7 +1,7 @@
 """The ledger of what was sent to a device. A row is committed before its job leaves."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
@@ -9,8 +9,10 @@ from qnm_hw.errors import QnmError
 from qnm_hw.store import schema
 from qnm_hw.store.blobs import from_packed_json, to_packed_json
 from qnm_hw.store.database import Database
+from qnm_hw.store.pieces import PieceInfo
 
 # "sending" lasts until the service is known to have the job, and "lost" means that it never had.
+# A job that "failed" for its size becomes "cut" when its piece is.
 LIVE = ("sending", "queued", "running")
 STANDING = (*LIVE, "done")  # a piece with such a submission is not sent again
 
@@ -61,6 +63,34 @@ def update_submission(db: Database, tag: str, only_from: tuple[str, ...] = (), *
     conditions = [_rows.tag == tag, *([_rows.state.in_(only_from)] if only_from else [])]
     with db.writing() as connection:
         connection.execute(update(schema.submissions).where(*conditions).values(values))
+
+
+def mark_cut(connection: Connection, tags: list[str]) -> None:
+    """Record that the pieces of these failed jobs have been cut, so that no resume cuts them again."""
+    connection.execute(update(schema.submissions).where(_rows.tag.in_(tags)).values(state="cut"))
+
+
+class BilledJob(NamedTuple):
+    """A job that ran to its end, and what it was billed."""
+
+    piece: PieceInfo
+    setup_id: int
+    chunk_timing: list[dict[str, Any]] | None
+    seconds: float
+
+
+def billed_jobs(db: Database, backend: str, limit: int) -> list[BilledJob]:
+    """List a device's collected jobs that have their bills, the newest first."""
+    pieces, runs, setups = schema.pieces, schema.runs, schema.setups
+    query = (
+        select(pieces, runs.c.setup_id, _rows.chunk_timing, _rows.billed_seconds)
+        .select_from(schema.submissions.join(pieces).join(runs).join(setups))
+        .where(setups.c.backend == backend, pieces.c.executed.is_not(None))
+        .where(_rows.state == "done", _rows.billed_seconds > 0)
+    )
+    with db.reading() as connection:
+        found = connection.execute(query.order_by(_rows.sent.desc()).limit(limit))
+        return [BilledJob(PieceInfo(*row[:-3]), *row[-3:]) for row in found]
 
 
 def submissions_of_run(db: Database, run_id: str) -> list[Submission]:

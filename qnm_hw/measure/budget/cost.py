@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from qiskit.transpiler import Target
 
     from qnm_hw.device import Device
+    from qnm_hw.work import Pub
 
 # One user's bills from ibm_phoenix exceed the executions' time by about this much for a job, and for each
 # circuit. The guide gives 2 s and nothing.
@@ -56,6 +57,10 @@ class Tariff:
         """
         return float(ceil(self.job + self.circuit * circuits + self.executing * executing))
 
+    def of_pubs(self, pubs: Sequence[Pub], shots: int, twirls: int = 1) -> float:
+        """The QPU time of a job that runs these pubs, with so many twirls of each row."""
+        return self.seconds(twirls * sum(len(pub.values) for pub in pubs), executing_seconds(pubs, shots))
+
     @classmethod
     def fitted(cls, jobs: Sequence[tuple[int, float, float]]) -> Tariff:
         """Update the usual tariff by Bayesian linear regression on jobs: (circuits, executing, billed).
@@ -78,6 +83,11 @@ class Tariff:
 
 USUAL_TARIFF = Tariff()
 job_seconds = USUAL_TARIFF.seconds
+
+
+def executing_seconds(pubs: Sequence[Pub], shots: int) -> float:
+    """The time of all executions of these pubs."""
+    return shots * sum(len(pub.values) * pub.template.seconds for pub in pubs)
 
 
 def execution_seconds(

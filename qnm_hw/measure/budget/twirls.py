@@ -24,15 +24,19 @@ class Twirls:
     groups: int = 1
 
     @classmethod
-    def of(cls, templates: Sequence[Template], shots: int) -> "Twirls":
-        """Choose the twirls of a job that runs these templates with so many shots in each row."""
+    def of(cls, templates: Sequence[Template], shots: int, cuts: int = 0) -> "Twirls":
+        """Choose the twirls of a job that runs these templates with so many shots in each row.
+
+        The halves of a job that was cut share its circuits as well as its rows.
+        """
         rounds, tiles = templates[0].rounds, templates[0].tiles
         room = min(JOB_GATES // request_gates(templates, twirled=True), MOST_PUBS // len(templates))
         # Two twirls let their scatter be measured, where the rounds are too few to cancel it.
         least = 2 if rounds < SMALL_SET and shots >= FEWEST_SHOTS_TO_SPLIT else 1
         wanted = min(ceil(FULL_SET / rounds), max(shots // SHOTS_A_TWIRL, least))
         each_row = _power_of_two(min(wanted, room))
-        circuits = _power_of_two(min(max(ceil(FULL_SET / rounds), ceil(LEAST_DRAWS / tiles)), room))
+        circuits = max(ceil(FULL_SET / rounds), ceil(LEAST_DRAWS / tiles)) // 2**cuts
+        circuits = _power_of_two(min(max(circuits, each_row, ceil(SMALL_SET / rounds)), room))
         return cls(each_row, circuits // each_row)
 
     @property

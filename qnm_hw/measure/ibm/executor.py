@@ -66,7 +66,7 @@ class IbmExecutor:
             Uncertain: The job may exist, and must be looked for by its tag.
         """
         backend = self._checked_backend(piece)
-        pubs = program.sampler_pubs(piece, backend.target, self._measure.twirls)
+        pubs = program.sampler_pubs(piece, backend.target, self._measure.twirls, terms.cuts)
         options = program.sampler_options(self._measure)
         options |= {"max_execution_time": terms.max_seconds, "environment": {"job_tags": [_TAG, terms.tag]}}
         was_open = self._group is not None

@@ -41,12 +41,12 @@ def check_circuits(piece: Piece, backend: IBMBackend) -> None:
         )
 
 
-def sampler_pubs(piece: Piece, target: Target, twirled: bool) -> list[SamplerPub]:
+def sampler_pubs(piece: Piece, target: Target, twirled: bool, cuts: int = 0) -> list[SamplerPub]:
     """Give each pub's circuits, with their rows of values and their shots.
 
     A circuit's metadata comes back with the result, and tells `results.decode` where its shots belong.
     """
-    twirls = Twirls.of([pub.template for pub in piece.pubs], piece.shots) if twirled else Twirls()
+    twirls = Twirls.of([pub.template for pub in piece.pubs], piece.shots, cuts) if twirled else Twirls()
     measure_reset = measure_reset_qubits(target)
     streams = np.random.default_rng(piece.seed).spawn(len(piece.pubs))
     pubs = []

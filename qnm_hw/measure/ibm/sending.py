@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import secrets
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from math import floor
@@ -12,6 +13,7 @@ from qnm_hw.errors import QnmError
 from qnm_hw.measure import clock
 from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
 from qnm_hw.measure.controls import Controls, require_within_cap
+from qnm_hw.measure.ibm.cutting import ADVICE, cut_jobs, is_about_size
 from qnm_hw.measure.ibm.first_job import readout_problem
 from qnm_hw.measure.ibm.states import Refused, Terms, Unavailable, Uncertain
 from qnm_hw.measure.ibm.tracking import Tracker
@@ -29,6 +31,7 @@ from qnm_hw.store.submissions import (
     add_intent,
     drop_intent,
     sent_between,
+    update_submission,
 )
 
 if TYPE_CHECKING:
@@ -60,7 +63,7 @@ class Sender:
         self._executor, self._tracker = executor, tracker
         self._setup = load_setup(db, run.setup_id)
         # Counts that were inherited whole were paid for under another run's cap.
-        self._own = {p.id for p in pieces_of_run(db, run.id) if p.run_id == run.id or not p.done}
+        self._inherited = {p.id for p in pieces_of_run(db, run.id) if p.run_id != run.id and p.done}
         self.acknowledged = {s.tag for s in tracker.submissions() if s.state not in STANDING}
         self.approved = run.approved and run.instance == executor.connection.instance
         self._asked = False
@@ -68,7 +71,7 @@ class Sender:
         self.rate_limited = False
 
     def spending(self) -> Spending:
-        pieces = {p.id: p for p in pieces_of_run(self._db, self._run.id) if p.id in self._own}
+        pieces = {p.id: p for p in pieces_of_run(self._db, self._run.id) if p.id not in self._inherited}
         own = [s for s in self._tracker.submissions() if s.piece_id in pieces]
         shared = self._controls.budget.submissions(self._db)
         return Spending(pieces, own, [s for s in shared if s.piece_id not in pieces])
@@ -80,6 +83,9 @@ class Sender:
             self._tracker.refresh_bills(spending.others)
         while (spending := self.spending()).unsent:
             self._stop_at_failures(spending.submissions)
+            if oversized := self._oversized(spending):
+                cut_jobs(self._db, self._setup, spending.unsent, oversized, self._measure.twirls)
+                continue
             if not self._first_job_passed(spending):
                 return
             self._get_consent(spending)
@@ -107,8 +113,16 @@ class Sender:
         for job in news:
             if job.state == "cancelled":
                 raise QnmError(f"Job {job.job_id} was cancelled, and stays so until you resume.")
-            if job.state == "failed" or turned_away.count(job.piece_id) >= _TURNED_AWAY_TIMES:
-                raise QnmError(f"Job {job.job_id} failed: {job.reason or 'no reason was given'}.")
+            if job.state in ("failed", "cut") or turned_away.count(job.piece_id) >= _TURNED_AWAY_TIMES:
+                advice = f" {ADVICE}" if is_about_size(job.reason) else ""
+                what = f"Job {job.job_id} failed" if job.job_id else "The service refused a job"
+                raise QnmError(f"{what}: {job.reason or 'no reason was given'}.{advice}")
+
+    def _oversized(self, spending: Spending) -> list[Submission]:
+        """The jobs that failed for their size under an earlier command, and whose pieces are still whole."""
+        latest = {job.piece_id: job for job in spending.submissions}
+        jobs = (latest[piece.id] for piece in spending.unsent if piece.id in latest)
+        return [job for job in jobs if job.state == "failed" and is_about_size(job.reason)]
 
     def _first_job_passed(self, spending: Spending) -> bool:
         tried = {s.piece_id for s in spending.submissions}
@@ -138,7 +152,7 @@ class Sender:
         plan = PlanSummary.of(self._setup, self._measure.max_qpu_seconds, self._run.id, waiting)
         expected = [spending.expected(piece) for piece in waiting]
         plan = replace(plan, qpu_seconds=sum(expected), longest_job_seconds=max(expected))
-        again = {s.piece_id for s in spending.submissions if s.state in ("failed", "cancelled")}
+        again = {s.piece_id for s in spending.submissions if s.state in ("failed", "cancelled", "cut")}
         if self._asked or (self.approved and again.isdisjoint(piece.id for piece in waiting)):
             require_within_cap(plan, spending.likely)
             return
@@ -177,9 +191,12 @@ class Sender:
             add_intent(self._db, self._run.id, info.id, budget=self._controls.budget.id, **values)
 
         (piece,) = load_pieces(self._db, self._setup, [info])
+        cuts = Counter(job.piece_id for job in spending.submissions if job.state == "cut")
+        terms = Terms(tag, limit, session_seconds, commit_intent, max(cuts.values(), default=0))
         try:
-            job_id = self._executor.submit(piece, Terms(tag, limit, session_seconds, commit_intent))
+            job_id = self._executor.submit(piece, terms)
         except Uncertain as error:
+            update_submission(self._db, tag, sent=clock.now())  # the upload may have taken many minutes
             log.warning(f"No clear answer to a submission ({error}). Looking for the job by its tag.")
             self._tracker.refresh()
             return
@@ -187,6 +204,9 @@ class Sender:
             drop_intent(self._db, tag)
             raise
         except Refused as error:
+            if is_about_size(str(error)):  # the ledger keeps it, so that a resume knows to cut the job
+                update_submission(self._db, tag, state="failed", reason=str(error), billed_seconds=0.0)
+                raise QnmError(f"The service refused a job ({error}). {ADVICE}") from None
             drop_intent(self._db, tag)
             cause = (
                 "The instance's allowance is spent" if error.status == 409 else "The service refused a job"

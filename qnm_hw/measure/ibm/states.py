@@ -56,3 +56,4 @@ class Terms:
     max_seconds: int
     session_seconds: int  # the `max_time` of a session, if one has to be opened
     on_send: Callable[[str | None], None]  # called with the session's id just before the job leaves
+    cuts: int = 0  # how often the run's jobs have been cut for their size

@@ -184,7 +184,7 @@ def test_the_run_outlasts_an_outage_and_stops_in_a_long_one(ibm, db, monkeypatch
 
     during_the_wait(ibm, monkeypatch, lambda: cut_off(5000), jobs=JOBS + 1)
     with pytest.raises(QnmError, match=r"(?s)out of reach.*qnm resume"):
-        run(db, shots=257)
+        run(db, seed=8)
     assert "last known" in qnm_hw.status("last", db).notes[0]
     cut_off(0)
     assert qnm_hw.resume("last", db).info.complete

@@ -73,15 +73,15 @@ def test_without_seconds_bills_and_timings_are_kept(units_only, db):
 
 def test_without_seconds_the_first_job_is_checked_and_the_cap_holds(units_only, db):
     units_only.billing_factor = 4
-    with pytest.raises(QnmError, match=r"was billed 12\.0 s"):
+    with pytest.raises(QnmError, match=r"was billed 16\.0 s"):
         run(db, max_qpu_seconds=40)
-    with pytest.raises(QnmError, match=r"12\.0 s spent already"):
+    with pytest.raises(QnmError, match=r"16\.0 s spent already"):
         qnm_hw.resume("last", db, skip_check=True)
     assert len(units_only.jobs) == 1
 
 
 def test_an_allowance_in_units_goes_by_the_rate_of_the_last_bill(units_only, db):
-    units_only.allowance = 5  # at the rate of the guide's example it would seem to be 15 s
+    units_only.allowance = 6  # at the rate of the guide's example it would seem to be 18 s
     with pytest.raises(QnmError, match=r"about 2\.0 s left \(0\.1 resource units\)"):
         run(db)
     assert len(units_only.jobs) == 1
@@ -92,10 +92,10 @@ def test_queued_jobs_count_against_the_allowance(ibm, db, reports_seconds):
     ibm.reports_seconds, ibm.queue_seconds, ibm.allowance, ibm.queued_by_others = (
         reports_seconds,
         50,
-        108,
+        110,
         [100],
     )
-    assert Connection().remaining().seconds == pytest.approx(8)
+    assert Connection().remaining().seconds == pytest.approx(10)
     run(db, detach=True)
     with pytest.raises(QnmError, match=r"about 2\.0 s left"):
         qnm_hw.resume("last", db, skip_check=True)
@@ -118,14 +118,14 @@ def test_jobs_that_are_held_at_the_limit_are_not_waited_for(ibm, db):
 def test_another_runs_held_job_is_not_waited_for_under_a_shared_cap(ibm, db):
     controls = Controls(yes=True, detach=True)
 
-    def measure(shots, controls):
-        job = qnm_hw.load_job(hardware_job(samples=3, shots=shots, max_qpu_seconds=20))
+    def measure(seed, controls):
+        job = qnm_hw.load_job(hardware_job(samples=3, seed=seed, max_qpu_seconds=20))
         PreparedJob(job, controls).measure(Database(db))
 
-    measure(256, controls)
+    measure(1, controls)
     ibm.used_by_others = ibm.allowance
     with pytest.raises(QnmError, match=r"about 0\.0 s left"):
-        measure(257, replace(controls, detach=False))
+        measure(2, replace(controls, detach=False))
 
 
 @pytest.mark.parametrize("status", ["Failed", "Cancelled"])
