@@ -5,7 +5,7 @@ rz(2π f t) does.
 """
 
 from dataclasses import asdict, dataclass, field
-from math import inf
+from math import exp, hypot, inf, pi, sqrt
 from typing import Any, Self
 
 
@@ -30,6 +30,25 @@ class QubitMemory:
     defect: Defect | None = None
     misread: tuple[float, float] | None = None  # the chances to misread a 0 and a 1, if they were measured
     upper_share: float = 0.5  # of the shots that have the higher of two frequencies
+
+    @property
+    def rms_khz(self) -> float:
+        """How far a shot's frequency is from that of the pulses, as a root mean square."""
+        mean = self.detuning_khz + (self.upper_share - 0.5) * self.splitting_khz
+        beat = self.splitting_khz * sqrt(self.upper_share * (1 - self.upper_share))
+        return hypot(mean, beat, self.spread_khz)
+
+    def idle_error(self, wait_us: float, decoupled: bool) -> float:
+        """Estimate the average gate infidelity of a wait, to rank qubits by. No revival counts in favour."""
+        radians_a_khz = 2e-3 * pi * wait_us
+        survival, coherence = exp(-wait_us / self.t1_us), exp(-wait_us / self.t2_us)
+        if not decoupled:
+            coherence *= exp(-((radians_a_khz * self.rms_khz) ** 2) / 2)
+        if defect := self.defect:
+            deepest = 2 * defect.coupling_khz / hypot(2 * defect.coupling_khz, defect.detuning_khz)
+            kept = 1 - min(deepest, radians_a_khz * defect.coupling_khz) ** 2
+            survival, coherence = survival * kept, coherence * sqrt(kept)
+        return (3 - 2 * coherence - survival) / 6
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The usable qubits and couplers of a device, with their error rates."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import rustworkx
@@ -9,8 +9,10 @@ from qiskit.transpiler import Target
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
+from qnm_hw.physics.chip_memory import ChipMemory, QubitMemory
 
 BROKEN = 0.5  # IBM reports a gate that failed its calibration with an error of 1
+LEAST_CONTRAST = 0.01  # a qubit that a probe could not read comes last, and may still be asked for
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +26,7 @@ class Chip:
     readout_loss: np.ndarray
     coupler_loss: np.ndarray
     couplers: dict[tuple[int, int], str]  # the native gate in each allowed direction
+    idle_loss: np.ndarray  # during one round, beyond what the calibration says; 0 without a probe
 
     @classmethod
     def of(cls, device: Device, chosen: Sequence[int] | None = None) -> "Chip":
@@ -54,7 +57,18 @@ class Chip:
                     coupler_loss[a, b] = coupler_loss[b, a] = loss
                     couplers[a, b] = gate
         distance = rustworkx.distance_matrix(wiring, null_value=np.inf)
-        return cls(name, graph, distance, gate_loss, readout_loss, coupler_loss, couplers)
+        return cls(name, graph, distance, gate_loss, readout_loss, coupler_loss, couplers, np.zeros(size))
+
+    def probed(self, device: Device, memory: ChipMemory, round_us: float) -> "Chip":
+        """Count the readout that a probe measured, and what each qubit loses in a round of this length."""
+        readout_loss, idle_loss = self.readout_loss.copy(), self.idle_loss.copy()
+        published = published_memory(device)
+        for number, qubit in memory.qubits.items():
+            errors = [each.idle_error(round_us, decoupled=False) for each in (qubit, published[number])]
+            idle_loss[number] = max(np.log1p(-errors[1]) - np.log1p(-errors[0]), 0)
+            if qubit.misread and np.isfinite(readout_loss[number]):
+                readout_loss[number] = -np.log(max(1 - sum(qubit.misread), LEAST_CONTRAST))
+        return replace(self, readout_loss=readout_loss, idle_loss=idle_loss)
 
     @property
     def working(self) -> np.ndarray:
@@ -65,6 +79,15 @@ class Chip:
     def readable(self) -> np.ndarray:
         """The qubits that can also be measured."""
         return np.flatnonzero(np.isfinite(self.gate_loss + self.readout_loss))
+
+
+def published_memory(device: Device) -> dict[int, QubitMemory]:
+    """Describe each qubit as the calibration does: by T1 and T2, without memory."""
+    listed = device.target.qubit_properties or [None] * device.target.num_qubits
+    return {
+        number: QubitMemory(*(1e6 * (getattr(qubit, name, None) or np.inf) for name in ("t1", "t2")))
+        for number, qubit in enumerate(listed)
+    }
 
 
 def _loss(target: Target, operation: str, qubits: tuple[int, ...]) -> float:

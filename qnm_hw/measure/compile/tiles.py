@@ -80,6 +80,7 @@ def _candidates(tile: Tile, chip: Chip, resets: bool) -> tuple[np.ndarray, np.nd
     losses = (
         (chip.gate_loss[places] * np.maximum(single, 1)).sum(axis=1)
         + (chip.coupler_loss[places[:, first], places[:, second]] * double[first, second]).sum(axis=1)
+        + chip.idle_loss[places].sum(axis=1)
         + chip.readout_loss[places[:, list(tile.measured)]].sum(axis=1)
     )
     if resets:
@@ -116,7 +117,7 @@ def _large_embeddings(shape: rustworkx.PyGraph, chip: Chip) -> Iterator[list[int
     size = shape.num_nodes()
     lone = [qubit for qubit in range(size) if not shape.degree(qubit)]
     shape.remove_nodes_from(lone)
-    qubit_loss = chip.gate_loss + chip.readout_loss
+    qubit_loss = chip.gate_loss + chip.readout_loss + chip.idle_loss
     best_first = np.argsort(qubit_loss, kind="stable").tolist()
     if len(lone) == size:
         yield from (best_first[start : start + size] for start in range(0, len(best_first) - size + 1, size))

@@ -1,0 +1,44 @@
+"""The memory that each probe found, kept so that jobs can choose their qubits without fitting it again."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from sqlalchemy import select
+
+from qnm_hw.hashing import digest
+from qnm_hw.physics.chip_memory import ChipMemory
+from qnm_hw.store import schema
+from qnm_hw.store.analyses import add_evaluation, ensure_analysis
+from qnm_hw.store.database import Database
+
+RECENT = timedelta(hours=24)  # IBM calibrates about daily, and defects come and go within days
+_SETTINGS = {"probe": "memory"}
+
+
+def add_memory(db: Database, run_id: str, memory: ChipMemory) -> None:
+    analysis_id = ensure_analysis(db, run_id, "none", lambda: dict.fromkeys(("view", "i", "j"), np.empty(0)))
+    add_evaluation(db, analysis_id, _SETTINGS, (memory.as_json(), {}))
+
+
+def recent_memory(db: Database, backend: str, simulated: bool) -> tuple[list[str], ChipMemory]:
+    """Give each qubit's figures from the latest recent probe that has any, and those probes' ids.
+
+    A replay is no probe of its backend, and a simulated probe is none of a device.
+    """
+    runs, setups, evaluations = schema.runs.c, schema.setups.c, schema.evaluations.c
+    since = (datetime.now(UTC) - RECENT).isoformat(timespec="seconds")
+    query = (
+        select(runs.id, evaluations.results)
+        .select_from(schema.evaluations.join(schema.analyses).join(schema.runs).join(schema.setups))
+        .where(evaluations.key == digest(_SETTINGS), runs.parent_id.is_(None), runs.created >= since)
+        .where(setups.backend == backend, setups.simulated == simulated)
+        .order_by(runs.created.desc(), runs.number.desc(), evaluations.analysis_id.desc())
+    )
+    used, known = [], ChipMemory()
+    with db.reading() as connection:
+        for run_id, results in connection.execute(query):
+            found = ChipMemory.from_json(results)
+            if found.qubits.keys() - known.qubits.keys():
+                used.append(run_id)
+                known = ChipMemory(found.qubits | known.qubits, found.zz_khz | known.zz_khz)
+    return used, known
