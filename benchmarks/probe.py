@@ -1,51 +1,101 @@
-"""The default probe of a 156-qubit chip, on the stand-in for IBM's service, with planted beats.
+"""The default probe of a whole chip, through the real client, against a stand-in with planted memory.
 
-python -m benchmarks.probe [PROBES]
+python -m benchmarks.probe [CHIPS [DEVICE]]
+
+The stand-in shares no code with the fit. All its qubits have small faults that the fit lacks, and 8% have
+noise of a kind that it lacks altogether. Those are right as `unexplained`. One such kind, a frequency that
+switches between two values during a shot, is also right as `two frequencies`; the strict rows deny that.
 """
 
 import sys
+import time
+from collections import defaultdict
 
 import numpy as np
 import pytest
 
+import qnm_hw
 from benchmarks.common import SEEDS, print_table, scratch_db
 from tests.isolation import isolate
+from tests.stand_in import serving
+from tests.stand_in.memory_chip import MemoryChip, plant_memory
 
-PLANTED = 60
+LEAST_T2 = 30e-6
 
 
-def one_probe(seed):
-    from qnm_hw.process.probing import probe
-    from tests.stand_in import serving
-
-    rng = np.random.default_rng(seed)
+def probed(name, seed):
+    """The chip, its planted causes, the result, the bill, and the seconds that the analysis takes."""
     with pytest.MonkeyPatch.context() as patch, serving(patch) as service, scratch_db() as db:
-        chip = service.add_device("ibm_fez")
-        planted = rng.choice(156, PLANTED, replace=False).tolist()
-        chip.beats = {qubit: (rng.uniform(4e3, 35e3), rng.uniform(0.3, 0.7)) for qubit in planted}
-        chip.detunings = dict(enumerate(rng.normal(0, 15e3, 156)))
-        result = probe("ibm_fez", db, yes=True)
-    seconds = np.linspace(0, result.series[0].curve.times[-1] * 1e-6, 4001)
-    true = {qubit: np.diff(abs(chip.coherence(qubit, seconds))).clip(0).sum() for qubit in result.qubits}
-    found = {qubit for qubit, row in result.qubits.items() if row.verdict == "non-Markovian"}
-    strong, plain = {qubit for qubit in planted if true[qubit] > 0.3}, true.keys() - planted
-    errors = [result.qubits[qubit].non_markovianity - true[qubit] for qubit in planted]
-    return [
-        seed,
-        f"{service.billed:g}",
-        f"{len(found & strong)} of {len(strong)}",
-        f"{len(plain.intersection(result.avoid))} of {len(plain)}",
-        f"{np.sqrt(np.mean(np.square(errors))):.3f}",
+        chip = service.chips[name] = MemoryChip(name)
+        causes = plant_memory(chip, seed)
+        run = qnm_hw.probe(name, db, yes=True).id
+        start = time.perf_counter()
+        result = qnm_hw.resume(run, db)
+        return chip, causes, result, service.billed, time.perf_counter() - start
+
+
+def score_causes(chip, planted, result, shares):
+    for qubit, row in result.qubits.items():
+        found, true = set(row.diagnosis.causes or ()), planted[qubit]
+        right = row.diagnosis.causes is not None and found == true
+        excused = qubit in chip.fluctuators and found == {"two frequencies"}
+        if chip.t2[qubit] > LEAST_T2:
+            shares["Right causes, T2 above 30 µs"].append(right or excused)
+            shares["The same, strict"].append(right)
+            if true == {"unexplained"} and qubit not in chip.fluctuators:
+                shares["Other foreign noise called unexplained, T2 above 30 µs"].append(right)
+        shares["A false cause, all qubits"].append(bool(found - true) and not excused)
+        shares["The same, strict "].append(bool(found - true))
+        if qubit not in chip.defects:
+            shares["Quantum memory claimed without a defect"].append(row.diagnosis.memory == "quantum")
+
+
+def score_sizes(chip, planted, result, errors):
+    def add(name, measured, true, scale):
+        if measured:  # a missed cause is counted among the causes
+            low, high = measured.interval
+            errors[name].append((abs(measured.value - true) / scale, low <= true <= high))
+
+    good = {qubit for qubit in result.qubits if chip.t2[qubit] > LEAST_T2}
+    for qubit in sorted(good):
+        found = result.qubits[qubit].diagnosis
+        sizes = {
+            "T1 (%)": (found.t1_us, 1e6 * chip.t1[qubit]),
+            "T2 (%)": (found.t2_us, 1e6 * chip.t2[qubit]),
+            "Splitting (%)": (found.splitting_khz, chip.splittings.get(qubit, [0])[0] / 1e3),
+            "Spread (%)": (found.spread_khz, chip.spreads.get(qubit, 0) / 1e3),
+            "Defect's coupling (%)": (found.coupling_khz, chip.defects.get(qubit, [[0]])[0][0] / 1e3),
+        }
+        for name, (measured, true) in sizes.items():
+            if true and planted[qubit] != {"unexplained"}:
+                add(name, measured, true, true / 100)
+    for pair, zz in result.couplers.items():
+        errors["ZZ of all couplers (kHz)"] += [] if zz else [(np.inf, False)]
+        add("ZZ of all couplers (kHz)", zz, chip.zz[pair] / 1e3, 1)
+
+
+def main(chips=3, name="ibm_fez"):
+    shares, errors, runs = defaultdict(list), defaultdict(list), []
+    for seed in SEEDS[: int(chips)]:
+        chip, planted, result, billed, seconds = probed(name, seed)
+        score_causes(chip, planted, result, shares)
+        score_sizes(chip, planted, result, errors)
+        runs.append([seed, f"{billed:g}", f"{seconds:.1f}"])
+    print_table(["Seed", "Billed seconds", "Seconds of analysis"], runs)
+    counted = [[name, f"{sum(hits)} of {len(hits)}", f"{np.mean(hits):.1%}"] for name, hits in shares.items()]
+    print_table(["Causes", "Qubits", "Share"], counted)
+    measured = [
+        [
+            name,
+            len(rows),
+            f"{np.median([error for error, _ in rows]):.2f}",
+            f"{np.mean([held for _, held in rows]):.0%}",
+        ]
+        for name, rows in errors.items()
     ]
+    print_table(["Quantity", "Values", "Median error", "95% intervals that hold"], measured)
 
 
 if __name__ == "__main__":
-    headers = [
-        "Seed",
-        "Billed seconds",
-        "Beats with N above 0.3 found",
-        "Other qubits flagged",
-        "RMS error of N",
-    ]
     with isolate():
-        print_table(headers, map(one_probe, SEEDS[: int(sys.argv[1]) if sys.argv[1:] else 3]))
+        main(*sys.argv[1:])

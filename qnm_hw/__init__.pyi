@@ -3,6 +3,7 @@
 from .classifier.estimator import CircuitCentricClassifier
 from .classifier.files import export_classifier, fit_classifier, predict_classes, score_classifier
 from .classifier.study import classify_markovianity
+from .diagnosis.probing import plan_probe, probe
 from .errors import InputError, QnmError
 from .experiment.data.dataset import suggest_times
 from .experiment.examples import init
@@ -22,7 +23,6 @@ from .kernel.quantum_kernel import QuantumKernel
 from .learning.estimators import QKRR, QSVC, QSVR
 from .physics.revivals import non_markovianity
 from .process.estimating import estimate
-from .process.probing import plan_probe, probe
 from .reproduction.reproduce import paper
 from .spec import Job, load_job
 

@@ -31,5 +31,6 @@ SIMULATION_SECONDS = 86_400
 CURVES = 10_000  # series in a file
 CURVE_TIMES = 2_000  # of one series
 PROBE_TIMES = 200
+PROBE_WINDOW_US = 10_000  # far beyond any transmon's T2
 
 SAMPLES_TO_TRAIN = 25  # the least: five folds inside each of five folds

@@ -9,6 +9,10 @@ class MeasuredValue(NamedTuple):
     value: float
     interval: tuple[float, float]
 
+    def scaled(self, factor: float) -> "MeasuredValue":
+        """The same in another unit. The factor is positive."""
+        return MeasuredValue(factor * self.value, (factor * self.interval[0], factor * self.interval[1]))
+
     def as_json(self) -> dict[str, Any]:
         return {"value": float(self.value), "interval": [float(end) for end in self.interval]}
 

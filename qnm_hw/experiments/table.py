@@ -14,7 +14,7 @@ EXPERIMENTS = {
     "baseline": "qnm_hw.experiment.kernels:BASELINE",
     "classifier": "qnm_hw.classifier.measuring:CLASSIFICATION",
     "training": "qnm_hw.classifier.measuring:TRAINING_STEP",
-    "probe": "qnm_hw.process.probing:PROBE",
+    "probe": "qnm_hw.diagnosis.probing:PROBE",
 }
 
 

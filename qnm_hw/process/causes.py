@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from math import inf
 from typing import Any
 
 import numpy as np
+from scipy.special import chdtri
 
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.idle_choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL, ModelChoice, choose_model
@@ -42,6 +42,8 @@ class Diagnosis:
         decoupled_error: The same with an echo, if that is lower.
         echo_gain: `idle_error` over the error with an echo.
         quantum_memory: Whether the fitted process passes Bäcker, Beyer and Strunz's witness.
+        no_signal: Whether the readings hardly depend on the qubit's state.
+        evidence: For each cause, by how much its test's χ² passed the threshold.
         notes: What the data leave open.
         fit: The closest model, also where it is rejected.
     """
@@ -58,6 +60,8 @@ class Diagnosis:
     decoupled_error: MeasuredValue | None = None
     echo_gain: MeasuredValue | None = None
     quantum_memory: bool | None = None
+    no_signal: bool = False
+    evidence: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     fit: IdleFit | None = field(default=None, repr=False)
 
@@ -81,7 +85,8 @@ def diagnose(series: Series) -> Diagnosis:
     choice = choose_model(data, coherence=coherence, exchange=decay or echo)
     fit = choice.best
     if fit["contrast"] - Z95 * fit.error("contrast") < _LEAST_CONTRAST and min(fit.p_values) > LEVEL:
-        return Diagnosis(notes=["there is too little signal to name a cause"])
+        no_signal = fit["contrast"] + Z95 * fit.error("contrast") < 2 * _LEAST_CONTRAST
+        return Diagnosis(no_signal=no_signal, notes=["there is too little signal to name a cause"])
     window_us = None if series.times_us is None else data.window * series.times_us[-1] / series.times[-1]
     explained = min(fit.p_values) > LEVEL
     diagnosis = _explained(choice, coherence, decay, echo) if explained else _unexplained(fit)
@@ -114,9 +119,9 @@ def _has_both_quadratures(ramsey: Values) -> bool:
 
 def _unexplained(fit: IdleFit) -> Diagnosis:
     curves = [name for name, p in zip(("Ramsey", "echo", "decay"), fit.p_values, strict=True) if p <= LEVEL]
-    return Diagnosis(
-        [UNEXPLAINED], notes=[f"no model of an idle qubit fits the {' and '.join(curves)} values"]
-    )
+    note = f"no model of an idle qubit fits the {' and '.join(curves)} values"
+    evidence = chdtri(1, max(min(fit.p_values), 1e-300)) - chdtri(1, LEVEL)
+    return Diagnosis([UNEXPLAINED], evidence={UNEXPLAINED: float(evidence)}, notes=[note])
 
 
 def _explained(choice: ModelChoice, coherence: bool, decay: bool, echo: bool) -> Diagnosis:
@@ -146,9 +151,9 @@ def _explained(choice: ModelChoice, coherence: bool, decay: bool, echo: bool) ->
         memory = "classical" if decay or echo else None
     else:
         memory = "none"
-    return Diagnosis(
-        [cause for cause in CAUSES if cause in found], memory, quantum_memory=quantum, notes=notes
-    )
+    causes = [cause for cause in CAUSES if cause in found]
+    evidence = {term.cause: choice.evidence(term.cause) for term in choice.terms}
+    return Diagnosis(causes, memory, quantum_memory=quantum, evidence=evidence, notes=notes)
 
 
 def _coherence_error(fit: IdleFit) -> float:
@@ -159,12 +164,11 @@ def _coherence_error(fit: IdleFit) -> float:
 
 
 def _lifetime(fit: IdleFit, name: str, window_us: float) -> MeasuredValue | None:
-    """The inverse of a rate. It has no upper end if the rate may be 0, and is None if no decay is seen."""
+    """The inverse of a rate, or None if the rate may be 0."""
     rate, margin = fit[name], Z95 * fit.error(name)
-    if rate <= 0:
+    if rate <= margin:
         return None
-    longest = window_us / (rate - margin) if rate > margin else inf
-    return MeasuredValue(window_us / rate, (window_us / (rate + margin), longest))
+    return MeasuredValue(window_us / rate, (window_us / (rate + margin), window_us / (rate - margin)))
 
 
 def _kilohertz(fit: IdleFit, name: str, window_us: float, signed: bool = False) -> MeasuredValue:

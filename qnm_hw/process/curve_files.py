@@ -14,7 +14,6 @@ from qnm_hw.process.series import BASES, PREPARATIONS, Readings, Series, shot_no
 from qnm_hw.progress import log
 from qnm_hw.reading import CsvTable, TableSource
 
-SEQUENCES = ("ramsey", "echo")
 # Noise and readout correction carry a value a little past 1, but not this far.
 _LARGEST_VALUE = 1.5
 # Repeats that lie this many standard errors from their mean are not of one curve.
@@ -64,24 +63,30 @@ def read_series(
     names, members = _series_of_rows(table, row_by_row=timeless and "ones" not in table)
     is_distance = "ones" not in table and "x" not in table and "distance" in table
     cells = _distances(table) if is_distance else _components(table)
-    sequences = choices(table, "sequence", SEQUENCES) if "sequence" in table else 0
-    parts = 2 * members + sequences  # each series has a part without an echo, and may have one with it
+    sequences, sequence_of_row = _sequences(table, names)
+    # A part is one sequence of one series. Every series has the first, even if no row holds it.
+    keys = np.r_[np.arange(len(names)) * len(sequences), members * len(sequences) + sequence_of_row]
+    keys, parts = np.unique(keys, return_inverse=True)
+    parts, (member_of_part, sequence_of_part) = parts[len(names) :], np.divmod(keys, len(sequences))
 
     # A point is one time of one part.
     distinct_times, time_of_row = np.unique(times, return_inverse=True)
     points, point_of_row = np.unique(parts * len(distinct_times) + time_of_row, return_inverse=True)
-    edges = np.searchsorted(points, np.arange(2 * len(names) + 1) * len(distinct_times))
+    edges = np.searchsorted(points, np.arange(len(keys) + 1) * len(distinct_times))
     if (sizes := np.diff(edges)).max() > limits.CURVE_TIMES:
         raise InputError(
-            f"{table.path}: {names[sizes.argmax() // 2]!r} has {sizes.max():,} times; the limit is "
-            f"{limits.CURVE_TIMES:,}. Average neighbouring times, or name each curve in a column 'series'."
+            f"{table.path}: {names[member_of_part[sizes.argmax()]]!r} has {sizes.max():,} times; "
+            f"the limit is {limits.CURVE_TIMES:,}. "
+            "Average neighbouring times, or name each curve in a column 'series'."
         )
     values, stderr = _pooled(table, cells, point_of_row, len(points))
     simulated = np.bincount(members, _marked(table, "simulated")) > 0
     shuffled = np.bincount(members, ~_marked(table, "shuffled")) == 0
+    waiting = choices(table, "neighbours", ("0", "+")) if "neighbours" in table else np.zeros(len(table))
+    beside_plus = np.bincount(members, waiting) > 0
 
     def series_of(part: int) -> Series:
-        own, member = slice(edges[part], edges[part + 1]), part // 2
+        own, member = slice(edges[part], edges[part + 1]), member_of_part[part]
         own_times = distinct_times[points[own] % len(distinct_times)]
         series = Series(
             names[member], own_times, unit, simulated=bool(simulated[member]), shuffled=bool(shuffled[member])
@@ -95,10 +100,30 @@ def read_series(
         }
         return replace(series, bloch=bloch)
 
-    return [
-        replace(series_of(part), echo=series_of(part + 1) if sizes[part + 1] else None)
-        for part in range(0, len(sizes), 2)
-    ]
+    found: list[dict[str, Series]] = [{} for _ in names]
+    for part, (member, sequence) in enumerate(zip(member_of_part, sequence_of_part, strict=True)):
+        found[member][sequences[sequence]] = series_of(part)
+    return [joined(own, "+" if plus else "0") for own, plus in zip(found, beside_plus, strict=True)]
+
+
+def joined(sequences: dict[str, Series], neighbours: str) -> Series:
+    """Make one series of a qubit's "ramsey" part, its "echo", and a "zz NAME" for each flipped neighbour."""
+    zz = {name.removeprefix("zz "): part for name, part in sequences.items() if name.startswith("zz ")}
+    return replace(sequences["ramsey"], echo=sequences.get("echo"), zz=zz, neighbours=neighbours)
+
+
+def _sequences(table: CsvTable, names: list[str]) -> tuple[list[str], np.ndarray]:
+    """The sequences as `joined` takes them, beginning with "ramsey", and the index of each row's."""
+    if "sequence" not in table:
+        return ["ramsey"], np.zeros(len(table), dtype=int)
+    rows, entries = table.distinct("sequence")
+    words = [entry.strip().partition(" ") for entry in entries]
+    spelt = [f"{word.casefold()} {name.strip()}".strip() for word, _, name in words]
+    allowed = {"ramsey", "echo", *(f"zz {name}" for name in names)}
+    fault = "sequence is {!r:.42}. Use ramsey, echo, or zz and the name of another series."
+    table.refuse(np.array([each not in allowed for each in spelt])[rows], fault, entries[rows])
+    places = {each: place for place, each in enumerate(dict.fromkeys(["ramsey", *spelt]))}
+    return list(places), np.array([places[each] for each in spelt])[rows]
 
 
 def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.ndarray]:

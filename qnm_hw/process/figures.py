@@ -1,20 +1,17 @@
-"""Figures of measured curves with their fits and revivals, and of a probed chip."""
+"""Figures of measured curves with their fits and revivals."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import ceil
 
 from matplotlib.axes import Axes
 
-from qnm_hw.device import Device
 from qnm_hw.errors import InputError, suggest
 from qnm_hw.process.assessment import CurveEstimate
-from qnm_hw.process.verdict import NO_REVIVAL, NON_MARKOVIAN, UNDECIDED
-from qnm_hw.report.plotting import BLUE, GREY, ORANGE, VERMILION, WIDTH, Plot, panels, plain
+from qnm_hw.report.plotting import BLUE, GREY, ORANGE, WIDTH, Plot, panels, plain
 from qnm_hw.text import printable
 
 SHOWN_CURVES = 12
 _COLUMNS = 3
-_STRONG = 0.3  # the measure at which the map draws a revival as strong
 
 
 def curves_figure(series: Sequence[CurveEstimate], source: str, names: Sequence[str] | None = None) -> Plot:
@@ -35,23 +32,6 @@ def curves_figure(series: Sequence[CurveEstimate], source: str, names: Sequence[
         handles = {h.get_label(): h for axes in figure.axes for h in axes.get_legend_handles_labels()[0]}
         figure.legend(handles=list(handles.values()), loc="outside upper center", ncols=len(handles))
     return figure
-
-
-def verdict_map(device: Device, qubits: Mapping[int, CurveEstimate], source: str) -> Plot:
-    """The chip, with each probed qubit marked by its verdict."""
-    from qnm_hw.report.device_figures import chip_map
-
-    def those(verdict: str) -> list[int]:
-        return [qubit for qubit, row in qubits.items() if row.verdict == verdict]
-
-    strong = [qubit for qubit in those(NON_MARKOVIAN) if qubits[qubit].non_markovianity > _STRONG]
-    marks = {
-        f"N above {_STRONG}": (strong, VERMILION, "s"),
-        "weaker revival": ([qubit for qubit in those(NON_MARKOVIAN) if qubit not in strong], ORANGE, "s"),
-        UNDECIDED: (those(UNDECIDED), GREY, "o"),
-        NO_REVIVAL: (those(NO_REVIVAL), BLUE, "o"),
-    }
-    return chip_map(device, marks, source)
 
 
 def _chosen(series: Sequence[CurveEstimate], names: Sequence[str] | None) -> list[CurveEstimate]:

@@ -54,6 +54,12 @@ class ModelChoice:
             for terms, fit in self.fits.items()
         }
 
+    def evidence(self, cause: str) -> float:
+        """By how much the best model beats the best one without this cause."""
+        scores = self.scores()
+        without = min(score for terms, score in scores.items() if all(term.cause != cause for term in terms))
+        return float(without - min(scores.values()))
+
     @property
     def terms(self) -> Terms:
         scores = self.scores()
@@ -106,8 +112,8 @@ def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
     data, classical = choice.data, choice.best
     gain, exchange = 0.0, {}
     if len(data.decay.times) > 1:
-        gain, exchange = exchange_start(data, classical["contrast"] * classical["z_gain"], classical["bias"])
-    if gain < classical.dispersion * DEFECT.threshold / 3 and min(classical.p_values) > 0.05:
+        gain, exchange = exchange_start(classical)
+    if gain < classical.dispersion * DEFECT.threshold / 2 and min(classical.p_values) > 0.05:
         return  # nothing is left that a defect could explain
     split = []
     for side in (1, -1) if exchange else ():

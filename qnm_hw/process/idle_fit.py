@@ -174,8 +174,7 @@ def _p_value(part: Values, misses: np.ndarray, errors: np.ndarray) -> float:
     pooled = np.bincount(point, sign * misses / errors**2) / weights
     scores = pooled / np.sqrt(1 / weights + TOLERANCE**2)
     all_values = np.sum(misses**2 / (errors**2 + TOLERANCE**2))
-    lasting = abs(np.mean(pooled[1:] * pooled[:-1])) > TOLERANCE**2 if len(pooled) > 1 else False
-    correlation = abs(scores[1:] @ scores[:-1]) / (scores @ scores) if lasting else 0.0
+    correlation = abs(scores[1:] @ scores[:-1]) / max(scores @ scores, len(scores))
     tests = (
         chdtrc(len(misses), all_values),
         chdtrc(len(scores), scores @ scores),

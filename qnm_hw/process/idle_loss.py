@@ -7,12 +7,13 @@ from qnm_hw.process.idle_data import Values
 from qnm_hw.process.idle_fit import NAMES, IdleFit, models_of, spectator_factor
 
 LONGEST_WAIT_US = 50.0  # errors are averaged over waits up to this, so that no revival flatters a qubit
-_WAITS, _DRAWS = 25, 200
+_WAITS = (np.arange(25) + 0.5) / 25  # as shares of the longest
+_DRAWS = 200
 
 
 def idle_losses(fit: IdleFit, window_us: float, explained: bool) -> dict[str, MeasuredValue]:
     """The errors of a wait without and with an echo, from the model, or the values if it is rejected."""
-    waits = (np.arange(_WAITS) + 0.5) / _WAITS * min(LONGEST_WAIT_US / window_us, fit.data.ramsey.times[-1])
+    waits = _WAITS * min(LONGEST_WAIT_US / window_us, fit.data.ramsey.times[-1])
     if explained:
         rows = np.vstack([fit.parameters, fit.draws(_DRAWS)])
         model = models_of(rows)
@@ -20,10 +21,20 @@ def idle_losses(fit: IdleFit, window_us: float, explained: bool) -> dict[str, Me
         echo, survival = abs(model.echo(waits)[0]), model.survival(waits)
     else:
         coherence, echo, survival = _interpolated(fit, waits)
-    # The average gate fidelity of a qubit's channel is 1/2 plus a sixth of its Bloch matrix's trace.
-    free, echoed = (((3 - 2 * kept - survival) / 6).mean(axis=1).clip(1e-6) for kept in (coherence, echo))
+    free, echoed = _mean_error(coherence, survival), _mean_error(echo, survival)
     losses = {"idle_error": free, "decoupled_error": np.minimum(free, echoed), "echo_gain": free / echoed}
     return {name: _summary(values) for name, values in losses.items()}
+
+
+def error_without_memory(t1_us: np.ndarray, t2_us: np.ndarray, longest_us: float) -> np.ndarray:
+    """The error of a wait for qubits that only relax and dephase."""
+    waits = _WAITS * longest_us
+    return _mean_error(np.exp(-waits / t2_us[:, None]), np.exp(-waits / t1_us[:, None]))
+
+
+def _mean_error(coherence: np.ndarray, survival: np.ndarray) -> np.ndarray:
+    """The average gate fidelity of a qubit's channel is 1/2 plus a sixth of its Bloch matrix's trace."""
+    return ((3 - 2 * coherence - survival) / 6).mean(axis=1).clip(1e-6)
 
 
 def shows_quantum_memory(fit: IdleFit) -> bool:
@@ -33,7 +44,7 @@ def shows_quantum_memory(fit: IdleFit) -> bool:
     """
     rows, times = fit.draws(_DRAWS), fit.data.ramsey.times
     rabi = np.hypot(2 * fit["coupling"], fit["defect_detuning"])
-    times = np.linspace(0, min(times[-1], 1.5 / rabi), 2 * _WAITS)  # the first revival is the highest
+    times = np.linspace(0, min(times[-1], 1.5 / rabi), 50)  # the first revival is the highest
     model, thermal = models_of(rows), rows[:, [NAMES.index("thermal")]].clip(0, 0.5)
     lost = (1 - model.survival(times)).clip(0, 1)
     up, down = thermal * lost, (1 - thermal) * lost

@@ -112,8 +112,12 @@ def excited_neighbour(zz: np.ndarray, relaxation: np.ndarray | float, times: np.
 
 
 def _matrix(*rows: list[np.ndarray | float]) -> np.ndarray:
-    entries = np.broadcast_arrays(*(entry for row in rows for entry in row))
-    return np.stack(entries, axis=-1).reshape(*entries[0].shape, len(rows), len(rows))
+    shape = np.broadcast(*(entry for row in rows for entry in row)).shape
+    matrix = np.empty((*shape, len(rows), len(rows)), dtype=complex)
+    for i, row in enumerate(rows):
+        for j, entry in enumerate(row):
+            matrix[..., i, j] = entry
+    return matrix
 
 
 def _evolved(matrix: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from qnm_hw.process.idle_data import IdleData, Values
+from qnm_hw.process.idle_data import Values
+from qnm_hw.process.idle_fit import IdleFit
 
 Start = dict[str, float]
 _RATES = np.array([1.0, 3.0, 8.0, 25.0, 80.0])  # of the envelopes that are tried, in one window
@@ -62,22 +63,21 @@ def ramsey_starts(ramsey: Values, known: np.ndarray) -> tuple[Start, Start, Star
     return starts[0], starts[1], starts[2]
 
 
-def exchange_start(data: IdleData, contrast: float, bias: float) -> tuple[float, Start]:
-    """The damped Rabi oscillation that best fits the decay, and by how much it lowers χ² from a plain decay.
+def exchange_start(plain: IdleFit) -> tuple[float, Start]:
+    """The damped Rabi oscillation that best fits the decay, and by how much it lowers a plain fit's χ².
 
     The start has the defect above the qubit. The decay cannot tell that from below.
     """
-    decay = data.decay
-    depth = contrast * (1 - decay.prepared)  # a value is bias + contrast - depth * survival
+    decay, contrast, settled = plain.data.decay, plain["contrast"] * plain["z_gain"], 1 - 2 * plain["thermal"]
+    end, depth = plain["bias"] + contrast * settled, contrast * (settled - decay.prepared)
     weights = decay.sums((depth / decay.errors) ** 2) + 1e-9
-    survival = decay.sums(depth * (bias + contrast - decay.values) / decay.errors**2) / weights
+    survival = decay.sums(depth * (end - decay.values) / decay.errors**2) / weights
     highest = _highest_frequency(decay.times)
     best: tuple[float, Start] = (np.inf, {})
-    plain = np.inf
-    for relaxation in np.geomspace(0.2, 30, 16):
+    # A defect takes some of the excitation, so the qubit's own decay is slower than the plain fit's.
+    for relaxation in max(plain["relaxation"], 0.1) * np.array([1, 0.9, 0.78, 0.62, 0.45, 0.3, 0.15, 0.05]):
         envelope = np.exp(-relaxation * decay.times)
         missing = envelope - survival
-        plain = min(plain, left := weights @ missing**2)
         # The defect takes envelope * share * (1 - cos(2π f t)) / 2, where the cosine is damped.
         damping = np.exp(-np.array([[0.0], [2.0], [8.0]]) * decay.times)
         terms = weights * envelope * np.vstack([missing * damping, envelope * damping, envelope * damping**2])
@@ -87,11 +87,11 @@ def exchange_start(data: IdleData, contrast: float, bias: float) -> tuple[float,
         overlap = (along[0, 0] - along[:, at]) / 2
         norm = (once[0, 0] - 2 * once[:, at] + (twice[:, :1] + twice[:, 2 * at]) / 2) / 4
         share = np.clip(overlap / (abs(norm) + 1e-9), 0.01, 0.99)
-        costs = left - 2 * share * overlap + share**2 * norm
+        costs = weights @ missing**2 - 2 * share * overlap + share**2 * norm
         row, peak = np.unravel_index(costs.argmin(), costs.shape)
         if costs[row, peak] < best[0]:
             rabi, taken = frequencies[at[peak]], share[row, peak]
             rates = {"relaxation": relaxation, "defect_relaxation": relaxation * 1.1}
             sizes = {"coupling": rabi * np.sqrt(taken) / 2, "defect_detuning": rabi * np.sqrt(1 - taken)}
             best = costs[row, peak], rates | sizes
-    return plain - best[0], best[1]
+    return weights @ (plain.model.survival(decay.times)[0] - survival) ** 2 - best[0], best[1]

@@ -28,6 +28,14 @@ def _positions(device: Device, couplers: list[tuple[int, int]]) -> np.ndarray:
     return np.array([layout[qubit] for qubit in range(size)]) * np.sqrt(size)
 
 
+def chip_geometry(device: Device) -> tuple[np.ndarray, list[tuple[int, int]], float]:
+    """Each qubit's position, the couplers, and the inches between neighbours that fit the chip on a page."""
+    couplers = sorted({(min(pair), max(pair)) for pair in device.configuration.get("coupling_map") or []})
+    at = _positions(device, couplers)
+    span = np.ptp(at, axis=0) + 1.5
+    return at, couplers, min(WIDTH / span[0], 5.5 / span[1], 0.8)
+
+
 def chip_map(
     device: Device, marks: Mapping[str, Mark], source: str, joined: Collection[Sequence[int]] = ()
 ) -> Plot:
@@ -37,14 +45,11 @@ def chip_map(
         marks: By their words in the legend. The qubits that none has are idle.
         joined: Groups of qubits, such as tiles, whose couplers are drawn dark.
     """
-    couplers = sorted({(min(pair), max(pair)) for pair in device.configuration.get("coupling_map") or []})
-    at = _positions(device, couplers)
-    span = np.ptp(at, axis=0) + 1.5
-    pitch = min(WIDTH / span[0], 5.5 / span[1], 0.8)  # inches between neighbours
+    at, couplers, pitch = chip_geometry(device)
     marked = {qubit for qubits, _, _ in marks.values() for qubit in qubits}
     idle = [qubit for qubit in range(len(at)) if qubit not in marked]
     dark = [pair for pair in couplers if any(pair[0] in group and pair[1] in group for group in joined)]
-    with panels(1, 1, pitch * span[1] + 0.7, source) as (figure, ((axes,),)):
+    with panels(1, 1, pitch * (np.ptp(at[:, 1]) + 1.5) + 0.7, source) as (figure, ((axes,),)):
         for pairs, colour, width in ((couplers, "#cccccc", 1.3), (dark, "#333333", 12 * pitch)):
             axes.add_collection(
                 LineCollection([at[list(pair)] for pair in pairs], color=colour, lw=width, zorder=0)

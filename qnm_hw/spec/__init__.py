@@ -5,6 +5,7 @@ from qnm_hw.spec.data import Data
 from qnm_hw.spec.job import Job, JobSource, job_in_folder, load_job
 from qnm_hw.spec.learn import Learn
 from qnm_hw.spec.measure import Measure
+from qnm_hw.spec.probe import Probe
 
 __all__ = [
     "Count",
@@ -15,6 +16,7 @@ __all__ = [
     "Learn",
     "Measure",
     "Positive",
+    "Probe",
     "Seed",
     "T",
     "Table",

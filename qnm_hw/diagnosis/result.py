@@ -1,0 +1,245 @@
+"""What a stored probe found. It is worked out from the counts alone."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from qnm_hw.device import Device
+from qnm_hw.diagnosis import tables
+from qnm_hw.diagnosis.counts import load_counts, series_of
+from qnm_hw.diagnosis.findings import ProbeFindings
+from qnm_hw.diagnosis.memory import chip_memory
+from qnm_hw.measure.offline.calibration import Calibration
+from qnm_hw.measured_value import MeasuredValue
+from qnm_hw.physics.chip_memory import ChipMemory
+from qnm_hw.process.assessment import CurveEstimate, assess
+from qnm_hw.process.causes import CAUSES
+from qnm_hw.process.couplers import fit_without_ramsey, measure_couplers
+from qnm_hw.process.idle_loss import LONGEST_WAIT_US, error_without_memory
+from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.store.database import Database
+from qnm_hw.store.runs import RunInfo, load_record
+from qnm_hw.store.setups import load_device
+from qnm_hw.text import duration, listed, origin
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from qnm_hw.report.page import Section
+
+AVOID_FACTOR = 2.0  # a qubit to avoid loses this many times what the chip's median qubit does
+_LEAST_GAIN = 1.02  # a qubit without memory has a gain of 1, but for rounding
+_SHOWN_QUBITS = 20  # in a terminal
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ProbeResult(Tabular):
+    """The memory of a device's idle qubits.
+
+    Attributes:
+        run: The stored run.
+        neighbours: The state in which neighbours waited during the Ramsey curves, "0" or "+".
+        device: The calibration that the probe was compiled for.
+        qubits: Each probed qubit's N, with its `diagnosis`. It is empty until the run is complete.
+        couplers: The ZZ in kHz of each coupler, by its two qubits; None where the counts do not fix it.
+        counts: All counts, as a table that `estimate` reads.
+        notes: What to do next.
+    """
+
+    run: RunInfo
+    neighbours: str
+    device: Device
+    qubits: dict[int, CurveEstimate] = field(default_factory=dict)
+    couplers: dict[tuple[int, int], MeasuredValue | None] = field(default_factory=dict)
+    counts: pd.DataFrame | None = None
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def load(cls, db: Database, run: RunInfo) -> ProbeResult:
+        """Diagnose every qubit and coupler of a stored probe."""
+        device = load_device(db, run.setup_id)
+        assert device
+        result = cls(run, load_record(db, run.id).job["probe"]["neighbours"], device)
+        if not run.complete:
+            return replace(result, notes=(f"Not finished. Go on with {db.command('resume', run.id)}.",))
+        counts = exported_counts(db, run)
+        series = series_of(counts, result.neighbours)
+        estimates = dict(zip(series, assess(list(series.values())), strict=True))
+        fits = {row.name: row.diagnosis.fit for row in estimates.values()}
+        if result.neighbours == "+":  # those fits rest on the ZZ that is to be measured
+            fits = {each.name: fit_without_ramsey(each) for each in series.values()}
+        number = {each.name: qubit for qubit, each in series.items()}
+        couplers = {
+            (min(number[a], number[b]), max(number[a], number[b])): zz and zz.scaled(1e3)
+            for (a, b), zz in measure_couplers(list(series.values()), fits).items()
+        }
+        probed = {qubit: row for qubit, row in estimates.items() if "+" in series[qubit].bloch}
+        ProbeFindings.of(probed, couplers, counts).store(db, run)
+        notes = (
+            f"The counts are from {run.created[:16].replace('T', ' ')} UTC or later; --new measures again.",
+            f"{db.command('report', run.id)} shows the map, the curves, and every qubit and coupler.",
+        )
+        return replace(
+            result, qubits=probed, couplers=dict(sorted(couplers.items())), counts=counts, notes=notes
+        )
+
+    @property
+    def id(self) -> str:
+        return self.run.id
+
+    @property
+    def series(self) -> list[CurveEstimate]:
+        return list(self.qubits.values())
+
+    @cached_property
+    def memory(self) -> ChipMemory:
+        """The fitted qubits and couplers, as the simulator takes them."""
+        return chip_memory(self.qubits, self.couplers)
+
+    @cached_property
+    def typical_error(self) -> float:
+        """The decoupled error of the chip's median qubit. The calibration stands in for those not probed."""
+        calibration = Calibration.of(self.device)
+        longest = min([LONGEST_WAIT_US, *(row.curve.times[-1] for row in self.series[:1])])
+        errors = error_without_memory(1e6 * calibration.t1, 1e6 * calibration.t2, longest)
+        for qubit, row in self.qubits.items():
+            if row.diagnosis.decoupled_error:
+                errors[qubit] = row.diagnosis.decoupled_error.value
+        return float(np.median(errors))
+
+    @property
+    def has_echoes(self) -> bool:
+        """False for a probe by release 0.2.0, which measured Ramsey curves alone."""
+        return self.counts is not None and bool((self.counts["sequence"] == "echo").any())
+
+    @cached_property
+    def avoid(self) -> list[int]:
+        """The qubits that lose most while idle, even with decoupling; the worst first.
+
+        Those with no signal lead the list. Where no echoes were measured, it holds the qubits that revive.
+        """
+        if not self.has_echoes:
+            return [qubit for qubit, row in self.qubits.items() if row.interval[0] > 0]
+        errors = {qubit: row.diagnosis.decoupled_error for qubit, row in self.qubits.items()}
+        limit = AVOID_FACTOR * self.typical_error
+        lossy = {qubit: error.value for qubit, error in errors.items() if error and error.interval[0] > limit}
+        dead = [qubit for qubit, row in self.qubits.items() if row.diagnosis.no_signal]
+        return dead + sorted(lossy, key=lambda qubit: -lossy[qubit])
+
+    @cached_property
+    def need_echo(self) -> list[int]:
+        """The qubits outside `avoid` whose error an echo lowers; those that gain most first."""
+        gains = {
+            qubit: row.diagnosis.echo_gain for qubit, row in self.qubits.items() if qubit not in self.avoid
+        }
+        clear = {
+            qubit: gain.value for qubit, gain in gains.items() if gain and gain.interval[0] > _LEAST_GAIN
+        }
+        return sorted(clear, key=lambda qubit: -clear[qubit])
+
+    @property
+    def summary(self) -> str:
+        """A few sentences on what was found."""
+        return " ".join(self._findings())
+
+    def _findings(self) -> list[str]:
+        causes = [row.diagnosis.causes for row in self.series]
+        tally = Counter(cause for found in causes for cause in found or ())
+        counted = {cause: tally[cause] for cause in CAUSES} | {
+            "no memory seen": causes.count([]),
+            "open": causes.count(None),
+        }
+        found = ", ".join(f"{name} {count}" for name, count in counted.items() if count)
+        findings = [f"Qubits by cause, with neighbours in |{self.neighbours}>: {found}."]
+        if not self.has_echoes:
+            return [
+                *findings,
+                f"No echoes were measured. Qubits that revive: {listed(self.avoid, 40) or 'none'}.",
+            ]
+        findings.append(f"Avoid, worst first: {listed(self.avoid, 40) or 'none'}.")
+        findings.append(f"Only need an echo, largest gain first: {listed(self.need_echo, 20) or 'none'}.")
+        if sizes := {pair: abs(zz.value) for pair, zz in self.couplers.items() if zz}:
+            a, b = max(sizes, key=sizes.__getitem__)
+            median = np.median(list(sizes.values()))
+            findings.append(
+                f"ZZ is {median:.1f} kHz in the median, and at most {sizes[a, b]:.1f} kHz, on {a}-{b}."
+            )
+        return findings
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            **self.run.as_json(),
+            "neighbours": self.neighbours,
+            "series": [{"qubit": qubit, **row.as_json()} for qubit, row in self.qubits.items()],
+            "couplers": [
+                {"qubits": list(pair), "zz_khz": zz and zz.as_json()} for pair, zz in self.couplers.items()
+            ],
+            "avoid": self.avoid,
+            "need_echo": self.need_echo,
+        }
+
+    @property
+    def _source(self) -> str:
+        return f"Probe {self.id} on {origin(self.run.backend, self.run.simulated)}"
+
+    def tables(self) -> list[TextTable]:
+        title = f"{self._source}, {duration(self.run.billed_seconds or self.run.qpu_seconds)} of QPU time"
+        if not self.qubits:
+            return [TextTable(title, [], [], self.notes)]
+        shown, notes = self.series, [*self._findings(), *self.notes]
+        if len(shown) > _SHOWN_QUBITS:
+            half = _SHOWN_QUBITS // 2
+            shown = [self.qubits[qubit] for qubit in self.avoid[:half] + self.need_echo[:half]]
+            title += ": the worst qubits, and those that an echo helps most"
+        return [tables.brief_table(title, shown, notes)]
+
+    def figures(self) -> dict[str, Figure]:
+        """The map of the chip, and the curves of the qubits that revive most."""
+        from qnm_hw.diagnosis.figures import cause_map
+        from qnm_hw.process.figures import curves_figure
+
+        if not self.qubits:
+            return {}
+        causes = {qubit: row.diagnosis.causes for qubit, row in self.qubits.items()}
+        return {
+            "map": cause_map(self.device, causes, self.couplers, self.avoid, self._source),
+            "curves": curves_figure(self.series, self._source),
+        }
+
+    def sections(self) -> list[Section]:
+        """The parts of the run's report."""
+        from qnm_hw.report.page import Section
+
+        figures = self.figures()
+        about = "Each curve is the size of a qubit's coherence over its value at time 0. N sums its rises."
+        sections = [
+            Section("map", "The chip", figure=figures["map"]),
+            Section("curves", "Curves", about, figure=figures["curves"]),
+            Section("qubits", "Every qubit", tables=tables.full_tables(self.series)),
+        ]
+        if self.couplers:
+            sections.append(
+                Section("couplers", "Every coupler", tables=[tables.coupler_table(self.couplers)])
+            )
+        return sections
+
+
+def findings_of(db: Database, run: RunInfo) -> ProbeFindings:
+    """The stored findings of a complete probe, which is analysed first if there are none."""
+    if stored := ProbeFindings.stored(db, run):
+        return stored
+    result = ProbeResult.load(db, run)
+    return ProbeFindings.of(result.qubits, result.couplers, exported_counts(db, run))
+
+
+def exported_counts(db: Database, run: RunInfo) -> pd.DataFrame:
+    """The counts, with the columns that tell `estimate` how they were measured."""
+    device, neighbours = load_device(db, run.setup_id), load_record(db, run.id).job["probe"]["neighbours"]
+    assert device
+    return load_counts(db, run, device.target.dt).assign(neighbours=neighbours, shuffled=True)
