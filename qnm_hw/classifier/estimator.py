@@ -16,120 +16,70 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 from qnm_hw.classifier.encoding import RowError
+from qnm_hw.classifier.measuring import Measurer, Measuring
 from qnm_hw.classifier.model import Model
-from qnm_hw.classifier.results import Accuracies, Prediction
-from qnm_hw.classifier.settings import Reading, TrainingSettings
+from qnm_hw.classifier.results import Accuracies, ClassProbabilities
+from qnm_hw.classifier.settings import TrainingSettings
 from qnm_hw.classifier.training import Training
 from qnm_hw.errors import InputError
+from qnm_hw.measure.arguments import Reading, measure_from, without_login
+from qnm_hw.measure.backend_objects import described
+from qnm_hw.measure.backends import EXACT
 from qnm_hw.measure.controls import Budget, Controls
-from qnm_hw.mitigation.methods import MITIGATIONS, RAW
+from qnm_hw.mitigation.methods import RAW
+from qnm_hw.pickling import PlainPickle, to_plain
 from qnm_hw.reading import match_columns
 from qnm_hw.reading.names import rows_as_frame
-from qnm_hw.spec import Measure, T, validated
+from qnm_hw.spec import Learn, Measure
+from qnm_hw.spec.arguments import keep_settings, plain, table_from, takes_settings
 from qnm_hw.store.database import DEFAULT_PATH
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
 
-    from qnm_hw.classifier.measuring import Measurer
     from qnm_hw.measure.summary import PlanSummary
 
 # A saved model keeps these. It never keeps a backend, a cap or a permission to spend.
 _SAVED = (*TrainingSettings.model_fields, "zne_scales", "mitigation", "extrapolation", "random_state")
 
 
-class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
+@takes_settings(Learn, without=Learn.model_fields.keys() - {"extrapolation"})
+@takes_settings(Reading)
+@takes_settings(Measure, without=["overlap", "design", "landmarks", "qpu_seconds"])
+@takes_settings(TrainingSettings)
+class CircuitCentricClassifier(ClassifierMixin, PlainPickle, BaseEstimator):
     """Encodes a row as a state, applies trained rotations, and reads the class off the first qubits.
 
-    The circuit:
-        encoding: "amplitude" for tables. With "amplitude_damping" or "phase_damping", X is the angle θ of
-            that channel's circuit, and `environment` says whether the gates may touch its environment.
-        standardize: centre and scale each feature and add a constant pad. Off, rows are only normalised.
-        copies: of the encoded state; the model is a polynomial of degree 2 * copies in its amplitudes.
-        structure: "entangling" (3n + 1 gates), "chain" (neighbours only), or gates such as "ry 0; crx 1 0".
-        blocks: repeats of the structure; by default enough for the features and classes.
-    Training:
-        objective: "logistic" or "likelihood".
-        training: "statevector", "counts" (on `backend`), or "refine" (the first, then the second).
-        starts, max_iter, random_state: seeded starts, and L-BFGS steps for each on the statevector.
-        measured_steps, step_shots, batch_size, learning_rate: Adam on counts.
-    Measuring, as in a job file:
-        backend, shots, tiles, rounds, qubits, noise, zne_scales, extrapolation, seed, account, instance, db.
-        mitigation: "raw", "readout" or "zne"; by default the fullest that was measured.
-        yes, confirm: a device is used only with `yes`, or after `confirm` has accepted the plan.
-        max_qpu_seconds: one cap on all that this estimator and its clones send.
+    Args:
+        random_state: The seed of the starts and the batches.
+        backend: A name as in a job file, or a Qiskit backend as for `QuantumKernel`.
+        zne_scales: By default [1, 3, 5], or [1] for a model that is trained from counts.
+        db: The database of counts.
+        yes, confirm: A device is used only with `yes`, or after `confirm` has accepted the plan. One
+            `max_qpu_seconds` covers this estimator and its clones.
+        verbose: Show the training's progress.
     """
 
     def __init__(
         self,
         *,
-        encoding: str = "amplitude",
-        standardize: bool = True,
-        environment: bool = True,
-        copies: int = 1,
-        structure: str | Sequence[Any] = "entangling",
-        blocks: int | None = None,
-        objective: str = "logistic",
-        training: str = "statevector",
-        starts: int = 4,
-        max_iter: int = 200,
-        measured_steps: int | None = None,
-        step_shots: int = 64,
-        batch_size: int = 16,
-        learning_rate: float | None = None,
         random_state: Any = 0,
-        backend: str = "exact",
-        shots: int = 8192,
-        tiles: int | str = 1,
-        rounds: int | str = 1,
-        qubits: Sequence[int] | None = None,
-        noise: str = "published",
+        backend: Any = "exact",
         zne_scales: Sequence[float] | None = None,
-        mitigation: str | None = None,
-        extrapolation: str = "linear",
-        seed: int = 7,
-        account: str | None = None,
-        instance: str | None = None,
         db: str | Path = DEFAULT_PATH,
-        max_qpu_seconds: float = 600.0,
         yes: bool = False,
         confirm: Callable[[PlanSummary], bool] | None = None,
-        require_hardware: bool = False,
         verbose: bool = False,
+        **settings: Any,
     ) -> None:
-        self.encoding = encoding
-        self.standardize = standardize
-        self.environment = environment
-        self.copies = copies
-        self.structure = structure
-        self.blocks = blocks
-        self.objective = objective
-        self.training = training
-        self.starts = starts
-        self.max_iter = max_iter
-        self.measured_steps = measured_steps
-        self.step_shots = step_shots
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
         self.random_state = random_state
         self.backend = backend
-        self.shots = shots
-        self.tiles = tiles
-        self.rounds = rounds
-        self.qubits = qubits
-        self.noise = noise
         self.zne_scales = zne_scales
-        self.mitigation = mitigation
-        self.extrapolation = extrapolation
-        self.seed = seed
-        self.account = account
-        self.instance = instance
         self.db = db
-        self.max_qpu_seconds = max_qpu_seconds
         self.yes = yes
         self.confirm = confirm
-        self.require_hardware = require_hardware
         self.verbose = verbose
+        keep_settings(self, CircuitCentricClassifier, settings)
         self._budget = Budget()
         self._folder = Path.cwd()  # joblib's workers may have started in another one
 
@@ -141,9 +91,9 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
             QnmError: Training on a device was not approved, or would pass the cap.
         """
         training, classes = self._training(X, y)
-        saved = {name: _plain(getattr(self, name)) for name in _SAVED}
-        if not isinstance(self.structure, str):
-            saved["structure"] = training.model.gates[: len(self.structure)]
+        saved = {name: plain(getattr(self, name)) for name in _SAVED}
+        if not isinstance(saved["structure"], str):
+            saved["structure"] = training.model.gates[: len(saved["structure"])]
         if not isinstance(saved["random_state"], int):
             saved["random_state"] = None
         names = tuple(self.feature_names_in_) if hasattr(self, "feature_names_in_") else None
@@ -159,16 +109,17 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         """Calibrated chances of each class, which agree with `predict`. `measure` gives the circuit's own."""
         return self.measure(X).confidence()
 
-    def measure(self, X: ArrayLike) -> Prediction:
+    def measure(self, X: ArrayLike) -> ClassProbabilities:
         """The chance that one shot gives each class, raw and mitigated, with standard errors."""
         rows = self._rows(X)
-        if self._measuring()[0].backend == "exact" and not self.require_hardware:
+        measuring = self._measuring()
+        if measuring.measure.backend == EXACT and not measuring.controls.require_hardware:
             exact = self.model_.probabilities(rows)
-            found = Prediction(
+            found = ClassProbabilities(
                 self.model_.without_noise(), {RAW.name: exact}, {RAW.name: np.zeros_like(exact)}, RAW.name
             )
         else:
-            found = self._measurer(self.model_)(rows, self.weights_[None])
+            found = Measurer(self.model_, measuring)(rows, self.weights_[None])
         return replace(found, notes=[*found.notes, *self.model_.range_notes(rows)])
 
     def evaluate(self, X: ArrayLike, y: ArrayLike) -> Accuracies:
@@ -189,7 +140,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
 
     def plan_fit(self, X: ArrayLike, y: ArrayLike) -> PlanSummary:
         """The most that training from counts would cost. Nothing is submitted or stored."""
-        if self.training == "statevector":
+        if self._settings().training == "statevector":
             raise InputError(
                 'Training on the statevector costs no QPU time. Set training to "counts" or "refine".'
             )
@@ -234,9 +185,12 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_clone__(self) -> Self:
         """Give a clone the same cap and database, so that a grid search multiplies neither."""
-        copy = super().__sklearn_clone__()
+        copy = type(self)(**without_login(self.get_params(deep=False)))
         copy._budget, copy._folder = self._budget, self._folder
         return copy
+
+    def __getstate__(self) -> dict[str, Any]:
+        return to_plain(without_login(vars(self)))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
@@ -252,9 +206,9 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.n_iter_ = len(model.losses)
 
     def _training(self, X: ArrayLike, y: ArrayLike) -> tuple[Training, np.ndarray]:
-        settings = self._validated(TrainingSettings)
+        settings = self._settings()
         self._measuring()
-        if settings.training != "statevector" and not isinstance(_plain(self.random_state), int):
+        if settings.training != "statevector" and not isinstance(plain(self.random_state), int):
             raise InputError(
                 f"random_state is {self.random_state!r}. Training from counts needs a whole number, "
                 "so that an interrupted training asks for the same circuits and is not paid for twice."
@@ -268,7 +222,7 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
             raise InputError(str(error)) from error
         _refuse_missing_values(rows)
         classes, labels = np.unique(targets, return_inverse=True)
-        model = settings.untrained_model(rows, list(map(_plain, classes)))
+        model = settings.untrained_model(rows, list(map(plain, classes)))
         return Training(model, settings, rows, labels, random, self.verbose, self._measurer), classes
 
     def _rows(self, X: Any) -> np.ndarray:
@@ -285,38 +239,23 @@ class CircuitCentricClassifier(ClassifierMixin, BaseEstimator):
         self.model_.encoding.check(rows)
         return rows
 
-    def _validated(self, table: type[T], **fixed: Any) -> T:
-        given = {name: getattr(self, name) for name in table.model_fields if name in vars(self)}
-        return validated(table, {name: _plain(value) for name, value in (given | fixed).items()})
+    def _settings(self) -> TrainingSettings:
+        return table_from(TrainingSettings, vars(self))
 
-    def _measuring(self) -> tuple[Measure, Reading]:
-        reading = self._validated(Reading)
-        extrapolates = reading.mitigation is not None and MITIGATIONS[reading.mitigation].extrapolates
+    def _measuring(self) -> Measuring:
+        named, backend = described(self.backend)
         # A model trained from counts has learned the noise, so extrapolating would only triple its cost.
-        usual = [1, 3, 5] if self.training == "statevector" or extrapolates else [1]
-        measure = self._validated(Measure, zne_scales=usual if self.zne_scales is None else self.zne_scales)
-        if extrapolates and len(measure.zne_scales) < 2:
-            raise InputError(
-                f'mitigation "{reading.mitigation}" needs several zne_scales, such as [1, 3, 5].'
-            )
-        return measure, reading
+        measure, reading = measure_from(vars(self) | named, self._settings().training == "statevector")
+        learn = table_from(Learn, {"extrapolation": vars(self)["extrapolation"]})
+        if not isinstance(plain(self.yes), bool):
+            raise InputError(f"yes: {self.yes!r} is not allowed. It must be True or False.")
+        controls = Controls(
+            yes=self.yes, confirm=self.confirm, require_hardware=reading.require_hardware, budget=self._budget
+        )
+        return Measuring(measure, reading, learn.extrapolation, backend, self._db_path, controls)
 
     def _measurer(self, model: Model) -> Measurer:
-        from qnm_hw.classifier.measuring import Measurer
-
-        measure, reading = self._measuring()
-        controls = Controls(
-            yes=reading.yes,
-            confirm=self.confirm,
-            require_hardware=self.require_hardware,
-            budget=self._budget,
-        )
-        return Measurer(model, measure, reading, self._db_path, controls)
-
-
-def _plain(value: Any) -> Any:
-    """Grid searches pass NumPy's numbers."""
-    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+        return Measurer(model, self._measuring())
 
 
 def _refuse_missing_values(rows: np.ndarray) -> None:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from qnm_hw.classifier.encoding import RowError
 from qnm_hw.classifier.estimator import CircuitCentricClassifier
-from qnm_hw.classifier.results import Accuracies, FitSummary, Prediction
+from qnm_hw.classifier.results import Accuracies, ClassProbabilities, FitSummary
 from qnm_hw.errors import InputError
 from qnm_hw.files import check_output, write_file
 from qnm_hw.reading import CsvTable, TableSource, column_key, file_of, read_table
@@ -97,7 +97,7 @@ def predict_classes(
     *,
     plan: bool = False,
     **measuring: Any,
-) -> Prediction | PlanSummary:
+) -> ClassProbabilities | PlanSummary:
     """Classify each row of a CSV file or a data frame.
 
     Args:

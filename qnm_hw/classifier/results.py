@@ -21,7 +21,7 @@ SHOWN_ROWS = 40
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Prediction(Tabular):
+class ClassProbabilities(Tabular):
     """For each mitigation, the chance that one shot gives each class, shaped (rows, classes)."""
 
     model: Model
@@ -110,7 +110,7 @@ class Prediction(Tabular):
 class Accuracies(Tabular):
     """How many labelled rows each mitigation got right."""
 
-    prediction: Prediction
+    prediction: ClassProbabilities
     labels: np.ndarray  # the true classes, as places in `model.classes`
 
     @property

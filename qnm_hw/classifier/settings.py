@@ -11,41 +11,52 @@ from qnm_hw.classifier.gates import GEOMETRIES, MAX_GATES, build_gates
 from qnm_hw.classifier.model import MAX_CLASSES, Model
 from qnm_hw.classifier.objectives import measured_qubits
 from qnm_hw.errors import InputError
-from qnm_hw.mitigation.methods import MITIGATIONS
-from qnm_hw.spec import Count, Flag, Positive, Seed, Table, validated
-from qnm_hw.spec.base import one_of
-from qnm_hw.spec.learn import ExtrapolationMethod
+from qnm_hw.spec import Count, Flag, Positive, Table, validated
 
 MAX_TRAINING_AMPLITUDES = 2**27  # 1 GB
 LEAST_BLOCKS, MOST_BLOCKS = 3, 12  # when they are chosen automatically
 
 
-class Reading(Table):
-    """What measuring needs besides a job's `[measure]` table."""
-
-    seed: Seed
-    mitigation: Annotated[str, one_of(MITIGATIONS)] | None
-    extrapolation: ExtrapolationMethod
-    yes: Flag
-
-
 class TrainingSettings(Table):
-    """The arguments that shape a model. `CircuitCentricClassifier` explains each."""
+    """The arguments that shape a model."""
 
-    encoding: Literal["amplitude", "amplitude_damping", "phase_damping"]
-    standardize: Flag
-    environment: Flag
-    copies: Width
-    structure: Any
-    blocks: Annotated[Count, Field(le=MAX_GATES)] | None
-    objective: Literal["logistic", "likelihood"]
-    starts: Annotated[Count, Field(le=1_000)]
-    max_iter: Annotated[Count, Field(le=1_000_000)]
-    training: Literal["statevector", "counts", "refine"]
-    measured_steps: Annotated[int, Field(strict=True, ge=0, le=10_000)] | None
-    step_shots: Annotated[Count, Field(le=limits.SHOTS)]
-    batch_size: Count
-    learning_rate: Positive | None
+    encoding: Literal["amplitude", "amplitude_damping", "phase_damping"] = Field(
+        default="amplitude",
+        description="amplitude for tables; amplitude_damping or phase_damping for that channel's angle.",
+    )
+    standardize: Flag = Field(
+        default=True, description="Centre, scale and pad the features. Off, rows are only normalised."
+    )
+    environment: Flag = Field(default=True, description="Let the gates touch a channel's environment.")
+    copies: Width = Field(
+        default=1, description="Of the encoded state. The model is a polynomial of twice that degree."
+    )
+    structure: Any = Field(
+        default="entangling",
+        description="entangling (3n + 1 gates), chain (neighbours), or gates such as 'ry 0; crx 1 0'.",
+    )
+    blocks: Annotated[Count, Field(le=MAX_GATES)] | None = Field(
+        default=None, description="Repeats of the structure; by default enough for the features and classes."
+    )
+    objective: Literal["logistic", "likelihood"] = Field(
+        default="logistic", description="logistic or likelihood."
+    )
+    starts: Annotated[Count, Field(le=1_000)] = Field(default=4, description="Seeded starts.")
+    max_iter: Annotated[Count, Field(le=1_000_000)] = Field(
+        default=200, description="L-BFGS steps from each start."
+    )
+    training: Literal["statevector", "counts", "refine"] = Field(
+        default="statevector",
+        description="statevector, counts (on the backend), or refine (the first, then the second).",
+    )
+    measured_steps: Annotated[int, Field(strict=True, ge=0, le=10_000)] | None = Field(
+        default=None, description="Adam's steps on counts: 100, or 20 to refine."
+    )
+    step_shots: Annotated[Count, Field(le=limits.SHOTS)] = Field(
+        default=64, description="Shots in a measured step."
+    )
+    batch_size: Count = Field(default=16, description="Rows in a measured step.")
+    learning_rate: Positive | None = Field(default=None, description="The first measured step, in radians.")
 
     @field_validator("structure")
     @classmethod

@@ -20,77 +20,58 @@ from qnm_hw.cli.common import (
     show_result,
     show_written,
 )
+from qnm_hw.cli.settings import LEARN, given_settings, with_settings
 
 app = typer.Typer()
-Extrapolation = Annotated[str | None, typer.Option(help="linear, richardson or exponential.")]
-Kernel = Annotated[str | None, typer.Option(help="exponential, linear or polynomial.")]
 Format = Annotated[str, typer.Option("--format", help="Of the figures: png, pdf or svg.")]
 Workers = Annotated[int | None, typer.Option(help="Processes to use. The default is one for each core.")]
 
 
-def _given(**options: object) -> dict[str, object]:
-    return {key: value for key, value in options.items() if value is not None}
-
-
-def _number_or_word(text: str | None, number: type[float]) -> float | str | None:
-    try:
-        return number(text) if text else text
-    except ValueError:
-        return text
-
-
-@app.command()
+@app.command(
+    cls=with_settings(
+        {
+            LEARN: [
+                "extrapolation",
+                "flips",
+                "kernel",
+                "sigma",
+                "rounding",
+                "offset",
+                "degree",
+                "repeats",
+                "seed",
+            ]
+        }
+    )
+)
 def compare(
+    context: typer.Context,
     runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, unique prefixes, or 'last'.")],
     train_on: Annotated[
         str | None,
         typer.Option(metavar="RUN", help="The run whose models predict from the others. Default: the first."),
-    ] = None,
-    extrapolation: Extrapolation = None,
-    kernel: Kernel = None,
-    sigma: Annotated[float | None, typer.Option(help="The exponential kernel's constant.")] = None,
-    rounding: Annotated[
-        str | None, typer.Option(help="Of the exponential kernel's peak: auto, or a number.")
-    ] = None,
-    offset: Annotated[float | None, typer.Option(help="The linear and polynomial kernels' constant.")] = None,
-    degree: Annotated[int | None, typer.Option(help="The polynomial kernel's degree.")] = None,
-    repeats: Annotated[int | None, typer.Option(help="Repeats of five-fold testing.")] = None,
-    seed: Annotated[int | None, typer.Option(help="The seed of the splits.")] = None,
-    flips: Annotated[
-        str | None, typer.Option(help="Bit flips to tolerate: auto, on, off or a number.")
     ] = None,
     all_rows: AllRows = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
     """Set raw against mitigated, and run against run. Measures nothing."""
-    learn = _given(
-        extrapolation=extrapolation,
-        kernel=kernel,
-        sigma=sigma,
-        rounding=_number_or_word(rounding, float),
-        offset=offset,
-        degree=degree,
-        repeats=repeats,
-        seed=seed,
-        flips=_number_or_word(flips, int),
-    )
+    learn = given_settings(context)
     show_result(as_json, qnm_hw.compare(*runs, db=db, train_on=train_on, **learn), all_rows)
 
 
-@app.command()
+@app.command(cls=with_settings({LEARN: ["extrapolation", "kernel"]}))
 def report(
+    context: typer.Context,
     run: Run,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: report-RUN.html.")] = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each figure there too.")] = None,
     suffix: Format = "pdf",
-    extrapolation: Extrapolation = None,
-    kernel: Kernel = None,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
     """Write a run's results and figures as one self-contained page."""
-    learn = _given(extrapolation=extrapolation, kernel=kernel)
+    learn = given_settings(context)
     page = qnm_hw.write_report(run, out, db, figures=figures, format=suffix, **learn)
     show_written(as_json, [page, *([figures] if figures else [])])
 

@@ -6,42 +6,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from math import ceil
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Any
 
-import numpy as np
 from qiskit import QuantumCircuit
 
 from qnm_hw.errors import InputError
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
+from qnm_hw.measure.arguments import Reading, measure_from
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend
 from qnm_hw.measure.controls import Budget, Controls
 from qnm_hw.measure.summary import PlanSummary
-from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.physics.states import AMPLITUDE_INSTRUCTION, StateFamily
-from qnm_hw.spec import Flag, Learn, Measure, Seed, Table, validated
-from qnm_hw.spec.base import one_of
+from qnm_hw.spec import Learn, Measure
+from qnm_hw.spec.arguments import plain
 from qnm_hw.store.database import Database
 
-
-def plain(value: Any) -> Any:
-    """Turn NumPy's numbers and arrays, which parameter grids are full of, into Python's own."""
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    return [plain(item) for item in value] if isinstance(value, list | tuple | range) else value
-
-
-class _Options(Table):
-    """A kernel's arguments that are not keys of `[measure]`."""
-
-    mitigation: Annotated[str, one_of(MITIGATIONS)]
-    seed: Seed
-    require_hardware: Flag
-    enforce_psd: Flag
-
-
-_SETTINGS = ("system_qubits", *_Options.model_fields, *Measure.model_fields)
+_SETTINGS = ("system_qubits", *Reading.model_fields, *Measure.model_fields)
 
 
 @dataclass(eq=False)
@@ -53,11 +35,8 @@ class SharedByClones:
     _opened: list[tuple[object, MeasuredKernel]] = field(default_factory=list)
     _memories: dict[tuple[Path, str, Learn], KernelMemory] = field(default_factory=dict)
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
-
-    def __reduce__(self) -> tuple[type, tuple[Budget]]:
-        return SharedByClones, (self.budget,)
+    def __getstate__(self) -> dict[str, Budget]:
+        return {"budget": self.budget}
 
     def circuit(self, build: Callable[[int], QuantumCircuit], features: int) -> QuantumCircuit:
         """Give the circuit that a function builds for this many features."""
@@ -80,9 +59,8 @@ class SharedByClones:
             self._opened.append((asked, kernel))
         return kernel
 
-    def memory(self, kernel: MeasuredKernel, extrapolation: str, flips: int | str) -> KernelMemory:
+    def memory(self, kernel: MeasuredKernel, learn: Learn) -> KernelMemory:
         """Give the entries that have been read so far under these settings."""
-        learn = validated(Learn, {"extrapolation": extrapolation, "flips": plain(flips)})
         kernel.check_flips(learn.flips)
         key = (kernel.source.db.path, kernel.source.key, learn)
         return self._memories.setdefault(key, KernelMemory(learn))
@@ -90,22 +68,17 @@ class SharedByClones:
     def _open(
         self, circuit: QuantumCircuit, db: Path, settings: dict[str, Any], backend: Backend | None
     ) -> MeasuredKernel:
-        options = validated(_Options, {key: settings[key] for key in _Options.model_fields})
-        table = {key: settings[key] for key in Measure.model_fields if settings[key] is not None}
-        extrapolates = MITIGATIONS[options.mitigation].extrapolates
-        measure = validated(Measure, table if extrapolates else {"zne_scales": [1], **table})
-        if extrapolates and len(measure.zne_scales) == 1:
-            raise InputError(
-                f'mitigation="{options.mitigation}" needs several zne_scales, such as [1, 3, 5].'
-            )
+        measure, reading = measure_from(settings, usually_folds=False)
+        if reading.mitigation is None:
+            raise InputError('mitigation: None is not allowed. Use "raw", "readout" or "zne".')
         controls = Controls(
             yes=settings["max_qpu_seconds"] is not None,
             confirm=_ask_for_a_cap,
-            require_hardware=options.require_hardware,
+            require_hardware=reading.require_hardware,
             budget=self.budget,
         )
         family = StateFamily.of(circuit, settings["system_qubits"])
-        return MeasuredKernel.open(Database(db), family, measure, options.seed, controls, backend)
+        return MeasuredKernel.open(Database(db), family, measure, reading.seed, controls, backend)
 
 
 def _outline(circuit: QuantumCircuit) -> object:

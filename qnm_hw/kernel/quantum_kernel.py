@@ -22,18 +22,25 @@ from qnm_hw.kernel.memory import KernelMemory
 from qnm_hw.kernel.opening import SharedByClones
 from qnm_hw.kernel.pairs import Design, sample_landmarks
 from qnm_hw.kernel.trained import TrainingKernel
+from qnm_hw.measure.arguments import Reading, without_login
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.pickling import PlainPickle, to_plain
 from qnm_hw.reading.names import rows_as_frame
-from qnm_hw.spec import Measure, validated
+from qnm_hw.spec import Learn, Measure, validated
+from qnm_hw.spec.arguments import keep_settings, table_from, takes_settings
 from qnm_hw.store.database import DEFAULT_PATH
 from qnm_hw.text import origin
 
 Circuit: TypeAlias = QuantumCircuit | Callable[[int], QuantumCircuit]
+_LEARN = ("extrapolation", "flips")  # the keys of `[learn]` that say how counts are read
 
 
-class QuantumKernel(TrainableParameters, BaseEstimator):
+@takes_settings(Learn, without=Learn.model_fields.keys() - _LEARN)
+@takes_settings(Reading)
+@takes_settings(Measure, without=["qpu_seconds"])
+class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
     """Tr[ρσ] between the states that a circuit prepares on its system qubits. A pair is measured once.
 
     Args:
@@ -43,17 +50,11 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         db: The database of counts. A relative name belongs to the folder in which the kernel is made.
         mitigation: "raw", "readout", "zne", or "mitiq" for Mitiq's ZNE without this package's corrections.
         zne_scales: The noise scales to measure; by default [1], or [1, 3, 5] for "zne".
-        extrapolation: "linear", "richardson" or "exponential".
         landmarks: With `design="landmarks"`, how many, or an array of states.
-        seed: Of the measurement. Another seed measures afresh.
         max_qpu_seconds: The cap on this kernel and all its clones together. Without it no device is used.
-        require_hardware: Fail rather than simulate.
-        flips: Bit-flip tolerance: "auto", "on", "off", or how many flipped bits a success may have.
         feature_map: Another name for `circuit`, as in qiskit-machine-learning.
         training_parameters: The circuit's parameters that are no features. See `assign_training_parameters`.
         enforce_psd: Remove the negative eigenvalues from the matrix of `evaluate(X)`.
-
-    The other arguments are the keys of a job's `[measure]` table.
     """
 
     def __init__(
@@ -61,78 +62,39 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         circuit: Circuit | None = None,
         system_qubits: Sequence[int] | None = None,
         *,
-        overlap: str = "inversion",
-        backend: Any = "fake_fez",
-        shots: int = 8192,
+        backend: Any = Measure.model_fields["backend"].default,
         db: str | Path = DEFAULT_PATH,
         mitigation: str = "readout",
         zne_scales: Sequence[float] | None = None,
-        extrapolation: str = "linear",
-        design: str = "full",
         landmarks: int | ArrayLike | None = None,
-        tiles: int | str = 1,
-        tile_gap: int = 1,
-        qubits: Sequence[int] | None = None,
-        rounds: int | str = 1,
-        rep_delay_us: float | None = None,
-        noise: str = "published",
-        seed: int = 7,
         max_qpu_seconds: float | None = None,
-        require_hardware: bool = False,
-        engine: str = "auto",
-        mode: str = "auto",
-        account: str | None = None,
-        instance: str | None = None,
-        twirling: bool | None = None,
-        dynamical_decoupling: bool = False,
-        flips: int | str = "auto",
         feature_map: Circuit | None = None,
         training_parameters: Sequence[Parameter] | None = None,
         enforce_psd: bool = False,
+        **settings: Any,
     ) -> None:
         if circuit is not None and feature_map is not None and circuit is not feature_map:
             raise InputError("circuit and feature_map are two names for one argument. Give one of them.")
         self.circuit = feature_map if circuit is None else circuit
         self.system_qubits = system_qubits
-        self.overlap = overlap
         self.backend = backend
-        self.shots = shots
         self.db = db
         self.mitigation = mitigation
         self.zne_scales = zne_scales
-        self.extrapolation = extrapolation
-        self.design = design
         self.landmarks = landmarks
-        self.tiles = tiles
-        self.tile_gap = tile_gap
-        self.qubits = qubits
-        self.rounds = rounds
-        self.rep_delay_us = rep_delay_us
-        self.noise = noise
-        self.seed = seed
         self.max_qpu_seconds = max_qpu_seconds
-        self.require_hardware = require_hardware
-        self.engine = engine
-        self.mode = mode
-        self.account = account
-        self.instance = instance
-        self.twirling = twirling
-        self.dynamical_decoupling = dynamical_decoupling
-        self.flips = flips
         self.training_parameters = training_parameters
         self.enforce_psd = enforce_psd
+        keep_settings(self, QuantumKernel, settings)
         self._folder = Path.cwd()  # joblib's workers may have started in another one
         self._shared = SharedByClones()
 
     def __sklearn_clone__(self) -> Self:
-        return copy.copy(self)
+        """A clone shares the cap and the stored entries, and holds no token."""
+        return self._changed(**without_login(vars(self)))
 
     def __getstate__(self) -> dict[str, Any]:
-        """An `IBMBackend` holds the user's token, so a pickle or a clone names the device instead."""
-        state = dict(super().__getstate__())
-        if type(self.backend).__name__ == "IBMBackend":
-            state |= {**described(self.backend)[0], "require_hardware": True}
-        return state
+        return to_plain(without_login(vars(self)))
 
     @property
     def feature_map(self) -> Circuit | None:
@@ -285,12 +247,11 @@ class QuantumKernel(TrainableParameters, BaseEstimator):
         if not callable(self.circuit):
             return self.measured().source.backend
         named, backend = described(self.backend)
-        return backend or choose_backend(
-            validated(Measure, {**named, "account": self.account}), self.require_hardware
-        )
+        measure = validated(Measure, {**named, "account": vars(self)["account"]})
+        return backend or choose_backend(measure, table_from(Reading, vars(self)).require_hardware)
 
     def _memory(self, measured: MeasuredKernel) -> KernelMemory:
-        return self._shared.memory(measured, self.extrapolation, self.flips)
+        return self._shared.memory(measured, table_from(Learn, {key: vars(self)[key] for key in _LEARN}))
 
     def _as_measured(
         self, measured: MeasuredKernel, left: np.ndarray, right: np.ndarray

@@ -23,17 +23,22 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.kernel.fitted import Fitted, dense_block
 from qnm_hw.kernel.gram import Overlaps
-from qnm_hw.kernel.opening import plain
 from qnm_hw.kernel.quantum_kernel import QuantumKernel
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.kernels import OverlapFunction
 from qnm_hw.learning.scores import why_too_large
 from qnm_hw.learning.svm import calibrated
 from qnm_hw.learning.training import TrainedModel, Trainer, many_small_fits
+from qnm_hw.pickling import PlainPickle
 from qnm_hw.reading.names import rows_as_frame
-from qnm_hw.spec import Learn, validated
+from qnm_hw.spec import Learn
+from qnm_hw.spec.arguments import keep_settings, plain, table_from, takes_settings
 
 MAX_ITER = 1_000_000  # ample, yet a kernel that is not positive semidefinite cannot hang a fit
+# The keys of `[learn]` that give the function of the overlap.
+_with_kernel_function = takes_settings(
+    Learn, without=Learn.model_fields.keys() - {"kernel", "sigma", "rounding", "offset", "degree"}
+)
 
 
 def angle_encoding(features: int) -> QuantumCircuit:
@@ -89,26 +94,11 @@ def _candidates(overlaps: Overlaps, places: np.ndarray, train: np.ndarray) -> li
     return [renumbered(fitted) for fitted in overlaps.candidates(np.unique(places[train]))]
 
 
-class _KernelModel(BaseEstimator):
+class _KernelModel(PlainPickle, BaseEstimator):
     """Denoises the overlaps of the training rows, and projects new rows onto that fit."""
 
-    def __init__(
-        self,
-        quantum_kernel: QuantumKernel | None,
-        kernel: str,
-        sigma: float,
-        rounding: float | str,
-        offset: float,
-        degree: int,
-        denoise: bool,
-    ) -> None:
-        self.quantum_kernel = quantum_kernel
-        self.kernel = kernel
-        self.sigma = sigma
-        self.rounding = rounding
-        self.offset = offset
-        self.degree = degree
-        self.denoise = denoise
+    quantum_kernel: QuantumKernel | None
+    denoise: bool
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "solution_")
@@ -118,8 +108,7 @@ class _KernelModel(BaseEstimator):
     ) -> tuple[TrainedModel, Examples]:
         """Measure, tune and fit. The caller has checked its own arguments, since measuring costs."""
         self.__dict__.pop("solution_", None)  # a fit that fails must not leave half of the last one
-        keys = ("kernel", "sigma", "rounding", "offset", "degree")
-        trainer = Trainer.of(validated(Learn, {key: plain(getattr(self, key)) for key in keys}), **options)
+        trainer = Trainer.of(table_from(Learn, vars(self)), **options)
 
         # Sorted and distinct, so that a weight of 2 is the same as a row that is given twice.
         used = np.flatnonzero(weights)
@@ -182,13 +171,13 @@ class _Regressor(RegressorMixin, _KernelModel):
         self.intercept_ = machine.intercept
 
 
+@_with_kernel_function
 class QKRR(_Regressor):
     """Kernel ridge regression with an intercept.
 
     Args:
         quantum_kernel: By default each feature rotates one qubit, on the `exact` backend.
         alpha: The penalty. By default, validation on the training rows chooses it.
-        kernel, sigma, rounding, offset, degree: The function of the overlap, as in a job's `[learn]` table.
         denoise: Whether to denoise the overlaps, by as much as validation finds best.
 
     Attributes:
@@ -201,15 +190,13 @@ class QKRR(_Regressor):
         quantum_kernel: QuantumKernel | None = None,
         *,
         alpha: float | None = None,
-        kernel: str = "exponential",
-        sigma: float = 3.0,
-        rounding: float | str = "auto",
-        offset: float = 0.1,
-        degree: int = 3,
         denoise: bool = True,
+        **settings: Any,
     ) -> None:
-        super().__init__(quantum_kernel, kernel, sigma, rounding, offset, degree, denoise)
+        self.quantum_kernel = quantum_kernel
+        self.denoise = denoise
         self.alpha = alpha
+        keep_settings(self, QKRR, settings)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Measure the rows' overlaps and fit them. A row of weight 0 is not measured.
@@ -222,6 +209,7 @@ class QKRR(_Regressor):
         return self
 
 
+@_with_kernel_function
 class QSVR(_Regressor):
     """Support vector regression. The arguments that are not listed are those of `QKRR`.
 
@@ -240,17 +228,15 @@ class QSVR(_Regressor):
         C: float | None = None,
         epsilon: float | None = None,
         max_iter: int = MAX_ITER,
-        kernel: str = "exponential",
-        sigma: float = 3.0,
-        rounding: float | str = "auto",
-        offset: float = 0.1,
-        degree: int = 3,
         denoise: bool = True,
+        **settings: Any,
     ) -> None:
-        super().__init__(quantum_kernel, kernel, sigma, rounding, offset, degree, denoise)
+        self.quantum_kernel = quantum_kernel
+        self.denoise = denoise
         self.C = C
         self.epsilon = epsilon
         self.max_iter = max_iter
+        keep_settings(self, QSVR, settings)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Measure the rows' overlaps and fit them, as `QKRR.fit` does."""
@@ -263,6 +249,7 @@ class QSVR(_Regressor):
         return self
 
 
+@_with_kernel_function
 class QSVC(ClassifierMixin, _KernelModel):
     """Support vector classification, for any number of classes. Other arguments are those of `QKRR`.
 
@@ -280,18 +267,18 @@ class QSVC(ClassifierMixin, _KernelModel):
         class_weight: dict[Any, float] | str | None = None,
         probability: bool = False,
         max_iter: int = MAX_ITER,
-        kernel: str = "exponential",
-        sigma: float = 3.0,
         rounding: float | str = 0.0,
-        offset: float = 0.1,
-        degree: int = 3,
         denoise: bool = True,
+        **settings: Any,
     ) -> None:
-        super().__init__(quantum_kernel, kernel, sigma, rounding, offset, degree, denoise)
+        self.quantum_kernel = quantum_kernel
+        self.denoise = denoise
         self.C = C
         self.class_weight = class_weight
         self.probability = probability
         self.max_iter = max_iter
+        self.rounding = rounding
+        keep_settings(self, QSVC, settings)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Measure the rows' overlaps and fit them, as `QKRR.fit` does."""

@@ -42,10 +42,6 @@ class Budget:
         """Add up the seconds that its jobs were billed, or are likely to be."""
         return Spending({}, [], self.submissions(db)).likely
 
-    def __deepcopy__(self, memo: object) -> Budget:
-        """Clones of an estimator draw on the same budget."""
-        return self
-
 
 @dataclass(frozen=True)
 class Controls:

@@ -8,19 +8,13 @@ from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL
 from qnm_hw.measure.budget.cost import USUAL_REP_DELAY_MICROSECONDS
 from qnm_hw.spec import Measure
+from qnm_hw.spec.base import Keyed
 
-# What each setting meant before it existed. At that value it stays out of the key.
 _NEUTRAL = {
-    "tiles": 1,
-    "tile_gap": 1,
-    "zne_scales": (1.0,),
-    "engine": "auto",
-    "twirling": False,
-    "dynamical_decoupling": False,
-    "rounds": 1,
-    "rep_delay_us": None,
-    "noise": "published",
-    "qubits": None,
+    name: mark.neutral
+    for name, field in Measure.model_fields.items()
+    for mark in field.metadata
+    if isinstance(mark, Keyed)
 }
 
 

@@ -2,16 +2,17 @@
 
 import tomllib
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -36,8 +37,26 @@ def one_of(table: Mapping[str, object]) -> AfterValidator:
     return AfterValidator(check)
 
 
+@dataclass(frozen=True)
+class Keyed:
+    """Marks a setting that changes the counts. At its `neutral` value it stays out of their key."""
+
+    neutral: object
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+ANY_CASE = BeforeValidator(_lower_case)  # marks a named choice
+
+
 class Table(BaseModel):
-    """A table of the job file. Unknown keys are refused, and named choices ignore letter case."""
+    """A table of the job file. Unknown keys are refused.
+
+    A setting's type, default and description stand here alone. The estimators' arguments, the command line's
+    options and the keys of counts are made from them.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
     place: ClassVar[str] = ""  # where its keys stand in a job file
@@ -51,16 +70,6 @@ class Table(BaseModel):
                 remedy = f"It belongs {homes[0]}." if homes else suggest(str(key), cls.model_fields)
                 raise ValueError(f"unknown key {key!r}. {remedy}")
         return table
-
-    @field_validator(
-        *("channel", "bath", "backend", "overlap", "design", "tiles", "rounds", "noise", "engine", "mode"),
-        *("extrapolation", "kernel"),
-        mode="before",
-        check_fields=False,
-    )
-    @classmethod
-    def _any_case(cls, value: Any) -> Any:
-        return value.strip().lower() if isinstance(value, str) else value
 
     def as_json(self) -> dict[str, Any]:
         """The table as it was written, which `validated` reads back."""
@@ -88,11 +97,14 @@ def validated(model: type[T], table: Mapping[str, Any]) -> T:
     if first["type"] == "value_error":
         raise InputError(f"{where}{first['ctx']['error']}")
     # A key that takes two kinds of value fails once for each.
-    same_value = [problem for problem in problems if problem["loc"][:-1] == first["loc"][:-1]]
-    wanted = " or ".join(
-        problem["msg"].removeprefix("Input should be ")
-        for problem in (same_value if keys and keys[-1] in ("tiles", "rounds", "rounding") else [first])
-    ).replace("tuple", "list")
+    same_value = [
+        problem
+        for problem in problems
+        if problem["loc"][: len(keys)] == first["loc"][: len(keys)] and problem["input"] is first["input"]
+    ]
+    wanted = " or ".join(problem["msg"].removeprefix("Input should be ") for problem in same_value).replace(
+        "tuple", "list"
+    )
     verb = "It must be " if first["msg"].startswith("Input should be ") else ""
     raise InputError(
         f"{where}{first['input']!r:.60} is not allowed. {verb}{wanted.replace('Tuple', 'The list')}."

@@ -14,7 +14,7 @@ from qnm_hw.physics.baths.base import Bath
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.baths.function import function_bath
 from qnm_hw.physics.channels import CHANNELS
-from qnm_hw.spec.base import Count, Flag, Number, Positive, Table, one_of
+from qnm_hw.spec.base import ANY_CASE, Count, Flag, Number, Positive, Table, one_of
 
 LARGEST = 1e6  # of a parameter or a time, in the bath's own units
 FUNCTION = "function "  # with its name, what is stored in place of a Python function
@@ -29,8 +29,8 @@ class Data(Table):
 
     place = "under [data]"
 
-    channel: Annotated[str, one_of(CHANNELS)] | None = None
-    bath: str | Callable[..., Any] | None = None
+    channel: Annotated[str, one_of(CHANNELS), ANY_CASE] | None = None
+    bath: Annotated[str | Callable[..., Any] | None, ANY_CASE] = None
     range: tuple[Value, Value] | None = None
     ranges: dict[str, tuple[Value, Value]] | None = None
     span: Time | None = None

@@ -7,7 +7,12 @@ from pydantic import Field, field_validator, model_validator
 from qnm_hw import limits
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
 from qnm_hw.physics.overlap_tests.base import OverlapTest
-from qnm_hw.spec.base import Count, Flag, Number, Positive, Table, one_of
+from qnm_hw.spec.base import ANY_CASE, Count, Flag, Keyed, Number, Positive, Table, one_of
+
+Tiles = Annotated[Count, Field(le=limits.TILES)] | Literal["auto"]
+Rounds = Annotated[Count, Field(le=limits.ROUNDS)] | Literal["auto"]
+Scale = Annotated[Number, Field(ge=1, le=limits.LARGEST_SCALE)]
+Qubits = Annotated[tuple[Annotated[int, Field(strict=True, ge=0)], ...], Field(min_length=1)]
 
 
 class Measure(Table):
@@ -15,28 +20,58 @@ class Measure(Table):
 
     place = "under [measure]"
 
-    backend: str = "fake_fez"
-    overlap: Annotated[str, one_of(OVERLAP_TESTS)] = "inversion"
-    design: Literal["full", "landmarks"] = "full"
-    landmarks: Annotated[Count, Field(le=limits.LANDMARKS)] | None = None
-    tiles: Annotated[Count, Field(le=limits.TILES)] | Literal["auto"] = 1
-    tile_gap: Annotated[int, Field(strict=True, ge=0, le=10)] = 1
-    shots: Annotated[Count, Field(le=limits.SHOTS)] = 8192
-    qpu_seconds: Annotated[Positive, Field(le=limits.QPU_SECONDS)] | None = None
-    zne_scales: Annotated[
-        tuple[Annotated[Number, Field(ge=1, le=limits.LARGEST_SCALE)], ...], Field(max_length=limits.SCALES)
-    ] = (1.0, 3.0, 5.0)
-    rounds: Annotated[Count, Field(le=limits.ROUNDS)] | Literal["auto"] = 1
-    rep_delay_us: Annotated[Number, Field(ge=0, le=1e6)] | None = None
-    noise: Literal["published", "rough"] = "published"
-    qubits: Annotated[tuple[Annotated[int, Field(strict=True, ge=0)], ...], Field(min_length=1)] | None = None
-    engine: Literal["auto", "sampler"] = "auto"
-    mode: Literal["auto", "job", "batch", "session"] = "auto"
-    account: str | None = None
-    instance: str | None = None
-    twirling: Flag | None = None
-    dynamical_decoupling: Flag = False
-    max_qpu_seconds: Positive = 600.0
+    backend: Annotated[str, ANY_CASE] = Field(
+        default="fake_fez", description="exact, aer, fake_*, ibm_* or least_busy."
+    )
+    overlap: Annotated[str, one_of(OVERLAP_TESTS), ANY_CASE] = Field(
+        default="inversion", description="How two states are compared."
+    )
+    design: Annotated[Literal["full", "landmarks"], ANY_CASE] = Field(
+        default="full", description="Measure all pairs, or each sample against a few landmarks."
+    )
+    landmarks: Annotated[Count, Field(le=limits.LANDMARKS)] | None = Field(
+        default=None, description="How many landmarks."
+    )
+    tiles: Annotated[Tiles, ANY_CASE, Keyed(1)] = Field(
+        default=1, description="Copies of the circuit side by side: a number, or auto."
+    )
+    tile_gap: Annotated[int, Field(strict=True, ge=0, le=10), Keyed(1)] = Field(
+        default=1, description="Unused qubits between tiles."
+    )
+    shots: Annotated[Count, Field(le=limits.SHOTS)] = Field(
+        default=8192, description="Executions of each circuit."
+    )
+    qpu_seconds: Annotated[Positive, Field(le=limits.QPU_SECONDS)] | None = Field(
+        default=None, description="The QPU time to use, in place of shots."
+    )
+    zne_scales: Annotated[tuple[Scale, ...], Field(max_length=limits.SCALES), Keyed((1.0,))] = Field(
+        default=(1.0, 3.0, 5.0), description="Noise scales, as in 1,3,5. 1 alone turns ZNE off."
+    )
+    rounds: Annotated[Rounds, ANY_CASE, Keyed(1)] = Field(
+        default=1, description="Repetitions inside one execution: a number, or auto."
+    )
+    rep_delay_us: Annotated[Annotated[Number, Field(ge=0, le=1e6)] | None, Keyed(None)] = Field(
+        default=None, description="The wait between executions, in place of the device's."
+    )
+    noise: Annotated[Literal["published", "rough"], ANY_CASE, Keyed("published")] = Field(
+        default="published", description="The noise model of a simulation: published or rough."
+    )
+    qubits: Annotated[Qubits | None, Keyed(None)] = Field(default=None, description="The only qubits to use.")
+    engine: Annotated[Literal["auto", "sampler"], ANY_CASE, Keyed("auto")] = Field(
+        default="auto", description="sampler has Aer run every shot of a simulation."
+    )
+    mode: Annotated[Literal["auto", "job", "batch", "session"], ANY_CASE] = Field(
+        default="auto", description="IBM's execution mode: auto, job, batch or session."
+    )
+    account: str | None = Field(default=None, description="The name of a saved IBM Quantum account.")
+    instance: str | None = Field(default=None, description="The IBM instance to bill: its name or CRN.")
+    twirling: Annotated[Flag | None, Keyed(False)] = Field(
+        default=None, description="Pauli twirling; it is on with ZNE."
+    )
+    dynamical_decoupling: Annotated[Flag, Keyed(False)] = Field(
+        default=False, description="Decouple idle qubits."
+    )
+    max_qpu_seconds: Positive = Field(default=600.0, description="The cap on billed time.")
 
     @property
     def test(self) -> OverlapTest:

@@ -57,9 +57,9 @@ def test_new_starts_another_run_with_the_same_key():
 
 
 @pytest.mark.parametrize(
-    "change", [{"seed": 8}, {"shots": 2048}, {"backend": "fake_lima"}, {"data": {"samples": 6, "time": 1.0}}]
+    "change", [{"seed": 8}, {"shots": 512}, {"backend": "fake_lima"}, {"data": {"samples": 6, "time": 1.0}}]
 )
-def test_other_values_shots_seed_or_backend_never_reuse_counts(change):
+def test_other_values_seed_or_backend_and_fewer_shots_never_reuse_counts(change):
     runs = [qnm_hw.run(job, learn=False) for job in (small_job(), small_job(**change))]
     assert executions() == sum(run.info.executions for run in runs)
     assert runs[0].overlaps != runs[1].overlaps
