@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, Union
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from qnm_hw.reading.totals import without_totals
 if TYPE_CHECKING:
     import pandas as pd
 
-TableSource: TypeAlias = "str | os.PathLike[str] | pd.DataFrame"
+TableSource: TypeAlias = Union[str, os.PathLike[str], "pd.DataFrame"]  # pandas is slow to import
 
 MAX_BYTES = 200_000_000
 FRAME = Path("data frame")  # stands for the file in messages and names
