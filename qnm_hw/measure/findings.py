@@ -52,10 +52,10 @@ class Findings:
         setup = load_setup(db, run.setup_id)
         (piece,) = load_measured(db, setup, pieces_of_run(db, run.id))
         (lone,), (together,) = _with_role(setup, "lone"), _with_role(setup, "together")
-        assert setup.calibration and together.description
+        assert together.description
         crosstalk = _crosstalk(piece, together, _with_role(setup, "apart")) if together.tiles > 1 else None
         gap = together.description["tile_gap"] + exceeds(crosstalk, MOST_CROSSTALK)
-        if lone.rounds == 1:
+        if setup.calibration is None:  # the device has no reset
             return cls(run.id, None, None, crosstalk, 1, gap)
 
         zeros, _ = _share_of_ones(piece, setup.calibration, CALIBRATION_VALUES[0, 0])

@@ -72,10 +72,10 @@ def test_without_seconds_bills_and_timings_are_kept(units_only, db):
 
 
 def test_without_seconds_the_first_job_is_checked_and_the_cap_holds(units_only, db):
-    units_only.billing_factor = 4
-    with pytest.raises(QnmError, match=r"was billed 16\.0 s"):
+    units_only.billing_factor = 3
+    with pytest.raises(QnmError, match=r"was billed 12\.0 s"):
         run(db, max_qpu_seconds=40)
-    with pytest.raises(QnmError, match=r"16\.0 s spent already"):
+    with pytest.raises(QnmError, match=r"12\.0 s spent already"):
         qnm_hw.resume("last", db, skip_check=True)
     assert len(units_only.jobs) == 1
 
