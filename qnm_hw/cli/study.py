@@ -64,7 +64,10 @@ def compare(
 def report(
     context: typer.Context,
     run: Run,
-    out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Default: report-RUN.html.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="An .html page, or .tex for methods and tables in LaTeX."),
+    ] = None,
     figures: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each figure there too.")] = None,
     suffix: Format = "pdf",
     db: Db = DEFAULT_DB,

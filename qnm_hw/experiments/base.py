@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qnm_hw.citations import Method
 from qnm_hw.errors import InputError
 from qnm_hw.store.runs import RunInfo
 
@@ -30,6 +31,7 @@ class Report:
     sections: Sequence[Section]
     points: Mapping[str, str] = field(default_factory=dict)  # by topic; "Cost" is added if it is missing
     listings: Mapping[str, str] = field(default_factory=dict)  # what repeats the run, by caption
+    methods: Sequence[Method] = ()  # where the circuits ran, and the software, are added
 
 
 class Experiment(ABC):

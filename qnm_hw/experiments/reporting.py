@@ -1,10 +1,12 @@
 """A run's report: one page, or its figures as matplotlib objects."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from qnm_hw import __version__
+from qnm_hw.citations import QISKIT, Method
 from qnm_hw.errors import InputError
 from qnm_hw.experiments.base import Overrides, Report
 from qnm_hw.experiments.sections import cost_text, device_sections
@@ -45,11 +47,11 @@ def write_report(
     format: str = "pdf",
     **learn: object,
 ) -> Path:
-    """Write a run's report as one web page.
+    """Write a run's report as one web page, or its methods and tables as a LaTeX document.
 
     Args:
         run: Its id, a unique prefix of that, its name, or "last".
-        out: The page's file; by default report-RUN.html.
+        out: An .html or a .tex file; by default report-RUN.html.
         db: The database that holds the run.
         figures: A folder that gets each figure as a file of its own.
         format: Of those files: "pdf", "svg" or "png".
@@ -65,15 +67,15 @@ def write_report(
     suffix, store = check_format(format), Database(db, create=False)
     info = find_run(store, run)
     path = Path(out or f"report-{info.id}.html")
-    if path.suffix.lower() not in (".html", ".htm"):
+    if path.suffix.lower() not in (".html", ".htm", ".tex"):
         raise InputError(
-            f"--out: the report is a web page, so {path} will not do. End its name in .html. "
+            f"--out: a report is a web page or LaTeX, so {path} will not do. End its name in .html or .tex. "
             "For PDF or SVG figures, use --figures DIR."
         )
     protected = protected_files(store)
     path, folder = check_output(path, protected), figures and check_folder(figures)
     page = _page(store, info, learn)
-    write_file(path, page.html())
+    write_file(path, page.latex() if path.suffix.lower() == ".tex" else page.html())
     if folder:
         for name, figure in page.figures.items():
             save(figure, folder / f"{name}.{suffix}", protected)
@@ -90,7 +92,8 @@ def _page(db: Database, run: RunInfo, overrides: Overrides) -> Page:
         points["Author's note"] = run.note
     sections = [*report.sections, _repeating(db, run, report.listings)]
     title, measured = run.name or f"Run {run.id}", run.simulated is False
-    return Page(title, subtitle, _provenance(run), measured, report.verdict, points, sections)
+    methods = [*_execution(db, run), *report.methods, _software(db, run)]
+    return Page(title, subtitle, _provenance(run), measured, report.verdict, points, sections, methods)
 
 
 def _plain_report(db: Database, run: RunInfo) -> Report:
@@ -119,6 +122,27 @@ def _provenance(info: RunInfo) -> str:
     ideal = {"exact": "with exact probabilities", "aer": "with shot noise only"}
     how = ideal.get(info.backend, f"under the noise model of {info.backend}")
     return f"Simulated {how}. No device was used."
+
+
+def _execution(db: Database, info: RunInfo) -> Iterator[Method]:
+    """Say where the circuits ran and how, as the first sentences of the methods."""
+    provenance = _provenance(info).removesuffix(".")
+    if not info.backend.startswith("imported"):
+        provenance = f"All results were {provenance[0].lower()}{provenance[1:]}"
+    yield Method(provenance)
+    first = load_setup(db, info.setup_id).templates[0]
+    if first.qpy and info.executions:
+        tiles = f", on {info.tiles} sets of qubits (tiles) in parallel" if info.tiles > 1 else ""
+        rounds = f", each time in {first.rounds} rounds with resets between them" if first.rounds > 1 else ""
+        yield Method(f"The circuits were executed {info.executions:,} times in all{tiles}{rounds}")
+
+
+def _software(db: Database, info: RunInfo) -> Method:
+    versions = load_record(db, info.id).versions or {}
+    analysis = f"The analysis used qnm-hw {__version__}"
+    if "qiskit" not in versions or info.backend.startswith("imported"):
+        return Method(analysis)
+    return Method(f"{analysis}, and the circuits Qiskit {versions['qiskit']}", (QISKIT,))
 
 
 def _repeating(db: Database, info: RunInfo, listings: Mapping[str, str]) -> Section:

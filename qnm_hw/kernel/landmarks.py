@@ -166,11 +166,11 @@ class LandmarkMatrix:
         features = (columns - self._background) @ basis.whitening
         block = factor_block(unit_length(features, self._self_overlap) if self.outcomes else features)
         if self.outcomes and basis.signal.all():  # the overlaps may have more directions than the landmarks
-            block = self._from_roots(columns, features, train, block)
+            block = self._from_roots(columns, features, train, block, every_row)
         return Fitted(block, features.shape[1], basis.spectrum, basis.floor, "smoothed")
 
     def _from_roots(
-        self, columns: np.ndarray, features: np.ndarray, train: np.ndarray, plain: Block
+        self, columns: np.ndarray, features: np.ndarray, train: np.ndarray, plain: Block, every_row: bool
     ) -> Block:
         """Complete the square roots of the overlaps.
 
@@ -190,7 +190,9 @@ class LandmarkMatrix:
         allowed = _rms(plain_misfits) + ROOT_SIGMAS * _rms(self.blocks.core_noise)
         if _rms(misfits[train]) > allowed:
             return plain
-        amplitudes, fits = factor_block(unit_length(roots, 1.0)), np.abs(misfits) < ROOT_SIGMAS * allowed
+        amplitudes = factor_block(unit_length(roots, 1.0))
+        # A model amplifies the small step between two completions, so all of its rows get the same one.
+        fits = every_row | (np.abs(misfits) < ROOT_SIGMAS * allowed)
 
         def block(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
             both_fit = np.outer(fits[rows], fits[others])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qnm_hw.spec import Learn
+from qnm_hw.text import listed
 
 KernelFunction = Callable[[np.ndarray], np.ndarray]
 
@@ -40,6 +41,17 @@ class OverlapFunction:
 def kernel_function(learn: Learn) -> OverlapFunction:
     """Give the function that `learn` names, for use without a search."""
     return OverlapFunction(learn)
+
+
+def kernel_description(learn: Learn) -> str:
+    """Give the function that `learn` names, in words for a paragraph of methods."""
+    if learn.kernel == "linear":
+        return f"the kernel k + {learn.offset:g}, where k is the overlap"
+    if learn.kernel == "polynomial":
+        return f"the kernel (k + {learn.offset:g})^{learn.degree}, where k is the overlap"
+    rounding = listed([f"{function.rounding:g}" for function in kernel_candidates(learn)])
+    rounding = f"is chosen from {rounding}" if learn.rounding == "auto" else f"= {rounding}"
+    return f"the kernel exp(−{learn.sigma:g} (√(1 − k + r) − √r)), where k is the overlap and r {rounding}"
 
 
 def kernel_candidates(learn: Learn) -> list[OverlapFunction]:

@@ -60,6 +60,9 @@ class MeasuredAnchors:
 
 class AnchorCorrection(MitigationStep):
     name = "anchors"
+    sentence = (
+        "Beyond Mitiq, a linear map fitted to circuits with known results removed bias that folding misses"
+    )
 
     def fit(self, state: ChainState, counts: RunCounts) -> list[MeasuredAnchors] | None:
         if counts.anchors is None or counts.setup.anchors is None:

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from qnm_hw.citations import Reference
 from qnm_hw.mitigation.observables import asymptote
 from qnm_hw.mitigation.screening import Screening
 from qnm_hw.mitigation.sums import Estimate, Totals
@@ -54,6 +55,9 @@ class MitigationStep(ABC):
     name: str
     needs_calibration = False
     needs_folding = False
+    # For a report's methods. It may name the mitigation's `row`, the step's `label` and the noise `scales`.
+    sentence = "The {row} rows include the step “{label}”"
+    references: ClassVar[tuple[Reference, ...]] = ()
 
     def label(self, counts: RunCounts) -> str:
         """Name the step in a table. Steps that give different results need different labels."""

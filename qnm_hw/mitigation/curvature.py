@@ -38,6 +38,9 @@ class Curvature:
 
 class CurvatureCorrection(MitigationStep):
     name = "curvature"
+    sentence = (
+        "Beyond Mitiq, the extrapolation was corrected for the decay's curvature, pooled over all pairs"
+    )
 
     def fit(self, state: ChainState, counts: RunCounts) -> Curvature | None:
         if np.ptp(counts.scales) == 0:  # a circuit without noisy gates has nothing to fold

@@ -7,6 +7,7 @@ from functools import cache
 
 import numpy as np
 
+from qnm_hw.citations import GIURGICA_TIRON, MITIQ_PAPER, TEMME
 from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
 from qnm_hw.mitigation.sums import Estimate
 
@@ -21,6 +22,8 @@ class Extrapolation(MitigationStep):
     method: str | None = None  # by default, the user's choice
     name = "extrapolation"
     needs_folding = True
+    sentence = "For the {row} rows, gates were folded to the noise scales {scales}, for {label} to zero noise"
+    references = (TEMME, GIURGICA_TIRON, MITIQ_PAPER)
 
     def label(self, counts: RunCounts) -> str:
         return f"{self.method or counts.extrapolation} {self.name}"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from qnm_hw.citations import BRAVYI, MITIQ_PAPER
 from qnm_hw.mitigation.anchors import AnchorCorrection
 from qnm_hw.mitigation.chain import ChainState, Mitigation, MitigationStep, RunCounts
 from qnm_hw.mitigation.curvature import CurvatureCorrection
@@ -15,6 +16,8 @@ class ReadoutCorrection(MitigationStep):
 
     name = "readout"
     needs_calibration = True
+    sentence = "Readout errors were corrected by inverting confusion matrices that were measured in each job"
+    references = (BRAVYI, MITIQ_PAPER)
 
     def apply(self, state: ChainState, counts: RunCounts, fit: bool) -> ChainState:
         return replace(state, estimate=counts.totals.corrected[0], by_scale=counts.totals.corrected)
@@ -24,6 +27,7 @@ class DecayCorrection(MitigationStep):
     """Subtract what the rounds that were kept have lost to leakage."""
 
     name = "round decay"
+    sentence = "The mean loss of signal from round to round was fitted and subtracted"
 
     def fit(self, state: ChainState, counts: RunCounts) -> Bias | None:
         decay, readout = counts.screening.decay, counts.totals.readout

@@ -18,6 +18,7 @@ STRAY_ANGLE = 0.004  # a rotation by it moves a mean by up to this share of one 
 
 class SystematicError(MitigationStep):
     name = "systematic error"
+    sentence = "The error bars of extrapolated values include an assumed systematic error"
 
     def fit(self, state: ChainState, counts: RunCounts) -> np.ndarray:
         """Give the RMS distance from scale 1 to no noise, without the part that is shot noise."""

@@ -1,4 +1,4 @@
-"""The one way from a result to text, Markdown, HTML and JSON. Users' text is never read as markup."""
+"""The one way from a result to text, Markdown, HTML, LaTeX and JSON. Users' text stays text."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from qnm_hw.report.latex import table_latex
 from qnm_hw.text import printable
 
 
@@ -46,6 +47,10 @@ class TextTable:
     def markdown(self) -> str:
         """The rows and notes in GitHub's Markdown. The title is left to the document around them."""
         return "\n".join([self._render("github", _markdown_text), "", *self.notes, ""])
+
+    def latex(self) -> str:
+        """The table for a paper. It needs the packages booktabs and graphicx."""
+        return table_latex(self.title, self.headers, self.rows, self.notes, self.highlighted)
 
     def html(self) -> str:
         """The table for a page or a notebook."""
@@ -85,6 +90,10 @@ class Tabular(ABC):
     def as_json(self) -> Any:
         """What programs read: plain values that `json.dumps` takes. By default, a dataclass's fields."""
         return _fields_as_json(self)
+
+    def latex(self) -> str:
+        """The tables for a paper. They need the packages booktabs and graphicx."""
+        return "\n\n".join(table.latex() for table in self.tables())
 
     def __repr__(self) -> str:
         return "\n\n".join(map(str, self.tables()))

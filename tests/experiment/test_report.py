@@ -33,7 +33,7 @@ def test_the_page_opens_with_the_answer(stored):
     assert "Simulated under the noise model of fake_manila. No device was used." in opening
     assert f"{result.info.executions:,} executions" in opening
     assert f"{result.recommended['mse']:.1e}".replace("e-0", "e-") in opening
-    assert sections(page) == ["scores", *FIGURES, "repeat"]
+    assert sections(page) == ["scores", *FIGURES, "repeat", "methods"]
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
@@ -44,6 +44,49 @@ def test_a_browser_shows_the_page_without_error_or_request(stored, tmp_path):
     assert [address for address in requests if not address.startswith("data:")] == [page.as_uri()]
     assert console == []
     assert title == NAME and images == [True] * len(FIGURES)
+
+
+def methods_of(page):
+    return html.unescape(page.read_text(encoding="utf-8").partition('id="methods"')[2])
+
+
+def test_the_methods_state_and_cite_what_the_run_used_and_nothing_else(stored, tmp_path):
+    text = methods_of(stored[2])
+    for used in (
+        "simulated",
+        "25 samples",
+        "8,192 shots",
+        "noise scales 1, 3",
+        "linear extrap",
+        "r = 0",
+        "Temme",
+    ):
+        assert used in text
+    assert not re.search("twirl|Nyström|decoupl|flipped|tiles", text)
+    numbers = {int(number) for some in re.findall(r"\[([\d, ]+)\]", text) for number in some.split(",")}
+    assert numbers == set(range(1, text.count("<li>") + 1))
+
+    job = small_job(
+        samples=25,
+        backend="aer",
+        overlap="bell",
+        design="landmarks",
+        shots=50_000,
+        learn={"kernel": "linear"},
+    )
+    qnm_hw.run(job, tmp_path / "q.db")
+    other = methods_of(qnm_hw.write_report("last", tmp_path / "r.html", tmp_path / "q.db"))
+    assert all(used in other for used in ("Bell-basis test", "Cincio", "Nyström", "kernel k + 0.1"))
+    assert not re.search("Mitiq|extrapolation|Readout", other)
+
+
+def test_a_tex_file_has_the_methods_and_tables(stored, tmp_path, capsys):
+    db, result, _ = stored
+    assert command(capsys, "report", "last", "--out", tmp_path / "r.tex", "--db", db)[0] == 0
+    text = (tmp_path / "r.tex").read_text(encoding="ascii")
+    assert result.with_all_rows().latex() in text and r"\$x{\textasciicircum}\$" in text
+    keys = {key for some in re.findall(r"\\cite{(.*?)}", text) for key in some.split(",")}
+    assert keys == set(re.findall(r"\\bibitem{(.*?)}", text)) > {"temme2017"}
 
 
 def test_a_name_stays_text_in_page_notebook_and_terminal(stored, capsys):
@@ -81,7 +124,7 @@ def test_an_untrained_run_at_several_times_saves_its_figures(tmp_path, capsys, m
     run = qnm_hw.run(job, learn=False)
     assert command(capsys, "report", "last", "--figures", "out")[0] == 0
     page = tmp_path / f"report-{run.id}.html"
-    assert sections(page) == ["scores", "gram_error", "repeat"]
+    assert sections(page) == ["scores", "gram_error", "repeat", "methods"]
     assert "No model was trained" in page.read_text(encoding="utf-8")
     assert (tmp_path / "out" / "gram_error.pdf").read_bytes().startswith(b"%PDF")
 
@@ -103,7 +146,10 @@ def test_a_devices_run_says_so_although_it_has_no_gram_matrix(ibm, tmp_path):
     text = page.read_text(encoding="utf-8")
     assert "Measured on the device ibm_manila." in text and "imulated" not in text
     assert any(job_id in text for job_id in ibm.jobs)
-    assert sections(page) == ["chip", "readout", "repeat"] and f"See the report of run {run.id}" in text
+    assert (
+        sections(page) == ["chip", "readout", "repeat", "methods"]
+        and f"See the report of run {run.id}" in text
+    )
 
 
 def test_imported_counts_claim_no_origin(tmp_path):
@@ -113,7 +159,7 @@ def test_imported_counts_claim_no_origin(tmp_path):
     page = qnm_hw.write_report("last", tmp_path / "page.html", db)
     text = page.read_text(encoding="utf-8")
     assert "Whether a device or a simulator gave them is not known" in text and "qnm run" not in text
-    assert sections(page) == ["scores", "gram_error", "repeat"]
+    assert sections(page) == ["scores", "gram_error", "repeat", "methods"]
 
 
 def test_a_users_circuit_gets_baselines_and_large_runs_are_thinned(tmp_path, monkeypatch):

@@ -178,3 +178,11 @@ def test_three_landmarks_complete_a_channel_of_rank_five_through_its_amplitudes(
     truth = np.cos((angles[:, None] - angles) / 4) ** 4
     plain, denoised = errors(counted(truth, 10**7, 4, landmarks=3), truth)
     assert denoised < 3e-4 < plain / 5
+
+
+def test_a_model_gets_the_same_completion_for_a_row_that_fits_badly():
+    angles = np.append(np.linspace(0.9, 2.4, 60), [-0.2, 1.6, 3.4])
+    angles[0] = 0.2
+    truth, rows = np.cos((angles[:, None] - angles) / 4) ** 4, np.arange(60)
+    fit = counted(truth, 10**5, 4, landmarks=3).overlaps("raw", denoised=True).candidates(rows[1:])[0]
+    assert np.linalg.matrix_rank(np.sqrt(fit.block(rows, rows)), tol=1e-8) == 3

@@ -6,6 +6,7 @@ from typing import Any
 import tomli_w
 
 from qnm_hw.experiment.reports.answer import answer
+from qnm_hw.experiment.reports.methods import kernel_methods
 from qnm_hw.experiment.reports.sections import figure_sections
 from qnm_hw.experiment.results.analysis import analyse
 from qnm_hw.experiments.base import Report
@@ -19,13 +20,20 @@ def kernel_report(run: KernelRun) -> Report:
     about, listings = _about(run), _instructions(run)
     if not run.has_every_entry:
         verdict = "This run holds only some pairs of its states, so it has no scores."
-        return Report(about, verdict, figure_sections(run, None))
+        return Report(about, verdict, figure_sections(run, None), methods=kernel_methods(run))
     if run.gram.refusal:
-        return Report(about, run.gram.refusal, figure_sections(run, None), listings=listings)
+        return Report(
+            about,
+            run.gram.refusal,
+            figure_sections(run, None),
+            listings=listings,
+            methods=kernel_methods(run),
+        )
     result = analyse(run)
     found = answer(result)
     scores = Section("scores", "Scores", tables=result.with_all_rows().tables())
-    return Report(about, found.verdict, [scores, *figure_sections(run, result)], found.points, listings)
+    sections = [scores, *figure_sections(run, result)]
+    return Report(about, found.verdict, sections, found.points, listings, kernel_methods(run, result))
 
 
 def _about(run: KernelRun) -> list[str]:

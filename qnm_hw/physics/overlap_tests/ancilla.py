@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from qnm_hw.citations import CINCIO
 from qnm_hw.physics.overlap_tests.base import OverlapTest, side_by_side
 
 if TYPE_CHECKING:
@@ -36,4 +37,4 @@ def _flip_on_singlet(circuit: QuantumCircuit, a: int, b: int, ancilla: int) -> N
     turned_cx()
 
 
-TEST = OverlapTest("Ancilla-based", _build)
+TEST = OverlapTest("Ancilla-based", _build, references=(CINCIO,))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnm_hw.citations import Reference
 from qnm_hw.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class OverlapTest:
     whole_register: bool = False
     can_measure: Callable[[int], bool] = lambda qubits: qubits == 1
     measures: str = "one qubit"  # `can_measure` in words
+    references: tuple[Reference, ...] = ()  # for a report's methods
 
     @property
     def span(self) -> float:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnm_hw.citations import CINCIO
 from qnm_hw.physics.overlap_tests.base import OverlapTest, side_by_side
 
 if TYPE_CHECKING:
@@ -34,4 +35,5 @@ TEST = OverlapTest(
     succeeds=_even_singlets,
     can_measure=lambda qubits: qubits % 2 == 0,
     measures="an even number of qubits",
+    references=(CINCIO,),
 )

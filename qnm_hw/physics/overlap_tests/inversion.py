@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from qnm_hw.citations import HAVLICEK
 from qnm_hw.physics.overlap_tests.base import OverlapTest
 
 if TYPE_CHECKING:
@@ -29,4 +30,5 @@ TEST = OverlapTest(
     whole_register=True,
     can_measure=lambda qubits: qubits > 0,
     measures="every qubit",
+    references=(HAVLICEK,),
 )

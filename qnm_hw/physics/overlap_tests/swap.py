@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from qnm_hw.citations import BUHRMAN
 from qnm_hw.physics.overlap_tests.base import OverlapTest, side_by_side
 
 if TYPE_CHECKING:
@@ -22,4 +23,4 @@ def _build(first: QuantumCircuit, second: QuantumCircuit, system: tuple[int, ...
     return circuit
 
 
-TEST = OverlapTest("Swap", _build)
+TEST = OverlapTest("Swap", _build, references=(BUHRMAN,))
