@@ -12,6 +12,7 @@ from qnm_hw.experiments.bookkeeping import result_of, stored_measure
 from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL, choose_backend, fake_name
 from qnm_hw.measure.budget.cost import job_seconds
+from qnm_hw.measure.compile.templates import compile_setup
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import create_run
@@ -93,7 +94,6 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
 
 def _recompiled(circuit: bytes, measure: Measure, tiles: int, device: Device | None) -> Setup:
     """Compile onto as many tiles as the original had, or on all that fit."""
-    from qnm_hw.measure.compile.templates import compile_setup
 
     def on(count: int | str) -> Setup:
         return compile_setup(from_qpy(circuit), measure.changed(tiles=count), measure.backend, True, device)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from qnm_hw.errors import InputError
 from qnm_hw.measure.backends import Backend, fake_device
+from qnm_hw.measure.ibm.login import borrow_login
 from qnm_hw.measure.made_up_devices import (
     ONE_QUBIT_BASES,
     OWN_NOISE,
@@ -43,8 +44,6 @@ def described(backend: object) -> Described:
     from qiskit_ibm_runtime.fake_provider.fake_backend import FakeBackendV2
 
     if isinstance(backend, IBMBackend):
-        from qnm_hw.measure.ibm.login import borrow_login
-
         return borrow_login(backend), None
     if isinstance(backend, AerSimulator):
         return _simulator(backend.options.noise_model, backend.target)

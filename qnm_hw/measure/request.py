@@ -61,7 +61,7 @@ class Compiled:
 
     def simulation_seconds(self, measure: Measure, pieces: Iterable[Piece], count: int) -> float:
         """Estimate how long `count` such pieces take to simulate, or raise `InputError` if they cannot be."""
-        from qnm_hw.measure.offline.effort import simulation_seconds
+        from qnm_hw.measure.offline.executor import simulation_seconds
         from qnm_hw.measure.offline.noise import Noise
 
         noise = Noise.of(measure, self.device, unpacked_model(self.noise_model))

@@ -4,13 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from qnm_hw.measure.offline.noise import Roughness
-
 FEW_OUTCOMES = 16  # up to which comparing with every threshold is quicker than a search
 
 
 def drawable(probabilities: np.ndarray) -> np.ndarray:
-    """Round away what tells the routes apart, so that a seed gives the same counts by any of them."""
+    """Round off the floating-point differences between the routes, so that a seed fixes the counts."""
     rounded = probabilities.round(12).clip(0, 1)
     return rounded / rounded.sum(axis=-1, keepdims=True)
 
@@ -31,22 +29,23 @@ def draw_outcomes(probabilities: np.ndarray, shots: int, rng: np.random.Generato
     return outcomes
 
 
-def leak(outcomes: np.ndarray, bits: int, rough: Roughness, rng: np.random.Generator) -> None:
+def leak(outcomes: np.ndarray, bits: int, sticks: float, returns: float, rng: np.random.Generator) -> None:
     """Let qubits that are read as 1 stick there for the following rounds. It changes `outcomes` in place.
 
     Args:
         outcomes: A contiguous array with the rounds along its first axis.
         bits: How many qubits each outcome holds.
-        rough: The chances to stick and to return.
-        rng: The source of chance.
+        sticks: The chance that a qubit which is read as 1 leaks.
+        returns: The chance that a leaked qubit returns before a round.
+        rng: The random generator.
     """
     rounds = outcomes.reshape(len(outcomes), -1)
     stuck = np.zeros_like(rounds[0])
     for earlier, later in pairwise(rounds):
         for mask in (1 << np.arange(bits)).astype(outcomes.dtype):
-            sticking = _chosen(len(stuck), rough.leakage, rng)
+            sticking = _chosen(len(stuck), sticks, rng)
             stuck[sticking] |= earlier[sticking] & mask
-            stuck[_chosen(len(stuck), rough.recovery, rng)] &= ~mask
+            stuck[_chosen(len(stuck), returns, rng)] &= ~mask
         later |= stuck
 
 

@@ -1,14 +1,21 @@
-"""From a piece to its counts, on `exact`, `aer` and the fake backends."""
+"""From pieces to their counts on `exact`, `aer` and the fake backends, and how long that takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 
 import numpy as np
 
+from qnm_hw import limits
+from qnm_hw.errors import InputError
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import Noise
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.measure.offline.simulation import Simulation
+from qnm_hw.spec import Measure
+from qnm_hw.text import duration
 from qnm_hw.work import Counts, Piece, Template
+
+CELLS_TOGETHER = 30_000_000  # of histograms whose probabilities are held at once: 240 MB
 
 
 class OfflineExecutor:
@@ -26,7 +33,8 @@ class OfflineExecutor:
     ) -> None:
         self._noise, self._shot_by_shot, self._pool = noise, shot_by_shot, pool
         self._together = () if noise.drifts else together
-        self._shared: dict[Template, Simulation] | None = None
+        self._prepared_for: Sequence[Piece] = ()
+        self._prepared: dict[Template, Simulation] = {}
 
     def run(self, piece: Piece, runner: Runner | None = None) -> tuple[Counts, ...]:
         """Give the counts of each of the piece's pubs."""
@@ -53,26 +61,57 @@ class OfflineExecutor:
         return drawing + once * (1 if self._together else len(pieces))
 
     def _simulations(self, piece: Piece) -> dict[Template, Simulation]:
-        if piece not in self._together:
-            return self._prepare([piece])
-        self._shared = self._shared or self._prepare(self._together)
-        return self._shared
+        """Prepare the templates of this piece, and of those that go together with it."""
+        if piece not in self._prepared_for:
+            pieces = self._together if piece in self._together else [piece]
+            values: dict[Template, list[np.ndarray]] = {}
+            for pub in (pub for each in pieces for pub in each.pubs):
+                values.setdefault(pub.template, []).append(pub.values)
+            seed, shot_by_shot = pieces[0].seed, self._shot_by_shot and piece.shots > 0
+            errors = errors_of(self._noise, seed)
+            self._prepared = {
+                template: Simulation(template, errors, np.concatenate(rows), seed, shot_by_shot, self._pool)
+                for template, rows in values.items()
+            }
+            self._prepared_for = pieces
+        return self._prepared
 
-    def _prepare(self, pieces: Sequence[Piece]) -> dict[Template, Simulation]:
-        values: dict[Template, list[np.ndarray]] = {}
-        for pub in (pub for piece in pieces for pub in piece.pubs):
-            values.setdefault(pub.template, []).append(pub.values)
-        seed = pieces[0].seed
-        errors = errors_of(self._noise, seed)
-        return {
-            template: Simulation(
-                template,
-                errors,
-                np.concatenate(rows),
-                self._noise,
-                self._shot_by_shot and pieces[0].shots > 0,
-                self._pool,
-                seed,
-            )
-            for template, rows in values.items()
-        }
+
+def simulation_seconds(noise: Noise, measure: Measure, pieces: Iterable[Piece], count: int) -> float:
+    """Estimate how long one core takes to simulate a new run, to within a factor of about two.
+
+    Args:
+        noise: What it is simulated under.
+        measure: Its settings.
+        pieces: Its pieces. Only the first few are taken.
+        count: How many pieces it has.
+
+    Raises:
+        InputError: No method of Aer's holds the circuit, or the time is over the limit.
+    """
+    pieces = iter(pieces)
+    first = next(pieces, None)
+    if first is None:
+        return 0.0
+    batch = [first, *islice(pieces, pieces_together(first, measure) - 1)]
+    seconds = executor_for(noise, measure, batch).seconds(batch) * count / len(batch)
+    if seconds > limits.SIMULATION_SECONDS:
+        raise InputError(
+            f"Simulating this run would take about {duration(seconds)}, and the limit is "
+            f"{duration(limits.SIMULATION_SECONDS)}. Use fewer qubits, samples or shots, or "
+            f'design = "landmarks". With noise, over {limits.NOISY_QUBITS} connected qubits are simulated '
+            "shot by shot; the backends aer and exact have no noise, and are far quicker."
+        )
+    return seconds
+
+
+def pieces_together(piece: Piece, measure: Measure) -> int:
+    """Tell how many pieces of this size are simulated together."""
+    if measure.engine == "sampler":  # they share nothing, so workers can take them one by one
+        return 1
+    cells = sum(len(pub.values) * pub.template.tiles * pub.template.cells for pub in piece.pubs)
+    return max(CELLS_TOGETHER // cells, 1)
+
+
+def executor_for(noise: Noise, measure: Measure, together: Sequence[Piece]) -> OfflineExecutor:
+    return OfflineExecutor(noise, measure.engine == "sampler", measure.test.whole_register, together)

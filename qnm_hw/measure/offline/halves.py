@@ -1,4 +1,4 @@
-"""Simulate each sample once, where a circuit compares two and the noise has no memory.
+"""Simulate each sample once, where a circuit compares two.
 
 A row of values holds the first sample's, then the second's. If one sample's gates all come before the
 other's, an outcome's probability is Tr[E ρ]: ρ is the state after the first sample's gates, and the effect

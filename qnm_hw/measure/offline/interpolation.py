@@ -5,9 +5,10 @@ the frequencies can be read off the circuit, and a small grid fixes the probabil
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 from math import lcm, prod
 
 import numpy as np
@@ -20,6 +21,7 @@ from qnm_hw.physics.angles import column_of
 Simulate = Callable[[np.ndarray, Runner], np.ndarray]  # from rows of values to their probabilities
 # Each angle of these gates has the frequency 1. A controlled rotation has 1/2 as well.
 ROTATIONS = {"rx", "ry", "rz", "p", "u", "u1", "u2", "u3", "rxx", "ryy", "rzz", "rzx", "cp"}
+TERMS_AT_ONCE = 2**19
 
 
 @dataclass(frozen=True)
@@ -38,19 +40,6 @@ class Axis:
         first = np.exp(1j * self.frequency * values)[:, None]
         harmonics = np.cumprod(np.broadcast_to(first, (len(values), self.degree)), axis=1)
         return np.hstack([np.ones((len(values), 1)), harmonics.real, harmonics.imag])
-
-
-@dataclass(frozen=True, eq=False)
-class Levels:
-    """Stands in for the axis of a parameter that takes only a few values, as a landmark's does."""
-
-    points: np.ndarray
-
-    def waves(self, values: np.ndarray) -> np.ndarray:
-        return (values[:, None] == self.points).astype(float)
-
-
-Axes = Sequence[Axis | Levels]
 
 
 def spectrum(steps: Sequence[Step]) -> dict[int, Axis] | None:
@@ -75,79 +64,39 @@ def spectrum(steps: Sequence[Step]) -> dict[int, Axis] | None:
     return axes
 
 
-def grid_size(axes: Axes) -> int:
-    return prod(len(axis.points) for axis in axes)
+class OnGrid:
+    """The route that simulates a grid, and interpolates the rows.
 
+    Args:
+        axes: The harmonics of each column that the circuit uses.
+        rows: The distinct rows of values.
+        each: The seconds that simulating one row takes.
+        simulate: Gives the probabilities of rows.
+    """
 
-def grid(axes: Axes) -> np.ndarray:
-    return np.stack(np.meshgrid(*(axis.points for axis in axes), indexing="ij"), axis=-1).reshape(
-        -1, len(axes)
-    )
+    def __init__(self, axes: dict[int, Axis], rows: np.ndarray, each: float, simulate: Simulate) -> None:
+        self._columns, self._axes = list(axes), list(axes.values())
+        self._rows, self._simulate = rows, simulate
+        self._shape = [2 * axis.degree + 1 for axis in self._axes]
+        self.seconds = prod(map(float, self._shape)) * each
 
-
-class Interpolant:
-    """The trigonometric polynomials through values on a grid."""
-
-    def __init__(self, axes: Axes, on_grid: np.ndarray) -> None:
-        self._axes = axes
-        coefficients = on_grid.reshape(*(len(axis.points) for axis in axes), -1)
-        for k, axis in enumerate(axes):
+    def table(self, name: object, runner: Runner) -> np.ndarray:
+        """The probabilities, shaped (rows, copies, starts, outcomes)."""
+        points = np.zeros((prod(self._shape), self._rows.shape[1]))
+        points[:, self._columns] = list(product(*(axis.points for axis in self._axes)))
+        on_grid = self._simulate(points, runner)
+        coefficients = on_grid.reshape(*self._shape, -1)
+        for k, axis in enumerate(self._axes):
             to_waves = np.linalg.inv(axis.waves(axis.points))
             coefficients = np.moveaxis(np.tensordot(to_waves, coefficients, (1, k)), 0, k)
-        self._coefficients = coefficients.reshape(len(coefficients), -1)
+        coefficients = coefficients.reshape(len(coefficients), -1)
+        values, at_once = self._rows[:, self._columns], max(1, TERMS_AT_ONCE // coefficients.shape[1])
+        found = [self._at(values[k : k + at_once], coefficients) for k in range(0, len(values), at_once)]
+        return np.concatenate(found).reshape(-1, *on_grid.shape[1:])
 
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        at_once = max(1, 2**19 // self._coefficients.shape[1])
-        return np.concatenate([self._at(values[k : k + at_once]) for k in range(0, len(values), at_once)])
-
-    def _at(self, values: np.ndarray) -> np.ndarray:
-        result = self._axes[0].waves(values[:, 0]) @ self._coefficients
+    def _at(self, values: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        result = self._axes[0].waves(values[:, 0]) @ coefficients
         for axis, column in zip(self._axes[1:], values.T[1:], strict=True):
             waves = axis.waves(column)
             result = (waves[:, None] @ result.reshape(*waves.shape, -1))[:, 0]
         return result
-
-
-class OnGrid:
-    """The route that simulates a grid, and the rows that it does not cover."""
-
-    def __init__(
-        self,
-        axes: dict[int, Axis | Levels],
-        rows: np.ndarray,
-        covered: np.ndarray,
-        each: float,
-        simulate: Simulate,
-    ) -> None:
-        self._columns, self._axes = list(axes), list(axes.values())
-        self._rows, self._covered, self._simulate = rows, covered, simulate
-        self.seconds = (grid_size(self._axes) + np.count_nonzero(~covered)) * each
-
-    def table(self, name: object, runner: Runner) -> np.ndarray:
-        """The probabilities, shaped (rows, copies, starts, outcomes)."""
-        points = np.zeros((grid_size(self._axes), self._rows.shape[1]))
-        points[:, self._columns] = grid(self._axes)
-        simulated = self._simulate(np.vstack([points, self._rows[~self._covered]]), runner)
-        on_grid, others = np.split(simulated, [len(points)])
-        found = Interpolant(self._axes, on_grid)(self._rows[:, self._columns]).reshape(-1, *on_grid.shape[1:])
-        found[~self._covered] = others
-        return found
-
-
-def routes_by_grid(
-    steps: Sequence[Step], rows: np.ndarray, each: float, simulate: Simulate
-) -> Iterator[OnGrid]:
-    """Find the grids that serve these distinct rows, where simulating one takes `each` seconds."""
-    axes = spectrum(steps)
-    if not axes:
-        return
-    *others, last = axes
-    other_points = grid_size([axes[column] for column in others])
-    if other_points >= len(rows):
-        return
-    yield OnGrid({**axes}, rows, np.ones(len(rows), dtype=bool), each, simulate)
-    # Rows that share their last value need a grid over the other parameters only.
-    lasts, counts = np.unique(rows[:, last], return_counts=True)
-    levels = Levels(lasts[counts > other_points])
-    if len(levels.points):
-        yield OnGrid({**axes, last: levels}, rows, np.isin(rows[:, last], levels.points), each, simulate)

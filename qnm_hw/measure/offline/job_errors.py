@@ -14,7 +14,7 @@ from qiskit.quantum_info import SuperOp
 
 from qnm_hw.hashing import derived_seed
 from qnm_hw.measure.offline import channels
-from qnm_hw.measure.offline.calibration import MEMORY, Calibration
+from qnm_hw.measure.offline.calibration import Calibration
 from qnm_hw.measure.offline.noise import LEFT_EXCITED, Noise, Roughness
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class Errors:
     calibration: Calibration | None = None  # as it stands during this job
     idle = False  # whether a qubit decays, and feels ZZ, while it waits for another's gate
     twirled = False
+    leakage: tuple[float, float] | None = None  # the chances to leak, and to return before a round
 
     def gate(self, name: str, qubits: np.ndarray) -> np.ndarray | None:
         """The channel that follows a gate, if any does."""
@@ -106,9 +107,8 @@ class RoughErrors(PublishedErrors):
         super().__init__(noise)
         assert noise.device
         self._rough, self.twirled, self._device = rough, noise.twirled, noise.device.name
-        listed = self.calibration
-        if MEMORY not in noise.device.properties:
-            listed = listed.with_memory(rough.memory(self._device, listed))
+        self.leakage = (rough.leakage, rough.recovery) if rough.leakage else None
+        listed = self.calibration.with_memory(rough.memory(self._device, self.calibration))
         rng = np.random.default_rng(derived_seed("drift", seed))
         shift = rng.normal(size=(3, 1)) + rng.normal(size=(3, len(listed.t1)))
         self._gate_drift, readout_drift, decay_drift = np.exp(rough.drift * shift)

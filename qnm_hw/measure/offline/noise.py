@@ -101,7 +101,3 @@ class Noise:
     @property
     def drifts(self) -> bool:
         return bool(self.rough and self.rough.drift)
-
-    @property
-    def leaks(self) -> bool:
-        return bool(self.rough and self.rough.leakage)

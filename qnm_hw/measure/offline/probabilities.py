@@ -8,7 +8,7 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.hashing import RowIndex
 from qnm_hw.measure.offline.halves import diagonal_states, routes_by_halves, through_readout
-from qnm_hw.measure.offline.interpolation import routes_by_grid
+from qnm_hw.measure.offline.interpolation import OnGrid, spectrum
 from qnm_hw.measure.offline.parts import NoisyPart
 from qnm_hw.measure.offline.programs import MixedProgram, PureProgram, columns_of
 from qnm_hw.measure.offline.runner import Runner
@@ -62,7 +62,8 @@ class Probabilities:
         self._table: np.ndarray | None = None
         self.seconds = len(rows) * self._program.seconds
         if self.seconds > FEW_SECONDS:
-            self._take_quickest(routes_by_grid(noisy.steps, rows, self._program.seconds, self._simulate))
+            if axes := spectrum(noisy.steps):
+                self._take_quickest([OnGrid(axes, rows, self._program.seconds, self._simulate)])
             self._take_quickest(routes_by_halves(noisy, rows, self._classes))
         if pool and len(part.measured) >= POOLED_FROM and self.seconds > POOLED_FROM_SECONDS:
             pooled = _pooled_classes(len(part.measured))

@@ -20,7 +20,7 @@ THREADS_FROM = 2**16  # elements of a state; below them Aer's threads cost more 
 
 
 class Angles:
-    """The distinct expressions in some gates, each standing behind a plain parameter.
+    """Replaces each distinct angle expression by a plain parameter.
 
     Aer would evaluate every gate's expression for every row, and tiles and folds repeat a few of them.
     """
@@ -80,9 +80,8 @@ class PureProgram:
         for step in steps:
             self._circuit.append(self._angles.plain(step.gate), step.qubits, copy=False)
         self._circuit.append(SaveProbabilities(len(measured), label="0"), measured)
-        self.seconds = timings.ROW + len(steps) * (
-            timings.INSTRUCTION + timings.AMPLITUDE * 2**size
-        )  # for one row
+        each = timings.INSTRUCTION + timings.AMPLITUDE * 2**size
+        self.seconds = timings.ROW + len(steps) * each  # for one row
 
     def probabilities(self, values: np.ndarray, runner: Runner) -> np.ndarray:
         """Shaped (rows, 1, outcomes)."""
@@ -92,8 +91,7 @@ class PureProgram:
 class MixedProgram:
     """Gates and channels, on a density matrix for each copy of a part.
 
-    Every step is linear, so Aer evolves any matrix. Two Hermitian ones travel at the price of one, as the
-    real and the imaginary multiple in a sum.
+    Every step is linear and keeps a matrix Hermitian, so evolving A + iB evolves both A and B.
     """
 
     def __init__(self, steps: Sequence[Step], size: int, copies: int) -> None:

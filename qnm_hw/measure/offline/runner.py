@@ -47,7 +47,7 @@ class Runner(AbstractContextManager):
             self._process.shutdown(kill_workers=True)
 
     def call(self, seconds: float, function: Callable[..., Result], *arguments: object) -> Result:
-        """Call a function of a module that spends this long inside Aer."""
+        """Call a function that spends this long inside Aer. Another process must be able to import it."""
         # A worker is ended by its parent, and may not be allowed children of its own.
         if not self._stoppable or seconds <= 2 * CALL_SECONDS or multiprocessing.parent_process():
             return function(*arguments)

@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING
 
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.noise_models import unpacked_model
-from qnm_hw.measure.offline.effort import executor_for, pieces_together
-from qnm_hw.measure.offline.executor import OfflineExecutor
+from qnm_hw.measure.offline.executor import OfflineExecutor, executor_for, pieces_together
 from qnm_hw.measure.offline.noise import Noise
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.progress import progress_bar

@@ -12,7 +12,6 @@ from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.drawing import draw_outcomes, drawable, leak
 from qnm_hw.measure.offline.job_errors import Errors
 from qnm_hw.measure.offline.memory import JointProbabilities, MarginalProbabilities, template_probabilities
-from qnm_hw.measure.offline.noise import Noise
 from qnm_hw.measure.offline.parts import split, stored_instructions
 from qnm_hw.measure.offline.probabilities import Probabilities, has_probabilities
 from qnm_hw.measure.offline.runner import Runner
@@ -27,11 +26,16 @@ class Simulation:
     """One template under one job's errors. Each part gives exact probabilities if it can, or else shots."""
 
     def __init__(
-        self, template: Template, errors: Errors, values: np.ndarray, noise: Noise,
-        shot_by_shot: bool, pool: bool, seed: int,
-    ) -> None:  # fmt: skip
+        self,
+        template: Template,
+        errors: Errors,
+        values: np.ndarray,
+        seed: int,
+        shot_by_shot: bool,
+        pool: bool,
+    ) -> None:
         self._template = template
-        self._leakage = noise.rough if noise.leaks and template.rounds > 1 else None
+        self._leakage = errors.leakage if template.rounds > 1 else None
         self._exact: list[Probabilities | JointProbabilities | MarginalProbabilities] = []
         self._sampled: list[tuple[np.ndarray, Shots]] = []  # each with its part's classical bits
         name, placed = [hashlib.sha256(template.qpy).hexdigest(), seed], stored_instructions(template.qpy)
@@ -114,7 +118,7 @@ class Simulation:
                 by_round = self._of_tiles(some).swapaxes(1, 2)[self._start_of_round]
                 outcomes, width = draw_outcomes(by_round, shots, rng), template.bits
             if self._leakage:
-                leak(outcomes, width, self._leakage, rng)
+                leak(outcomes, width, *self._leakage, rng)
             yield (
                 _counted_bits(outcomes, template)
                 if self._bit_by_bit

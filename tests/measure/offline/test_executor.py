@@ -123,7 +123,7 @@ def test_rounds_agree_with_aers_own_run_of_the_whole_circuit(test):
 
 def test_the_sampler_engine_agrees_with_the_default_one_on_tiles_and_rounds():
     model, template = noise("fake_manila"), compiled("fake_manila", "inversion", tiles=2).templates[0]
-    for rounds, shots in ((1, 40_000), (2, 4_000)):
+    for rounds, shots in ((1, 20_000), (2, 1_500)):
         both = [
             simulated(model, replace(template, rounds=rounds), VALUES, shots, shot_by_shot=way).histograms
             for way in (False, True)

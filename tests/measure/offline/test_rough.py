@@ -107,7 +107,7 @@ def test_leakage_agrees_with_aers_run_of_a_circuit_that_holds_it_in_a_flag_qubit
         return np.bincount(2 ** np.arange(rounds) @ outcomes)
 
     assert chance_of_agreement(histories(), theirs) < 1e-9
-    leak(outcomes, 1, rough, rng)
+    leak(outcomes, 1, rough.leakage, rough.recovery, rng)
     assert chance_of_agreement(histories(), theirs) > 1e-3
 
 

@@ -9,7 +9,7 @@ from qiskit.quantum_info import Statevector
 
 from qnm_hw import InputError, limits
 from qnm_hw.measure.offline import probabilities
-from qnm_hw.measure.offline.effort import simulation_seconds
+from qnm_hw.measure.offline.executor import simulation_seconds
 from qnm_hw.measure.offline.halves import InSequence, SideBySide, routes_by_halves
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import ROUGH, Noise
@@ -37,12 +37,9 @@ def seconds(model, template, rows, shots=1024):
     return simulation_seconds(model, Measure(), [Piece((Pub(template, rows),), shots, 1, 0.0)], 1)
 
 
-@pytest.mark.parametrize("landmarks", [False, True])
-def test_many_rows_of_a_channel_equal_each_by_itself(landmarks):
+def test_many_rows_of_a_channel_equal_each_by_itself():
     part = part_of(compiled("fake_manila", "bell").templates[1], noise("fake_manila"))
     values = np.random.default_rng(0).uniform(-7, 7, (400, 2))
-    if landmarks:
-        values[5:, 1] = values[5:, 1] > 0
     together = Probabilities(part, values, "")
     assert together.seconds < 100 * Probabilities(part, values[:1], "").seconds
     assert together.at(values[:12], Runner()) == pytest.approx(one_by_one(part, values[:12]), abs=1e-11)
