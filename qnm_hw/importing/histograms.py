@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -114,16 +115,17 @@ def _cells(table: CsvTable) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 def _dictionary(table: CsvTable, row: int, cell: str) -> dict[str, float]:
     """Read a dictionary of outcomes, or PennyLane's array of them, as JSON or as Python prints it."""
     text = (_WRAPPER.sub("", cell) if "(" in cell else cell).replace("'", '"')
+    found: Any
     try:
         if text.startswith("[") and text.endswith("]"):
-            values = text[1:-1].replace(",", " ").split()
-            width = (len(values) - 1).bit_length()
-            found = {f"{k:0{width}b}": float(value) for k, value in enumerate(values)}
+            words = text[1:-1].replace(",", " ").split()
+            width = (len(words) - 1).bit_length()
+            found = {f"{k:0{width}b}": float(word) for k, word in enumerate(words)}
         else:
             found = json.loads(text if '"' in text else _INTEGER_KEY.sub(_quoted_hexadecimal, text))
     except (ValueError, RecursionError):
         found = None
-    values = found.values() if isinstance(found, dict) and found else [None]
+    values: Any = found.values() if isinstance(found, dict) and found else [None]
     if not all(type(value) in (int, float) and abs(value) <= MOST_SHOTS for value in values):
         raise InputError(
             f'{table.where(row)}: {cell[:60]!r} is not a dictionary of counts, such as {{"0": 95, "1": 5}}. '

@@ -9,7 +9,7 @@ import numpy as np
 from qnm_hw.errors import InputError
 from qnm_hw.importing.names import read_names
 from qnm_hw.importing.pairs import Pairs
-from qnm_hw.reading import CsvTable, TableSource, file_of, read_table
+from qnm_hw.reading import CsvTable, TableSource, read_table
 from qnm_hw.reading.labels import Labels
 
 SAMPLE_COLUMNS = ("sample", "i", "id", "name", "index")
@@ -18,7 +18,7 @@ INLINE_COLUMNS = ("label_i", "label_j")
 
 
 @dataclass(frozen=True, eq=False)
-class _Cells:
+class _LabelCells:
     """Where a table gives labels: some of its columns, and for each of their cells the state."""
 
     table: CsvTable
@@ -50,7 +50,7 @@ def read_labels(
     )
 
 
-def _inline(pairs: Pairs) -> _Cells:
+def _inline(pairs: Pairs) -> _LabelCells:
     table = pairs.table
     if "label" in table:
         raise InputError(
@@ -58,20 +58,20 @@ def _inline(pairs: Pairs) -> _Cells:
             "Name it label_i or label_j, or give a file of labels with --labels."
         )
     sides = [side for side, column in enumerate(INLINE_COLUMNS) if column in table]
-    return _Cells(table, [INLINE_COLUMNS[side] for side in sides], pairs.written[:, sides])
+    return _LabelCells(table, [INLINE_COLUMNS[side] for side in sides], pairs.written[:, sides])
 
 
-def _in_table(pairs: Pairs, source: TableSource | np.ndarray, test: np.ndarray) -> _Cells:
+def _in_table(pairs: Pairs, source: TableSource | np.ndarray, test: np.ndarray) -> _LabelCells:
     import pandas as pd
 
-    if not file_of(source) and np.ndim(source) == 1:
+    if isinstance(source, list | tuple) or getattr(source, "ndim", None) == 1:
         source = pd.Series(source).to_frame("label")
     table = read_table(source, [*SAMPLE_COLUMNS, *LABEL_COLUMNS])
     column = table.require(*LABEL_COLUMNS)
     states = (
         _named_states(table, pairs) if table.find(*SAMPLE_COLUMNS) else _states_in_order(table, pairs, test)
     )
-    return _Cells(table, [column], states[:, None])
+    return _LabelCells(table, [column], states[:, None])
 
 
 def _named_states(table: CsvTable, pairs: Pairs) -> np.ndarray:
@@ -105,7 +105,7 @@ def _states_in_order(table: CsvTable, pairs: Pairs, test: np.ndarray) -> np.ndar
     return states
 
 
-def _for_each_state(pairs: Pairs, cells: _Cells, values: np.ndarray, text: np.ndarray) -> np.ndarray:
+def _for_each_state(pairs: Pairs, cells: _LabelCells, values: np.ndarray, text: np.ndarray) -> np.ndarray:
     """Give each state the value of its cells, which must all agree."""
     given = np.isfinite(values)
     rows, states, values, text = np.nonzero(given)[0], cells.states[given], values[given], text[given]

@@ -40,7 +40,9 @@ def read_names(table: CsvTable, *columns: str) -> tuple[Names, np.ndarray]:
     """
     import pandas as pd
 
-    cells, spelt, values = [], [], []
+    cells: list[np.ndarray] = []
+    spelt: list[str] = []
+    values: list[float] = []
     for column in columns:
         places, typed = table.distinct(column)
         table.refuse((typed == "")[places], "a sample is not named. Fill it in.")

@@ -192,7 +192,7 @@ class Pairs:
         if len(self.distinct) == len(self.table):
             return counts
         forward, backward = self.summed(counts, i < j), self.summed(counts, i > j)
-        both = forward.any(axis=1) & backward.any(axis=1)
+        both = np.logical_and(forward.any(axis=1), backward.any(axis=1))
         forward, backward = forward[both], backward[both]
         if len(forward) > 2 and (forward == backward).all():
             log.info("Each pair (j, i) is a copy of (i, j), so it is counted once.")

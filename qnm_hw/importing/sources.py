@@ -112,7 +112,10 @@ class CountsSource:
 
     def _of_matrix(self, matrix: KernelMatrix) -> CountsTable:
         if not self.shots:
-            raise InputError(f"{matrix.path} is a matrix. Give the shots behind each overlap with --shots.")
+            raise InputError(
+                f"{matrix.path} has no columns i and j, so is read as a matrix. "
+                "Give the shots behind each overlap with --shots."
+            )
         test = None if self.test is None else KernelMatrix.read(*_loaded(self.test))
         return CountsTable(matrix.table(self.shots, test), matrix.path)
 
@@ -130,8 +133,9 @@ def _loaded(source: Any) -> tuple[Any, Path]:
 
 
 def _is_matrix(table: CsvTable) -> bool:
-    """A matrix may call its samples a and b, or 0 and 1, so a table of pairs must name its counts too."""
-    has_pairs = pair_columns(table) and (count_columns(table) or "i" in table.columns[:2])
+    """Tell a matrix from a table of pairs. Its samples may be called a and b, as a pair's columns may."""
+    pair = pair_columns(table)
+    has_pairs = pair and (pair != ("a", "b") or count_columns(table))
     return not (has_pairs or table.find(*COUNT_COLUMNS))
 
 

@@ -19,10 +19,21 @@ from qnm_hw.reading.totals import without_totals
 if TYPE_CHECKING:
     import pandas as pd
 
-TableSource: TypeAlias = Union[str, os.PathLike[str], "pd.DataFrame"]  # pandas is slow to import
-
 MAX_BYTES = 200_000_000
 FRAME = Path("data frame")  # stands for the file in messages and names
+
+
+class HeldFrame:
+    """A data frame among a job's settings, where it must have a truth value and a name, as a path has."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.frame = frame
+
+    def __str__(self) -> str:
+        return str(FRAME)
+
+
+TableSource: TypeAlias = Union[str, os.PathLike[str], HeldFrame, "pd.DataFrame"]  # pandas is slow to import
 
 
 def file_of(source: object) -> Path | None:
@@ -72,11 +83,11 @@ def table_of(
     if isinstance(data, bytes):
         table = parse_csv(path, data, [*expected, *columns.values()], matrix)
     else:
-        table = frame_table(data, path)
+        table = _frame_table(data.frame if isinstance(data, HeldFrame) else data, path)
     return without_totals(table.renamed(columns))
 
 
-def frame_table(frame: pd.DataFrame, path: Path, unit: str = "row") -> CsvTable:
+def _frame_table(frame: pd.DataFrame, path: Path) -> CsvTable:
     """Take a data frame as its CSV file would be read. A named index counts as columns."""
     import pandas as pd
 
@@ -91,7 +102,7 @@ def frame_table(frame: pd.DataFrame, path: Path, unit: str = "row") -> CsvTable:
     columns = [(str(header), _cells(column)) for header, column in named]
     # Row labels alone do not fill a row.
     filled = frame.notna().to_numpy().any(axis=1)
-    table = CsvTable(path, columns, np.arange(len(frame)), unit=unit)
+    table = CsvTable(path, columns, np.arange(len(frame)), unit="row")
     if not filled.any():
         raise InputError(f"{path} has no values.")
     return table.rows(filled[table.lines])

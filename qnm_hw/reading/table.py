@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from qnm_hw.reading.numbers import MAYBE_THOUSANDS, to_numbers
 if TYPE_CHECKING:
     import pandas as pd
 
-    Cells = np.ndarray | pd.Categorical  # numbers with NaN where one is missing, or else text
+    Cells: TypeAlias = np.ndarray | pd.Categorical  # numbers with NaN for a gap, or else text
 
 ROW_NAMES = ""  # the key of an unnamed first column, such as the index that pandas saves
 
@@ -48,7 +48,7 @@ class CsvTable:
         for position, (header, cells) in enumerate(columns):
             header = _typed(header)
             key = column_key(header)
-            has_value = ~np.isnan(cells) if _is_numeric(cells) else cells != ""
+            has_value = np.asarray(~np.isnan(cells) if _is_numeric(cells) else cells != "")
             filled |= has_value
             if header and key in self._cells:
                 raise InputError(f"{path}: two columns are named {header!r}. Rename one.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_serializer, field_validator, model_validator
+from pydantic import Field, PlainSerializer, WrapValidator, field_serializer, field_validator, model_validator
 
 from qnm_hw import limits
 from qnm_hw.errors import suggest
@@ -14,6 +14,7 @@ from qnm_hw.physics.baths.base import Bath
 from qnm_hw.physics.baths.family import BathFamily
 from qnm_hw.physics.baths.function import function_bath
 from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.reading.sources import HeldFrame
 from qnm_hw.spec.base import ANY_CASE, Count, Flag, Number, Positive, Table, one_of
 
 LARGEST = 1e6  # of a parameter or a time, in the bath's own units
@@ -22,6 +23,20 @@ VARYING_PARAMETERS = 6  # the 64 corners of their ranges are a third of the usua
 
 Value = Annotated[Number, Field(ge=-LARGEST, le=LARGEST)]
 Time = Annotated[Positive, Field(le=LARGEST)]
+
+
+def _frame_or_path(value: Any, as_path: Callable[[Any], Path]) -> Path | HeldFrame:
+    if isinstance(value, HeldFrame):
+        return value
+    return HeldFrame(value) if hasattr(value, "columns") else as_path(value)
+
+
+# In a dictionary of settings, a data frame may stand for the file.
+TableFile = Annotated[
+    Path,
+    WrapValidator(_frame_or_path),
+    PlainSerializer(lambda table, info: str(table) if info.mode_is_json() else table),
+]
 
 
 class Data(Table):
@@ -34,13 +49,13 @@ class Data(Table):
     range: tuple[Value, Value] | None = None
     ranges: dict[str, tuple[Value, Value]] | None = None
     span: Time | None = None
-    curves: Path | None = None
+    curves: TableFile | None = None
     time: Annotated[tuple[Time, ...], Field(min_length=1)] | None = None
     samples: Annotated[Count, Field(ge=2, le=limits.SAMPLES)] = 200
     values: Annotated[tuple[Value, ...], Field(min_length=2, max_length=limits.SAMPLES)] | None = None
     allow_ambiguous: Flag = False
     circuit: Path | None = None
-    table: Path | None = None
+    table: TableFile | None = None
     imported: str | None = None  # the counts file of a run that `qnm import` made
     label: str = "label"
     classes: Flag | None = None  # by default, text and a few whole numbers are classes
@@ -67,7 +82,11 @@ class Data(Table):
     @property
     def files(self) -> dict[str, Path]:
         """The files that the table names, by their keys."""
-        return {key: path for key in ("circuit", "table", "curves") if (path := getattr(self, key))}
+        return {
+            key: path
+            for key in ("circuit", "table", "curves")
+            if isinstance(path := getattr(self, key), Path)
+        }
 
     @property
     def lacks_function(self) -> bool:

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from qiskit import QuantumCircuit, qasm3
 from qiskit.circuit import ParameterVector
@@ -7,6 +8,7 @@ from qiskit.quantum_info import Statevector
 from qnm_hw import InputError
 from qnm_hw.experiment.data.circuit_files import read_circuit
 from qnm_hw.physics.states import StateFamily
+from tests.support import exported
 
 HEAD = 'OPENQASM 3.0;\ninclude "stdgates.inc";\n'
 # What PennyLane's to_openqasm gives.
@@ -58,3 +60,10 @@ def test_values_that_leave_an_angle_undefined_are_refused(read, angle, bad):
     assert family.encoded(np.array([[0.5], [1.0]])).tolist() == [[0.5], [1.0]]
     with pytest.raises(InputError, match=f"no real number at {bad}"):
         family.encoded(np.array([[0.5], [bad]]))
+
+
+def test_a_job_takes_a_data_frame_for_its_table(read, tmp_path):
+    read(f"{HEAD}input float u; qubit q; ry(acos(u)) q;")
+    data = {"circuit": tmp_path / "c.qasm", "table": pd.DataFrame({"U": [0, 0.5]})}
+    overlaps = exported({"data": data, "measure": {"backend": "exact"}}, tmp_path)["gram_raw"]
+    assert overlaps[0, 1] == pytest.approx(np.cos(np.pi / 12) ** 2)

@@ -1,26 +1,26 @@
 """The table of a job with the user's own states: the values of the circuit's parameters, and labels."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.progress import log
-from qnm_hw.reading import column_key, match_columns, read_table
+from qnm_hw.reading import TableSource, column_key, match_columns, read_table
 from qnm_hw.reading.labels import Labels
 from qnm_hw.text import listed
 
 
 def read_samples(
-    path: Path, names: Sequence[str], label: str | None, classes: bool | None
+    source: TableSource, names: Sequence[str], label: str | None, classes: bool | None
 ) -> tuple[np.ndarray, Labels]:
     """Read the values of a circuit's parameters, shaped (samples, names), and the samples' labels.
 
     Without `label`, the table need not have any, and they are NaN. Without `classes`, the labels decide it.
     """
-    table = read_table(path, [*names, label or "label"])
+    table = read_table(source, [*names, label or "label"])
+    path = table.path
     if not 2 <= len(table) <= limits.SAMPLES:
         raise InputError(f"{path} has {len(table):,} rows of values. Give from 2 to {limits.SAMPLES:,}.")
     columns = [table.columns[place] for place in match_columns(table.headers, names, str(path))]
