@@ -1,4 +1,4 @@
-"""The largest inputs that are accepted. docs/limits.md lists them for users."""
+"""The largest inputs that are accepted. docs/reference.md lists them for users."""
 
 JOB_FILE_BYTES = 10_000_000
 CIRCUIT_FILE_BYTES = 10_000_000

@@ -53,13 +53,13 @@ def test_the_tutorial_goes_from_nothing_to_a_figure(capsys):
 
 
 def test_the_commands_and_the_query(capsys):
-    documents = run_commands("commands.md", capsys)
+    documents = run_commands("reference.md", capsys)
     assert documents["plan"]["qpu_seconds"] <= 20
-    assert all(f"`{key}`" in text("commands.md") for key in set(documents["run"]["results"][0]))
+    assert all(f"`{key}`" in text("reference.md") for key in set(documents["run"]["results"][0]))
     assert len(query("qnm.db", *blocks("database.md", "sql"))) == 16
 
 
-@pytest.mark.parametrize("page", ["README.md", "python.md", "classifier.md", "baths.md", "process.md"])
+@pytest.mark.parametrize("page", ["README.md", "reference.md", "classifier.md", "baths.md", "process.md"])
 def test_the_python_examples(page, capsys):
     for block in blocks(page, "python"):
         exec(block, {})
@@ -75,7 +75,7 @@ def test_the_job_file_page_has_a_valid_job_and_every_key():
 
 def test_every_command_and_table_is_listed():
     assert [
-        name for name in typer.main.get_command(app).commands if f"`qnm {name}" not in text("commands.md")
+        name for name in typer.main.get_command(app).commands if f"`qnm {name}" not in text("reference.md")
     ] == []
     assert [name for name in metadata.tables if f"| `{name}` |" not in text("database.md")] == []
 

@@ -23,7 +23,7 @@ def test_every_package_ships():
 @pytest.mark.parametrize("name", qnm_hw.__all__)
 def test_every_public_name_is_documented(name):
     assert getattr(qnm_hw, name).__doc__
-    assert f"`{name}" in (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    assert f"`{name}" in (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
 
 
 def test_help_loads_no_heavy_library():
