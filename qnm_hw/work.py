@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from qiskit.circuit import CircuitInstruction, QuantumCircuit
 
 REGISTER = "c"
+BIT_STRINGS = {"wide": True}  # describes a narrow template whose shots are kept as a wide one's are
 QPY_VERSION = 17  # the newest that Qiskit 2.3 reads, so that a co-author with it can open a run
 # The values at which the calibration template prepares every measured qubit in 0, and in 1.
 CALIBRATION_VALUES = np.array([[np.pi], [0.0]])
@@ -122,7 +123,7 @@ class Template:
     @property
     def wide(self) -> bool:
         """Whether a tile has too many outcomes to list, so that its histogram counts the number of ones."""
-        return self.bits > limits.MEASURED_QUBITS
+        return self.bits > limits.MEASURED_QUBITS or self.description == BIT_STRINGS
 
     @property
     def cells(self) -> int:

@@ -87,7 +87,7 @@ def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = Tru
         for number, evaluation in parallel(tasks()):
             scores = sent.pop(number)
             scores.store(evaluation)
-            if "baseline" not in scores.settings:
+            if "overlaps" in evaluation[0]:  # the kernel's own scores, once for each run
                 advance()
 
 

@@ -3,7 +3,9 @@
 import numpy as np
 
 from qnm_hw import limits
-from qnm_hw.experiment.results.baselines import BlochVectors, baseline_run, bloch_vectors
+from qnm_hw.experiment.results.baselines import baseline_run
+from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.progress import log
@@ -13,15 +15,15 @@ Arrays = dict[str, np.ndarray]
 
 def gram_arrays(run: KernelRun) -> Arrays:
     """Give the samples, the matrices and, if they were measured, the Bloch vectors."""
-    arrays = sample_arrays(run)
+    arrays = _sample_arrays(run)
     if (baseline := baseline_run(run.db, run.info)) and baseline.complete:
-        arrays |= bloch_arrays(bloch_vectors(run, baseline))
+        arrays |= _bloch_vectors(run.projected_in(baseline))
     for warning in run.gram.warnings if run.has_every_entry else ():
         log.warning("%s", warning)
     return arrays | {"flips_tolerated": np.array(run.gram.flips)} | _matrices(run) | _landmark_blocks(run)
 
 
-def sample_arrays(run: KernelRun) -> Arrays:
+def _sample_arrays(run: KernelRun) -> Arrays:
     """Describe the samples."""
     arrays = {
         "parameter": run.parameter,
@@ -52,7 +54,7 @@ def _matrices(run: KernelRun) -> Arrays:
 
 
 def _landmark_blocks(run: KernelRun) -> Arrays:
-    if not run.gram.landmarks:
+    if not (isinstance(run.gram, Gram) and run.gram.landmarks):
         return {}
     arrays = {"landmark_theta": _squeezed(run.design.landmarks, 1, 2)}
     for mitigation in run.gram.estimates.by_mitigation:
@@ -62,12 +64,28 @@ def _landmark_blocks(run: KernelRun) -> Arrays:
     return arrays
 
 
-def bloch_arrays(vectors: BlochVectors) -> Arrays:
+def bloch_arrays(run: KernelRun) -> Arrays:
+    """Give the samples, their Bloch vectors under each mitigation, and the projected kernel's matrices."""
+    gram, arrays = _projected(run), _sample_arrays(run) | _bloch_vectors(run)
+    for mitigation in gram.estimates.by_mitigation:
+        vectors = (_squeezed(array, 1, 3) for array in gram.vectors(mitigation))
+        arrays[f"bloch_{mitigation}"], arrays[f"bloch_stderr_{mitigation}"] = vectors
+    return arrays | {"gamma": np.array(gram.gamma or 1.0)} | _matrices(run)
+
+
+def _bloch_vectors(run: KernelRun) -> Arrays:
+    gram = _projected(run)
+    value, stderr = gram.vectors(gram.plain_mitigation)
     return {
-        "bloch": _squeezed(vectors.value, 1, 3),
-        "bloch_stderr": _squeezed(vectors.stderr, 1, 3),
-        "bloch_mitigation": np.array(vectors.mitigation),
+        "bloch": _squeezed(value, 1, 3),
+        "bloch_stderr": _squeezed(stderr, 1, 3),
+        "bloch_mitigation": np.array(gram.plain_mitigation),
     }
+
+
+def _projected(run: KernelRun) -> ProjectedGram:
+    assert isinstance(run.gram, ProjectedGram)
+    return run.gram
 
 
 def _squeezed(values: np.ndarray, *axes: int) -> np.ndarray:
@@ -128,13 +146,14 @@ def _measured_qubits(run: KernelRun) -> int | None:
     return run.setup.templates[0].bits
 
 
-def bloch_columns(run: KernelRun, vectors: BlochVectors) -> dict[str, object]:
-    """A row for each sample, view and system qubit."""
-    samples, views, _, qubits = vectors.value.shape
+def bloch_columns(run: KernelRun) -> dict[str, object]:
+    """A row for each sample, view and system qubit, under the fullest mitigation."""
+    gram = _projected(run)
+    value, stderr = gram.vectors(gram.mitigations[-1])
+    samples, views, _, qubits = value.shape
     i, view, qubit = np.indices((samples, views, qubits)).reshape(3, -1)
     columns: dict[str, object] = {"i": i, "view": view, "qubit": qubit}
     columns |= {name: column[i] for name, column in _state_columns(run).items()}
     for axis, name in enumerate("xyz"):
-        columns[name] = vectors.value[i, view, axis, qubit]
-        columns[f"{name}_stderr"] = vectors.stderr[i, view, axis, qubit]
-    return columns | {"mitigation": vectors.mitigation}
+        columns[name], columns[f"{name}_stderr"] = value[i, view, axis, qubit], stderr[i, view, axis, qubit]
+    return columns | {"mitigation": gram.mitigations[-1]}

@@ -90,8 +90,8 @@ def run(
     controls = Controls(new=new, yes=yes, confirm=confirm, detach=detach, require_hardware=require_hardware)
     prepared, store = PreparedJob.of(job, controls, backend), Database(db)
     if learn:
-        require_trainable(prepared.dataset.labels)
-    if prepared.job.learn.baselines:
+        require_trainable(prepared.dataset.labels, bool(prepared.dataset.classes))
+    if prepared.has_baselines:
         approve(store, [prepared])
     info, *baselines = prepared.measure(store)
     if info.complete:

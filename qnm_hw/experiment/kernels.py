@@ -7,38 +7,52 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.experiment.exporting import bloch_arrays, bloch_columns, gram_arrays, pair_columns, sample_arrays
+from qnm_hw.experiment.exporting import bloch_arrays, bloch_columns, gram_arrays, pair_columns
 from qnm_hw.experiment.results.analysis import analyse
-from qnm_hw.experiment.results.baselines import bloch_vectors
+from qnm_hw.experiment.results.baselines import BASELINE
 from qnm_hw.experiment.results.comparison import Comparison, compared
 from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.experiments.base import Experiment, Overrides, Report
-from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.kernel.stored import KERNEL, PROJECTED, KernelRun
+from qnm_hw.spec import Job
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo, RunRecord, find_run
 
 if TYPE_CHECKING:
+    from qnm_hw.experiment.data.dataset import Dataset
     from qnm_hw.kernel.measured import MeasuredKernel
-    from qnm_hw.kernel.pairs import Design
-    from qnm_hw.measure.request import MeasuredCircuit, Request
+    from qnm_hw.measure.request import Request
 
 
 class OverlapExperiment(Experiment):
-    """The overlaps of pairs of states, as a `QuantumKernel` asks for them."""
+    """The overlaps of pairs of states and, for a job or an import, the models that are trained on them."""
 
-    def request(self, kernel: MeasuredKernel, design: Design, record: RunRecord) -> Request:
-        return kernel.request(design, record)
+    def request(self, kernel: MeasuredKernel, job: Job, dataset: Dataset) -> Request:
+        kernel.check_flips(job.learn.flips)
+        landmarks = None
+        if kernel.uses_landmarks:
+            landmarks = dataset.landmarks(job.measure.landmarks, job.measure.test)
+        return kernel.request(kernel.design(dataset.values, landmarks), _record(KERNEL, job, dataset))
+
+    def load(self, db: Database, run: RunInfo, overrides: Overrides) -> KernelRun:
+        """Read a run back."""
+        return KernelRun.load(db, run, overrides)
+
+    def result(self, db: Database, run: RunInfo, learn: bool) -> RunResult | None:
+        if run.auxiliary or not (loaded := self.load(db, run, {})).has_job:
+            return None
+        return analyse(loaded, learn)
 
     def columns(self, db: Database, run: RunInfo, overrides: Overrides) -> Mapping[str, object]:
-        return pair_columns(KernelRun.load(db, run, overrides))
+        return pair_columns(self.load(db, run, overrides))
 
     def arrays(self, db: Database, run: RunInfo, overrides: Overrides) -> Mapping[str, np.ndarray]:
-        return gram_arrays(KernelRun.load(db, run, overrides))
+        return gram_arrays(self.load(db, run, overrides))
 
-    def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report:
+    def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report | None:
         from qnm_hw.experiment.reports.reporting import kernel_report  # matplotlib is slow to load
 
-        return kernel_report(KernelRun.load(db, run, overrides))
+        return None if run.auxiliary else kernel_report(self.load(db, run, overrides))
 
     def compare(
         self, db: Database, runs: Sequence[RunInfo], train_on: RunInfo | None, overrides: Overrides
@@ -46,28 +60,32 @@ class OverlapExperiment(Experiment):
         return compared([KernelRun.load(db, run, overrides) for run in runs], train_on is not None)
 
 
-class JobExperiment(OverlapExperiment):
-    """The overlaps of a job's or an import's samples, and the models that are trained on them."""
+class BlochExperiment(OverlapExperiment):
+    """Each state's Bloch vectors, for a projected kernel: a job's own, or the baselines beside another."""
 
-    def result(self, db: Database, run: RunInfo, learn: bool) -> RunResult:
-        return analyse(KernelRun.load(db, run), learn)
+    def request(self, kernel: MeasuredKernel, job: Job, dataset: Dataset) -> Request:
+        return kernel.request(kernel.design(dataset.values, None), _record(PROJECTED, job, dataset))
 
+    def beside(self, kernel: MeasuredKernel, job: Job, dataset: Dataset, parent: str | None) -> Request:
+        """Ask for the baselines of the run `parent`, which holds the labels and shows the scores."""
+        record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent, auxiliary=True)
+        return kernel.request(kernel.design(dataset.values, None), record)
 
-class BaselineExperiment(Experiment):
-    """The Bloch vectors of another run's samples."""
-
-    def request(self, source: MeasuredCircuit, rows: np.ndarray, record: RunRecord) -> Request:
-        from qnm_hw.measure.request import Request
-
-        return Request(source, rows, record)
+    def load(self, db: Database, run: RunInfo, overrides: Overrides) -> KernelRun:
+        if run.auxiliary and run.parent_id:
+            return KernelRun.load(db, find_run(db, run.parent_id), overrides).projected_in(run)
+        return KernelRun.load(db, run, overrides)
 
     def columns(self, db: Database, run: RunInfo, overrides: Overrides) -> Mapping[str, object]:
-        parent = KernelRun.load(db, find_run(db, run.parent_id or run.id), overrides)
-        return bloch_columns(parent, bloch_vectors(parent, run))
+        return bloch_columns(self.load(db, run, overrides))
 
     def arrays(self, db: Database, run: RunInfo, overrides: Overrides) -> Mapping[str, np.ndarray]:
-        parent = KernelRun.load(db, find_run(db, run.parent_id or run.id), overrides)
-        return sample_arrays(parent) | bloch_arrays(bloch_vectors(parent, run))
+        return bloch_arrays(self.load(db, run, overrides))
 
 
-OVERLAPS, JOB, BASELINE = OverlapExperiment(), JobExperiment(), BaselineExperiment()
+def _record(kind: str, job: Job, dataset: Dataset) -> RunRecord:
+    arrays = {"parameter": dataset.parameter, "label": dataset.labels, **dataset.arrays}
+    return RunRecord(kind, job.name, job.seed, job.as_json(), arrays, inputs=list(job.data.files.values()))
+
+
+OVERLAPS, BLOCH_VECTORS = OverlapExperiment(), BlochExperiment()

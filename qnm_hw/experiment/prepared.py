@@ -1,4 +1,4 @@
-"""From a job to the requests that measure its kernel and its classical baselines."""
+"""From a job to the requests that measure its kernel and its baselines."""
 
 from __future__ import annotations
 
@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from qnm_hw.experiment.data.dataset import Dataset, load_dataset
-from qnm_hw.experiment.results.baselines import BASELINE, baseline_run
+from qnm_hw.experiment.kernels import BLOCH_VECTORS, OVERLAPS
+from qnm_hw.experiment.results.baselines import baseline_run
 from qnm_hw.kernel.measured import MeasuredKernel
-from qnm_hw.kernel.stored import KERNEL
+from qnm_hw.kernel.stored import projected_measure
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import store_request
 from qnm_hw.measure.planning import Plan, make_plan
-from qnm_hw.measure.request import MeasuredCircuit, Request
-from qnm_hw.physics.tomography import bloch_circuit, bloch_rows
+from qnm_hw.measure.request import Request
 from qnm_hw.spec import Job, JobSource, load_job
 from qnm_hw.store.database import Database
-from qnm_hw.store.runs import RunInfo, RunRecord
+from qnm_hw.store.runs import RunInfo
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +44,11 @@ class PreparedJob:
     def dataset(self) -> Dataset:
         return load_dataset(self.job)
 
+    @property
+    def has_baselines(self) -> bool:
+        """Whether a projected kernel is measured beside the job's own, which it would otherwise repeat."""
+        return self.job.learn.baselines and self.job.measure.test.pairwise
+
     def on_device(self, db: Database) -> bool:
         """Tell whether its counts come from a device."""
         backend = choose_backend(self.job.measure, self.controls.require_hardware)
@@ -54,7 +59,7 @@ class PreparedJob:
     def plans(self, db: Database) -> list[Plan]:
         """Plan the kernel, then the baselines unless they are unwanted or stored already."""
         kernel = make_plan(self.kernel_request(db))
-        if not self.job.learn.baselines or (kernel.run and baseline_run(db, kernel.run)):
+        if not self.has_baselines or (kernel.run and baseline_run(db, kernel.run)):
             return [kernel]
         setup = kernel.compiled.setup
         return [kernel, make_plan(self._baseline_request(db, setup.backend, setup.simulated, None))]
@@ -63,7 +68,7 @@ class PreparedJob:
         """Find or store the kernel's run, then the baselines'. Nothing is measured."""
         kernel = store_request(self.kernel_request(db))
         yield kernel
-        if self.job.learn.baselines:
+        if self.has_baselines:
             yield baseline_run(db, kernel) or store_request(
                 self._baseline_request(db, kernel.backend, kernel.simulated, kernel.id)
             )
@@ -73,16 +78,9 @@ class PreparedJob:
         return [finish(db, run, self.job.measure, self.controls) for run in self.stored_runs(db)]
 
     def kernel_request(self, db: Database) -> Request:
-        """Ask for the overlaps of the job's samples."""
-        job, dataset, kernel = self.job, self.dataset, self._kernel(db)
-        kernel.check_flips(job.learn.flips)
-        landmarks = None
-        if job.measure.design == "landmarks":
-            landmarks = dataset.landmarks(job.measure.landmarks, job.measure.test)
-        arrays = {"parameter": dataset.parameter, "label": dataset.labels, **dataset.arrays}
-        inputs = list(job.data.files.values())
-        record = RunRecord(KERNEL, job.name, job.seed, job.as_json(), arrays, inputs=inputs)
-        return kernel.request(kernel.design(dataset.values, landmarks), record)
+        """Ask for the kernel of the job's samples."""
+        experiment = OVERLAPS if self.job.measure.test.pairwise else BLOCH_VECTORS
+        return experiment.request(self._kernel(db), self.job, self.dataset)
 
     def _kernel(self, db: Database) -> MeasuredKernel:
         return MeasuredKernel.open(
@@ -93,14 +91,12 @@ class PreparedJob:
         self, db: Database, backend: str, simulated: bool | None, parent: str | None
     ) -> Request:
         """They get the job's own shots or budget, on the backend that the kernel was measured on."""
-        job = self.job
-        source = MeasuredCircuit.open(
+        kernel = MeasuredKernel.open(
             db,
-            bloch_circuit(self.dataset.system_family),
-            job.measure.changed(backend=backend, zne_scales=[1]),
-            job.seed,
+            self.dataset.system_family,
+            projected_measure(self.job.measure).changed(backend=backend),
+            self.job.seed,
             self.controls,
-            backend=self.backend or Backend(backend, bool(simulated)),
+            self.backend or Backend(backend, bool(simulated)),
         )
-        record = RunRecord(BASELINE, job.name, job.seed, {}, {}, parent, auxiliary=True)
-        return Request(source, bloch_rows(self.dataset.values), record)
+        return BLOCH_VECTORS.beside(kernel, self.job, self.dataset, parent)

@@ -24,7 +24,7 @@ from qnm_hw.store.pieces import load_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo, find_run, list_runs, load_record
 from qnm_hw.store.setups import load_circuit, load_device, load_setup
 from qnm_hw.store.submissions import first_calibration
-from qnm_hw.work import Piece, Pub, Setup, from_qpy
+from qnm_hw.work import BIT_STRINGS, Piece, Pub, Setup, from_qpy
 
 
 def replay(
@@ -71,7 +71,10 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
                 f"Run {source.id} on {source.backend} lacks the shots or calibration circuits for "
                 f"{measure.backend}. Use `qnm run JOB --backend {measure.backend}`."
             )
-        if original.templates[0].description:  # its experiment laid them out, and not `compile_setup`
+        if original.templates[0].description not in (
+            None,
+            BIT_STRINGS,
+        ):  # its experiment laid them out, and not `compile_setup`
             raise InputError(f"The circuits of run {source.id} belong to its device. Leave out --backend.")
         device, noise = choose_backend(measure).model(len(original.qubits[0])), None
         setup = _recompiled(circuit, measure, source.tiles, device)

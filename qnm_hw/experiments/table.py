@@ -8,10 +8,11 @@ from qnm_hw.store.runs import RunInfo
 
 # Named, not imported: a command loads only the experiment that it needs, which saves seconds at start-up.
 EXPERIMENTS = {
-    "kernel": "qnm_hw.experiment.kernels:JOB",
+    "kernel": "qnm_hw.experiment.kernels:OVERLAPS",
     "overlaps": "qnm_hw.experiment.kernels:OVERLAPS",
     "prediction": "qnm_hw.experiment.prediction.queries:PREDICTION",
-    "baseline": "qnm_hw.experiment.kernels:BASELINE",
+    "projected": "qnm_hw.experiment.kernels:BLOCH_VECTORS",
+    "baseline": "qnm_hw.experiment.kernels:BLOCH_VECTORS",
     "classifier": "qnm_hw.classifier.measuring:CLASSIFICATION",
     "training": "qnm_hw.classifier.measuring:TRAINING_STEP",
     "probe": "qnm_hw.diagnosis.probing:PROBE",

@@ -118,6 +118,8 @@ def import_counts(
         "learn": {"flips": flips},
     }
     spec = validated(Job, settings)
+    if not spec.measure.test.pairwise:
+        raise InputError("--overlap: a projected kernel has no pairs. Name the test that gave these counts.")
     ignored = [*_several(ignore), *found.ignore]
     options = CountsOptions(spec.measure.test, qubits, spec.learn.flips, labels, classes, ignored)
     data = ImportedData.read(found.table, export, options)

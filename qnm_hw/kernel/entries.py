@@ -12,6 +12,7 @@ import numpy as np
 from qnm_hw.hashing import RowIndex, swapped
 from qnm_hw.kernel.flips import tolerated_flips
 from qnm_hw.mitigation.estimates import Estimate, Estimates, estimate
+from qnm_hw.mitigation.marginals import Z, estimate_marginals, side_by_side
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.mitigation.observables import overlap_weights, within_flips
 from qnm_hw.mitigation.screening import Screening
@@ -49,17 +50,24 @@ def by_run(pieces: Iterable[PieceInfo]) -> dict[str, list[PieceInfo]]:
     return runs
 
 
-def pair_estimates(
+def entry_estimates(
     db: Database,
     setup: Setup,
     pieces: Sequence[PieceInfo],
     rows: np.ndarray,
-    observable: np.ndarray,
+    observable: np.ndarray | None,
     extrapolation: str,
     screening: Screening | None = None,
 ) -> Estimates:
-    """Estimate each pair, in the other order if the pieces hold only that. The rest are NaN."""
+    """Estimate each pair, in the other order if the pieces hold only that. The rest are NaN.
+
+    Without an `observable` the rows are single states, and each qubit's ⟨Z⟩ is estimated.
+    """
     pieces = largest_first(pieces)
+    if observable is None:
+        return estimate_marginals(
+            setup, partial(load_measured, db, setup, pieces), rows, extrapolation, screening
+        )
 
     def read(wanted: np.ndarray) -> Estimates:
         return estimate(
@@ -96,16 +104,22 @@ def chosen_flips(db: Database, setup: Setup, pieces: Sequence[PieceInfo], settin
     return None
 
 
-def success_weights(setup: Setup, test: OverlapTest, flips: int) -> np.ndarray:
-    """Give each cell of a histogram the weight whose mean is the overlap, or its tolerant stand-in."""
+def success_weights(setup: Setup, test: OverlapTest, flips: int) -> np.ndarray | None:
+    """Give each cell of a histogram the weight whose mean is the overlap, or None for a projected kernel."""
+    if not test.pairwise:
+        return None
     template = setup.templates[0]
     return within_flips(template)[:, flips] if flips else overlap_weights(template, test)
 
 
 def exact_estimates(family: StateFamily, design: Design) -> Estimates:
     """Work out the entries of the backend `exact` from the states themselves, which takes no circuits."""
-    from qnm_hw.kernel.noiseless import noiseless_overlaps
+    from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors
 
+    if not design.are_pairs:
+        vectors = noiseless_vectors(family, design.values.reshape(-1, design.values.shape[2]))
+        by_qubit = vectors.transpose(1, 0, 2).reshape(vectors.shape[1], -1)
+        return side_by_side([_certain((1 + values) / 2, Z) for values in by_qubit])
     by_view = []
     for view, (first, second) in enumerate(design.pairs):
         states = design.states(view)
@@ -113,10 +127,14 @@ def exact_estimates(family: StateFamily, design: Design) -> Estimates:
         columns, places = np.unique(second, return_inverse=True)
         others = None if len(columns) == len(states) else states[columns]
         by_view.append(noiseless_overlaps(family, states, others)[first, places])
-    value = np.concatenate(by_view)
+    return _certain(np.concatenate(by_view), np.array([1.0, 0.0]))
+
+
+def _certain(value: np.ndarray, worth: np.ndarray) -> Estimates:
+    """Give estimates without any error, from the probabilities of the first of two outcomes."""
     rows, setup = np.arange(len(value), dtype=float)[:, None], setup_without_circuits("exact", True)
     piece = {setup.templates[0]: (rows, Counts(np.column_stack([value, 1 - value])[:, None]))}
-    return estimate(setup, lambda: [piece], rows, np.array([1.0, 0.0]))
+    return estimate(setup, lambda: [piece], rows, worth)
 
 
 def combined(parts: Sequence[Estimates], combine: Callable[[Sequence[Estimate]], Estimate]) -> Estimates:
@@ -153,12 +171,15 @@ def pooled(parts: Sequence[Estimates], places: Sequence[np.ndarray]) -> Estimate
         def joined(name: str) -> np.ndarray:
             return np.concatenate([np.broadcast_to(getattr(term, name), term.value.shape) for term in terms])
 
-        shots = np.bincount(rows, joined("shots"))
+        def summed(values: np.ndarray) -> np.ndarray:
+            sums = np.zeros((rows.max() + 1, *values.shape[1:]))
+            np.add.at(sums, rows, values)
+            return sums
+
+        shots = summed(joined("shots"))
         weights = joined("shots") / shots[rows]
-        value, fitted = (np.bincount(rows, weights * joined(name)) for name in ("value", "fitted"))
-        noise, shared = (
-            np.bincount(rows, (weights * joined(name)) ** 2) ** 0.5 for name in ("noise", "shared")
-        )
+        value, fitted = (summed(weights * joined(name)) for name in ("value", "fitted"))
+        noise, shared = (summed((weights * joined(name)) ** 2) ** 0.5 for name in ("noise", "shared"))
         return Estimate(value, noise, shared, shots.astype(int), fitted)
 
     return combined(parts, average)

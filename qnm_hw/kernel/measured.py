@@ -19,6 +19,7 @@ from qnm_hw.kernel.flips import require_fewer_flips
 from qnm_hw.kernel.foresight import require_completable
 from qnm_hw.kernel.noiseless import noiseless_overlaps
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
+from qnm_hw.kernel.projected import BlochDesign
 from qnm_hw.measure.backends import EXACT, Backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
@@ -64,13 +65,19 @@ class MeasuredKernel:
         """Whether its overlaps come from state vectors, so that it runs no circuits."""
         return self.source.backend.name == EXACT
 
+    @property
+    def has_exact_overlaps(self) -> bool:
+        """Whether `exact` gives its values. A projected kernel's go through its Bloch vectors."""
+        return self.is_exact and self.source.measure.test.pairwise
+
+    @property
+    def uses_landmarks(self) -> bool:
+        """Whether its matrix is completed from landmarks. A projected kernel has no use for them."""
+        return self.source.measure.design == "landmarks" and self.source.measure.test.pairwise
+
     def exact(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Give noiseless overlaps. N states give all N² of them, sooner than a database could."""
-        if len(left) * len(right) > limits.ENTRY_VALUES:
-            raise InputError(
-                f"{len(left):,} by {len(right):,} overlaps are over the limit of {limits.ENTRY_VALUES:,}. "
-                "Use fewer samples."
-            )
+        _require_room(left, right)
         others = None if np.array_equal(left, right) else right
         return noiseless_overlaps(self.family, left, others).round(EXACT_DIGITS)
 
@@ -83,13 +90,23 @@ class MeasuredKernel:
         """Give the same kernel on one setup only: that of the counts which a model has learnt from."""
         return replace(self, source=replace(self.source, pinned=compiled))
 
+    def between(self, left: np.ndarray, right: np.ndarray) -> Design:
+        """Give the design for the kernel of each row of `left` with each of `right`."""
+        if self.source.measure.test.pairwise:
+            return Design.between(left, right, self.source.seed)
+        _require_room(left, right)
+        states = left if np.array_equal(left, right) else np.concatenate([left, right])
+        return BlochDesign.full(states[:, None], self.source.seed)
+
     def design(self, values: np.ndarray, landmarks: np.ndarray | None, fixed: bool = False) -> Design:
-        """Choose the pairs for these samples: all of them, or those with some landmarks.
+        """Choose the pairs for these samples: all, those with some landmarks or, if projected, none.
 
         Unless the `landmarks` are `fixed`, as many of an earlier run take their place, if it had most of
         these samples. Its check pairs are kept too.
         """
         seed = self.source.seed
+        if not self.source.measure.test.pairwise:
+            return BlochDesign.full(values, seed)
         if landmarks is None:
             return Design.full(values, seed)
         earlier = [
@@ -134,7 +151,7 @@ class MeasuredKernel:
             replace(record, arrays=arrays),
             identity=design_identity(arrays) if "label" in arrays else None,
             weights=weights,
-            are_pairs=True,
+            are_pairs=design.are_pairs,
             span=self.source.measure.test.span,
             before_buying=None if design.queries else try_completion,
         )
@@ -146,6 +163,14 @@ class MeasuredKernel:
         return [
             Design.from_arrays(record.arrays, record.seed) for record in records if "values" in record.arrays
         ]
+
+
+def _require_room(left: np.ndarray, right: np.ndarray) -> None:
+    if len(left) * len(right) > limits.ENTRY_VALUES:
+        raise InputError(
+            f"{len(left):,} by {len(right):,} overlaps are over the limit of {limits.ENTRY_VALUES:,}. "
+            "Use fewer samples."
+        )
 
 
 def design_identity(arrays: Mapping[str, np.ndarray]) -> str:

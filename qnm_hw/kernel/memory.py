@@ -10,11 +10,19 @@ import numpy as np
 
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.hashing import RowIndex, row_hashes, swapped
-from qnm_hw.kernel.entries import by_run, chosen_flips, concatenated, pair_estimates, pooled, success_weights
-from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.entries import (
+    by_run,
+    chosen_flips,
+    concatenated,
+    entry_estimates,
+    exact_estimates,
+    pooled,
+    success_weights,
+)
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.pairs import Design
-from qnm_hw.kernel.stored import OVERLAPS
+from qnm_hw.kernel.projected import AnyGram, projected_gram
+from qnm_hw.kernel.stored import OVERLAPS, PROJECTED
 from qnm_hw.measure.measuring import counts_for
 from qnm_hw.measure.planning import make_plan
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
@@ -47,8 +55,10 @@ class KernelMemory:
     _flips_from: str | None = None  # the run that settled `flips`
     _screenings: dict[str, Screening] | None = None  # of the runs that have been read
 
-    def gram(self, kernel: MeasuredKernel, design: Design) -> Gram:
+    def gram(self, kernel: MeasuredKernel, design: Design) -> AnyGram:
         """Give the design's Gram matrix. Pairs that are neither here nor in the database are measured."""
+        if kernel.is_exact and not design.are_pairs:
+            return projected_gram(design, exact_estimates(kernel.family, design), self.learn)
         rows, source = design.rows(), kernel.source
         parts, places = self._find(rows)
         while (missing := places < 0).any():  # twice if tolerance comes on, which drops what was read
@@ -56,6 +66,8 @@ class KernelMemory:
             with source.db.lock(f"{OVERLAPS}-{source.key[:16]}"):
                 self._read(self._request(kernel, design, missing), RowIndex(rows[missing]))
             parts, places = self._find(rows)
+        if not design.are_pairs:
+            return projected_gram(design, concatenated(parts, places), self.learn)
         if self.flips is None and self.learn.flips == "on" and source.measure.test.whole_register:
             raise InputError(
                 'flips: "on" chooses from the pairs of a state with itself. Call evaluate(X) first, or give '
@@ -64,7 +76,7 @@ class KernelMemory:
         outcomes = 2**kernel.family.circuit.num_qubits if source.measure.test.whole_register else None
         return design.gram(concatenated(parts, places), outcomes, self.flips or 0)
 
-    def mitigated(self, kernel: MeasuredKernel, design: Design, mitigation: str) -> tuple[Gram, str]:
+    def mitigated(self, kernel: MeasuredKernel, design: Design, mitigation: str) -> tuple[AnyGram, str]:
         """Give `gram`, after its warnings, and the mitigation to read it under: none if there is no noise."""
         gram = self.gram(kernel, design)
         for warning in gram.warnings:
@@ -103,7 +115,7 @@ class KernelMemory:
         name = (
             f"QuantumKernel, {len(design.landmarks)} landmarks" if len(design.landmarks) else "QuantumKernel"
         )
-        record = RunRecord(OVERLAPS, name, kernel.source.seed, {}, {})
+        record = RunRecord(OVERLAPS if design.are_pairs else PROJECTED, name, kernel.source.seed, {}, {})
         return kernel.pinned_to(self.compiled).request(design, record, wanted)
 
     def _read(self, request: Request, missing: RowIndex) -> None:
@@ -118,7 +130,7 @@ class KernelMemory:
         pieces = [piece for piece in pieces if np.isin(source.rows_of(piece), hashes).any()]
         weights = success_weights(setup, source.measure.test, self.flips or 0)
         if self.screening or not needs_screening(setup):
-            found = pair_estimates(
+            found = entry_estimates(
                 db, setup, pieces, missing.rows, weights, self.learn.extrapolation, self.screening
             )
         else:
@@ -135,7 +147,7 @@ class KernelMemory:
         setup: Setup,
         pieces: list[PieceInfo],
         rows: np.ndarray,
-        weights: np.ndarray,
+        weights: np.ndarray | None,
     ) -> Estimates:
         """Estimate the pairs from each run that holds them, under that run's own screening."""
         db, screenings = source.db, dict(self._screenings or {})
@@ -154,7 +166,7 @@ class KernelMemory:
                 own = [piece for piece in pieces_of_run(db, run_id) if piece.run_id == run_id and piece.done]
                 stored = np.concatenate([_entry_rows(setup, piece) for piece in load_pieces(db, setup, own)])
                 wanted = np.concatenate([wanted, stored[~np.isin(row_hashes(stored), hashes[here])]])
-            found = pair_estimates(
+            found = entry_estimates(
                 db, setup, own, wanted, weights, self.learn.extrapolation, screenings.get(run_id)
             )
             screenings[run_id] = found.screening

@@ -15,13 +15,21 @@ from qnm_hw.errors import InputError
 from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.physics.angles import angle_values
-from qnm_hw.physics.chains import LARGEST_BOND, bond_dimension, chain_order, chain_overlaps, chain_states
+from qnm_hw.physics.chains import (
+    LARGEST_BOND,
+    bond_dimension,
+    chain_marginals,
+    chain_order,
+    chain_overlaps,
+    chain_states,
+)
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.progress import progress_bar
 from qnm_hw.work import used_columns
 
 GATES = ["rz", "h", "sx", "x", "cx", "cz", "swap", "ccx"]  # Aer knows them, and only rz has an angle
 AMPLITUDES_AT_ONCE = 2**18  # of temporary arrays
+VECTORS_UP_TO = 16  # qubits. Above them, Bloch vectors come sooner from a matrix product state
 AER_FROM = 13  # qubits. Below them, evolving many samples as one array is quicker
 
 
@@ -30,6 +38,7 @@ class _Group(NamedTuple):
 
     circuit: QuantumCircuit
     system: list[int]
+    places: list[int]  # of those qubits among the family's system qubits
 
 
 def noiseless_overlaps(
@@ -56,16 +65,49 @@ def noiseless_overlaps(
     return overlaps
 
 
+def noiseless_vectors(family: StateFamily, values: np.ndarray) -> np.ndarray:
+    """Work out each system qubit's Bloch vector, shaped (rows of values, qubits, 3).
+
+    Raises:
+        InputError: The states fit in memory neither as vectors nor as matrix product states.
+    """
+    states = np.tile(np.diag([1.0 + 0j, 0]), (len(values), len(family.system_qubits), 1, 1))
+    for group in _groups(family):
+        circuit, size = group.circuit, group.circuit.num_qubits
+        order = chain_order(circuit) if size > VECTORS_UP_TO else []
+        if order and bond_dimension(circuit, order):
+            chain = chain_marginals(circuit, order, used_columns(circuit, values))
+            states[:, group.places] = chain[:, group.system]
+        elif size <= limits.IDEAL_QUBITS:
+            evolved = (_by_aer if size >= AER_FROM else _as_arrays)(circuit, values)
+            states[:, group.places] = np.concatenate(
+                [_marginals(vectors, group.system) for vectors in evolved]
+            )
+        else:
+            raise InputError(
+                f"States of {size} entangled qubits do not fit in memory. Above {limits.IDEAL_QUBITS} "
+                f"qubits they need matrix product states with bonds below {LARGEST_BOND}. Entangle less."
+            )
+    coherence = 2 * states[..., 1, 0]
+    return np.stack([coherence.real, coherence.imag, (states[..., 0, 0] - states[..., 1, 1]).real], axis=-1)
+
+
+def _marginals(vectors: np.ndarray, qubits: list[int]) -> np.ndarray:
+    """Give these qubits' density matrices, shaped (vectors, qubits, 2, 2)."""
+    halves = (vectors.reshape(len(vectors), -1, 2, 1 << qubit) for qubit in qubits)
+    return np.stack([np.einsum("nasb,natb->nst", half, half.conj()) for half in halves], axis=1)
+
+
 @lru_cache(maxsize=8)
 def _groups(family: StateFamily) -> list[_Group]:
     """Split the circuit into its independent groups. Those without a qubit of the system change nothing."""
     translated = BasisTranslator(SessionEquivalenceLibrary, GATES)(RemoveBarriers()(family.circuit))
     translated.global_phase = 0
-    system = {translated.qubits[qubit] for qubit in family.system_qubits}
+    system = {translated.qubits[qubit]: place for place, qubit in enumerate(family.system_qubits)}
     groups = []
     for dag in circuit_to_dag(translated).separable_circuits(remove_idle_qubits=True):
         if own := [place for place, qubit in enumerate(dag.qubits) if qubit in system]:
-            groups.append(_Group(dag_to_circuit(dag), own))
+            groups.append(_Group(dag_to_circuit(dag), own, [system[dag.qubits[k]] for k in own]))
     return groups
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -52,6 +53,8 @@ class Design:
     checks: np.ndarray  # (pairs, 2): samples measured directly, to test the completion
     seed: int
     queries: int = 0  # the last samples are new states, which are never paired with each other
+
+    are_pairs: ClassVar[bool] = True  # whether a row holds two states
 
     def __post_init__(self) -> None:
         if self.is_listed:
@@ -120,7 +123,7 @@ class Design:
         """The design with these new states after its samples."""
         return replace(self, values=np.concatenate([self.values, values]), queries=len(values))
 
-    def query_of_pair(self) -> np.ndarray:
+    def query_of_row(self) -> np.ndarray:
         """Give the number of the new state in each row's pair, or -1 if it has none."""
         slots = np.concatenate([np.stack(pair) for pair in self.pairs], axis=1) - (
             len(self.values) - self.queries

@@ -20,7 +20,8 @@ from qnm_hw.kernel.features import TrainableParameters, as_numbers, column_names
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
 from qnm_hw.kernel.opening import SharedByClones
-from qnm_hw.kernel.pairs import Design, sample_landmarks
+from qnm_hw.kernel.pairs import sample_landmarks
+from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.trained import TrainingKernel
 from qnm_hw.measure.arguments import Reading, without_login
 from qnm_hw.measure.backend_objects import described
@@ -34,7 +35,7 @@ from qnm_hw.store.database import DEFAULT_PATH
 from qnm_hw.text import origin
 
 Circuit: TypeAlias = QuantumCircuit | Callable[[int], QuantumCircuit]
-_LEARN = ("extrapolation", "flips")  # the keys of `[learn]` that say how counts are read
+_LEARN = ("extrapolation", "flips", "gamma")  # the keys of `[learn]` that turn counts into a kernel
 
 
 @takes_settings(Learn, without=Learn.model_fields.keys() - _LEARN)
@@ -43,6 +44,9 @@ _LEARN = ("extrapolation", "flips")  # the keys of `[learn]` that say how counts
 class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
     """Tr[ρσ] between the states that a circuit prepares on its system qubits. A pair is measured once.
 
+    With `overlap="projected"` it is exp(-gamma Σ |r - r′|²) over those qubits' Bloch vectors, which take
+    three circuits for each state and none for a pair.
+
     Args:
         circuit: A parameterised circuit, or a function that builds one for a number of features.
         system_qubits: The qubits whose states are compared; by default all.
@@ -50,6 +54,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         db: The database of counts. A relative name belongs to the folder in which the kernel is made.
         mitigation: "raw", "readout", "zne", or "mitiq" for Mitiq's ZNE without this package's corrections.
         zne_scales: The noise scales to measure; by default [1], or [1, 3, 5] for "zne".
+        gamma: The projected kernel's constant. Changing it measures nothing.
         landmarks: With `design="landmarks"`, how many, or an array of states.
         max_qpu_seconds: The cap on this kernel and all its clones together. Without it no device is used.
         feature_map: Another name for `circuit`, as in qiskit-machine-learning.
@@ -66,6 +71,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         db: str | Path = DEFAULT_PATH,
         mitigation: str = "readout",
         zne_scales: Sequence[float] | None = None,
+        gamma: float = 1.0,
         landmarks: int | ArrayLike | None = None,
         max_qpu_seconds: float | None = None,
         feature_map: Circuit | None = None,
@@ -81,6 +87,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         self.db = db
         self.mitigation = mitigation
         self.zne_scales = zne_scales
+        self.gamma = gamma
         self.landmarks = landmarks
         self.max_qpu_seconds = max_qpu_seconds
         self.training_parameters = training_parameters
@@ -162,7 +169,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
             nothing = np.empty((len(left), 0))
             return (nothing, nothing) if return_stderr else nothing
         _warn_of_fallback(measured.source.backend)
-        if not denoise and measured.source.measure.design == "full":
+        if not denoise and not measured.uses_landmarks:
             overlaps, errors = kernel._as_measured(measured, left, right)
         elif return_stderr:
             raise InputError('return_stderr is for pairs as they were measured: design="full", no denoise.')
@@ -172,6 +179,26 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
             overlaps = _semidefinite(overlaps)
         return (overlaps, errors) if return_stderr else overlaps
 
+    def features(self, X: ArrayLike, *, return_stderr: bool = False) -> Any:
+        """Give each system qubit's Bloch vector, measuring the states that are not stored.
+
+        Returns:
+            An array shaped (rows of X, qubits, 3) with x, y and z, or that and its standard errors.
+
+        Raises:
+            InputError: The kernel is not projected. Otherwise as `evaluate`.
+        """
+        kernel = self._built_for(X)
+        measured = kernel.measured()
+        if measured.source.measure.test.pairwise:
+            raise InputError('features gives Bloch vectors, which only overlap="projected" measures.')
+        design = measured.design(kernel.rows_of(measured, X)[:, None], None)
+        _warn_of_fallback(measured.source.backend)
+        gram, mitigation = kernel._memory(measured).mitigated(measured, design, self.mitigation)
+        assert isinstance(gram, ProjectedGram)
+        vectors, errors = (array[:, 0].swapaxes(1, 2) for array in gram.vectors(mitigation))
+        return (vectors, errors) if return_stderr else vectors
+
     def plan(self, X: ArrayLike, Y: ArrayLike | None = None) -> PlanSummary:
         """Give the cost of what `evaluate(X, Y)` would measure now. Nothing is submitted or stored."""
         kernel = self._built_for(X)
@@ -179,10 +206,10 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         left, right = kernel._both_sides(measured, X, Y)
         if not len(right):
             raise InputError("Y has no rows, so nothing would be measured. Leave it out to plan X alone.")
-        if measured.source.measure.design == "full":
-            design = Design.between(left, right, measured.source.seed)
-        else:
+        if measured.uses_landmarks:
             design = kernel._with_training(measured, right, None).with_states(left)
+        else:
+            design = measured.between(left, right)
         return kernel._memory(measured).plan(measured, design)
 
     def trained_on(self, X: np.ndarray, columns: Sequence[str] | None) -> TrainingKernel:
@@ -257,10 +284,12 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         self, measured: MeasuredKernel, left: np.ndarray, right: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         shape = len(left), len(right)
-        if measured.is_exact:
+        if measured.has_exact_overlaps:
             return measured.exact(left, right), np.zeros(shape)
-        design = Design.between(left, right, measured.source.seed)
+        design = measured.between(left, right)
         gram, mitigation = self._memory(measured).mitigated(measured, design, self.mitigation)
+        if isinstance(gram, ProjectedGram):
+            return gram.measured(mitigation, slice(len(left)), slice(-len(right), None))
         if not design.is_listed:
             return gram.measured(mitigation)
         entries = gram.estimates[mitigation]
@@ -273,7 +302,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         # The states keep the order in which they first occur, as an export then shows them.
         _, first = np.unique(RowIndex(rows).inverse, return_index=True)
         values = rows[np.sort(first), None]
-        if measure.design == "full" or measured.is_exact:
+        if not measured.uses_landmarks or measured.is_exact:
             design = measured.design(values, None)
         elif np.ndim(self.landmarks):  # type: ignore[arg-type]
             design = measured.design(values, self.rows_of(measured, self.landmarks)[:, None], fixed=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -11,9 +11,10 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.experiments.base import lacks
-from qnm_hw.kernel.entries import chosen_flips, exact_estimates, pair_estimates, success_weights
-from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.entries import chosen_flips, entry_estimates, exact_estimates, success_weights
 from qnm_hw.kernel.pairs import Design
+from qnm_hw.kernel.projected import AnyGram, BlochDesign, ProjectedGram, projected_gram
+from qnm_hw.kernel.rbf import rbf
 from qnm_hw.mitigation.estimates import Estimates, estimate
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.physics.channels import CHANNELS, Channel
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 KERNEL = "kernel"  # the kind of run that a job file or an import makes
 OVERLAPS = "overlaps"  # the kind that a `QuantumKernel` makes
+PROJECTED = "projected"  # the kind that either makes of Bloch vectors
 
 
 def stored_estimates(
@@ -38,6 +40,11 @@ def stored_estimates(
     require_complete(run)
     setup, pieces = load_setup(db, run.setup_id), pieces_of_run(db, run.id)
     return estimate(setup, lambda: load_measured(db, setup, pieces), values, observables, extrapolation)
+
+
+def projected_measure(measure: Measure) -> Measure:
+    """Give the settings of a job's baselines: its own, for Bloch vectors and without extrapolation."""
+    return measure.changed(overlap="projected", zne_scales=[1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +77,14 @@ class KernelRun:
         return cls(
             db, info, record, job, learn if isinstance(learn, Learn) else job.learn.changed(**(learn or {}))
         )
+
+    def projected_in(self, baseline: RunInfo) -> KernelRun:
+        """Give the projected kernel of the same samples, which another run measured."""
+        arrays = {**self.record.arrays, **BlochDesign.full(self.design.values, self.record.seed).arrays()}
+        if self.channel:  # without the environment, which the inversion test counts in
+            arrays["system_qubits"] = np.array([0])
+        job = self.job.model_copy(update={"measure": projected_measure(self.job.measure)})
+        return replace(self, info=baseline, record=replace(self.record, arrays=arrays), job=job)
 
     @property
     def channel(self) -> Channel | None:
@@ -120,7 +135,8 @@ class KernelRun:
 
     @cached_property
     def design(self) -> Design:
-        return Design.from_arrays(self.record.arrays, self.record.seed)
+        kind = Design if self.job.measure.test.pairwise else BlochDesign
+        return kind.from_arrays(self.record.arrays, self.record.seed)
 
     @cached_property
     def family(self) -> StateFamily | None:
@@ -143,27 +159,29 @@ class KernelRun:
         return chosen_flips(self.db, self.setup, pieces_of_run(self.db, self.info.id), self.learn.flips) or 0
 
     @cached_property
-    def observable(self) -> np.ndarray:
+    def observable(self) -> np.ndarray | None:
         test = self.job.measure.test
         return test.worth if self.imported else success_weights(self.setup, test, self.flips)
 
     @cached_property
-    def gram(self) -> Gram:
+    def gram(self) -> AnyGram:
         require_complete(self.info)
         if self.is_exact:
             assert self.family
             return self.gram_of(self.design, exact_estimates(self.family, self.design))
         pieces, rows = pieces_of_run(self.db, self.info.id), self.design.rows()
-        found = pair_estimates(self.db, self.setup, pieces, rows, self.observable, self.learn.extrapolation)
+        found = entry_estimates(self.db, self.setup, pieces, rows, self.observable, self.learn.extrapolation)
         return self.gram_of(self.design, found)
 
     def estimates_from(self, pieces: Sequence[PieceInfo], rows: np.ndarray) -> Estimates:
         """Read pairs from other pieces of the run's setup, just as the run's own are read."""
         screening, extrapolation = self.gram.estimates.screening, self.learn.extrapolation
-        return pair_estimates(self.db, self.setup, pieces, rows, self.observable, extrapolation, screening)
+        return entry_estimates(self.db, self.setup, pieces, rows, self.observable, extrapolation, screening)
 
-    def gram_of(self, design: Design, estimates: Estimates) -> Gram:
+    def gram_of(self, design: Design, estimates: Estimates) -> AnyGram:
         """Arrange estimates for the run's design, or for that with new states added."""
+        if not design.are_pairs:
+            return projected_gram(design, estimates, self.learn)
         if not self.job.measure.test.whole_register:
             return design.gram(estimates, None)
         arrays = self.record.arrays
@@ -175,16 +193,23 @@ class KernelRun:
 
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:
         """The true overlaps among these samples, for scoring only. None where they cannot be known."""
-        from qnm_hw.kernel.noiseless import noiseless_overlaps
+        from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors
 
         family = self.family
         if family is None or len(samples) * 2**family.circuit.num_qubits > limits.REFERENCE_AMPLITUDES:
             return None
         views = self.design.values[samples].swapaxes(0, 1)
+        if isinstance(gram := self.gram, ProjectedGram):
+            vectors = np.hstack(
+                [noiseless_vectors(family, values).reshape(len(samples), -1) for values in views]
+            )
+            return rbf(vectors, vectors, gram.gamma or 1.0)
         return np.mean([noiseless_overlaps(family, values) for values in views], axis=0)
 
     def entries(self) -> dict[str, np.ndarray]:
         """One row for each measured pair. Landmarks are numbered after the samples."""
+        if not self.design.are_pairs:
+            return dict.fromkeys(("view", "i", "j"), np.empty(0, dtype=int))
         first, second = (np.concatenate(slot) for slot in zip(*self.design.pairs, strict=True))
         # Two landmarks are measured in both orders, and keep them.
         ordered = first >= len(self.labels)

@@ -15,6 +15,7 @@ from qnm_hw.kernel.gram import Overlaps
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
 from qnm_hw.kernel.pairs import Design
+from qnm_hw.kernel.projected import AnyOverlaps
 
 QUERIES_AT_ONCE = 1_000  # the denoiser holds square matrices of the training and the new states
 
@@ -56,7 +57,7 @@ class TrainingKernel:
     places: np.ndarray  # of each training row among them
     columns: Sequence[str] | None  # the names that the training table's columns had
 
-    def overlaps(self, denoise: bool) -> Overlaps:
+    def overlaps(self, denoise: bool) -> AnyOverlaps:
         """Give the overlaps among the distinct training rows, measuring what is missing."""
         measured = self.kernel.measured()
         overlaps = self._overlaps(measured, self.design, denoise)
@@ -86,8 +87,8 @@ class TrainingKernel:
         distinct = RowIndex(rows).rows[:, None]
         return self.design.with_queries(distinct[positions(distinct, self.design.values) < 0])
 
-    def _overlaps(self, measured: MeasuredKernel, design: Design, denoise: bool) -> Overlaps:
-        if measured.is_exact:
+    def _overlaps(self, measured: MeasuredKernel, design: Design, denoise: bool) -> AnyOverlaps:
+        if measured.has_exact_overlaps:
             return _ExactOverlaps([], False, measured.exact(design.values[:, 0], self.design.values[:, 0]))
         gram, mitigation = self.memory.mitigated(measured, design, self.kernel.mitigation)
         return gram.overlaps(mitigation, denoise)

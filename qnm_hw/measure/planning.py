@@ -145,7 +145,7 @@ def _new_plan(request: Request) -> Plan:
     elif source.pinned:
         compiled = source.pinned
     else:
-        compiled = _compiled(source)
+        compiled = _compiled(source, len(request.rows))
     purchase = _purchase(request, compiled.setup, reuse)
     if purchase and request.before_buying:
         template = compiled.setup.templates[0]
@@ -153,7 +153,7 @@ def _new_plan(request: Request) -> Plan:
     return Plan(request, compiled, reuse.shares, purchase=purchase)
 
 
-def _compiled(source: MeasuredCircuit) -> Compiled:
+def _compiled(source: MeasuredCircuit, rows: int) -> Compiled:
     from qnm_hw.measure.compile.templates import compile_setup
 
     backend = source.backend
@@ -163,9 +163,8 @@ def _compiled(source: MeasuredCircuit) -> Compiled:
     else:
         device = log_in(source.measure).device(backend.name, source.circuit.num_qubits)
     name = device.name if device else backend.name
-    setup = (source.compiler or compile_setup)(
-        source.circuit, source.measure, name, backend.simulated, device
-    )
+    arguments = source.circuit, source.measure, name, backend.simulated, device
+    setup = source.compiler(*arguments) if source.compiler else compile_setup(*arguments, rows)
     noise = backend.noise.pack([qubit for tile in setup.qubits for qubit in tile]) if backend.noise else None
     return Compiled(source.key, setup, device, to_qpy(source.circuit), noise)
 

@@ -24,6 +24,7 @@ class Screening:
     decay: Shifts | None = None  # over the rounds that are kept
     # What each step fitted, by the labels of the chain up to it. They hold for the same observables only.
     fits: Mapping[str, Any] | None = None
+    by_qubit: tuple["Screening", ...] = ()  # where each qubit is estimated by itself
 
     def kept_tiles(self, setup: Setup) -> np.ndarray:
         return np.setdiff1d(np.arange(len(setup.measured)), list(self.rejected_tiles))

@@ -1,5 +1,7 @@
 """Wide circuits as matrix product states, whose size follows the entanglement and not the width."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from qiskit import QuantumCircuit
 
@@ -57,20 +59,34 @@ def bond_dimension(circuit: QuantumCircuit, order: list[int]) -> int | None:
         length = length * 3 // 2
 
 
-def chain_states(circuit: QuantumCircuit, order: list[int], rows: np.ndarray) -> list[np.ndarray]:
-    """Give the states at rows of values: for each qubit, tensors shaped (rows, left bond, 2, right bond)."""
+def _tensors(circuit: QuantumCircuit, order: list[int], rows: np.ndarray) -> Iterator[list[np.ndarray]]:
+    """Give each row's state in right-canonical form: for each qubit, a tensor (left bond, 2, right bond)."""
     from qiskit_aer import AerSimulator
 
     simulator, saving = AerSimulator(method=MPS), in_order(circuit, order)
     saving.save_matrix_product_state()
-    states = []
     with progress_bar("Simulating", len(rows)) as advance:
         for row in rows:
             tensors, weights = simulator.run(saving.assign_parameters(row), shots=1).result().data()[MPS]
-            states.append(
-                [np.stack(pair, axis=1) * w for pair, w in zip(tensors, [*weights, 1], strict=True)]
-            )
+            yield [np.stack(pair, axis=1) * w for pair, w in zip(tensors, [*weights, 1], strict=True)]
             advance()
+
+
+def chain_marginals(circuit: QuantumCircuit, order: list[int], rows: np.ndarray) -> np.ndarray:
+    """Give each qubit's density matrix at rows of values, shaped (rows, qubits, 2, 2)."""
+    marginals = np.empty((len(rows), len(order), 2, 2), dtype=complex)
+    for own, tensors in zip(marginals, _tensors(circuit, order, rows), strict=True):
+        left = np.ones((1, 1))  # the qubits so far, traced out
+        for qubit, tensor in zip(order, tensors, strict=True):
+            joined = np.tensordot(left, tensor.conj(), 1)
+            own[qubit] = np.einsum("asb,atb->st", tensor, joined)
+            left = np.tensordot(tensor, joined, ((0, 1), (0, 1)))
+    return marginals
+
+
+def chain_states(circuit: QuantumCircuit, order: list[int], rows: np.ndarray) -> list[np.ndarray]:
+    """Give the states at rows of values: for each qubit, tensors shaped (rows, left bond, 2, right bond)."""
+    states = list(_tensors(circuit, order, rows))
     chain = []
     for site in zip(*states, strict=True):
         padded = np.zeros((len(rows), *np.max([tensor.shape for tensor in site], axis=0)), dtype=complex)

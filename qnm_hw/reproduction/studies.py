@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.svm import SVR
 
 from qnm_hw.experiment.results.analysis import analyse, learning_of
-from qnm_hw.experiment.results.baselines import baseline_run, bloch_vectors
+from qnm_hw.experiment.results.baselines import baseline_run
+from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_function
 from qnm_hw.learning.scores import HeldOut
@@ -25,12 +26,14 @@ def findings(protocols: list[KernelRun], best: list[KernelRun], by_test: Mapping
     first = protocols[0]
     baseline = baseline_run(first.db, first.info)
     assert baseline and first.channel
-    bloch, everything = bloch_vectors(first, baseline), np.arange(len(first.labels))
+    projected, everything = first.projected_in(baseline).gram, np.arange(len(first.labels))
+    assert isinstance(projected, ProjectedGram)
+    vectors, errors = projected.vectors(projected.plain_mitigation)
     return Findings(
         [_channel(*runs) for runs in zip(protocols, best, strict=True)],
         first.channel.bloch_vector(first.design.values[:, 0, 0]),
-        bloch.value[:, 0, :, 0],
-        bloch.stderr[:, 0, :, 0],
+        vectors[:, 0, :, 0],
+        errors[:, 0, :, 0],
         {test: _fit(run, run.learn) for test, run in by_test.items()},
         {test: _training_fit(run.noiseless(everything), run, run.learn)[1] for test, run in by_test.items()},
         {kernel: _fit(first, first.learn.changed(kernel=kernel)) for kernel in KERNELS},

@@ -96,7 +96,7 @@ def load_measured(db: Database, setup: Setup, infos: Sequence[PieceInfo]) -> Ite
     """The counts of the pieces that are done. Bit strings are read only where the correction needs them."""
     templates, measurements = numbered_templates(setup), schema.measurements.c
     columns = [measurements.dispersion, measurements.counts, measurements.by_round]
-    with_bits = setup.calibration is not None and setup.calibration.wide
+    with_bits = setup.templates[0].wide
     if with_bits:
         columns.append(measurements.bit_strings)
     for rows in _pub_rows(db, [info for info in infos if info.done], columns):

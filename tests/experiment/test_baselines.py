@@ -8,11 +8,10 @@ from qiskit.circuit.library import efficient_su2
 from qiskit.quantum_info import Pauli, Statevector
 
 import qnm_hw
-from qnm_hw.experiment.results.baselines import bloch_vectors
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.physics.overlap_tests.projected import TEST, bloch_rows
 from qnm_hw.physics.states import StateFamily
-from qnm_hw.physics.tomography import bloch_circuit, bloch_rows
 from qnm_hw.store.database import Database
 from tests.support import command, small_job, stored_counts, write_job
 
@@ -22,7 +21,8 @@ WANTED = {"baselines": True}
 def measured_vectors(job, db):
     result = qnm_hw.run(job, db, learn=False)
     run = KernelRun.load(Database(db), result.info)
-    return bloch_vectors(run, result.baselines.info), run.channel.bloch_vector(run.design.values[..., 0])
+    gram = run.projected_in(result.baselines.info).gram
+    return gram.vectors(gram.plain_mitigation)[0], run.channel.bloch_vector(run.design.values[..., 0])
 
 
 @settings(max_examples=10, derandomize=True, deadline=None)
@@ -30,7 +30,7 @@ def measured_vectors(job, db):
 def test_the_three_bases_give_qiskits_pauli_expectations(values):
     circuit = efficient_su2(2, reps=1)
     state = Statevector(circuit.assign_parameters(values))
-    template = bloch_circuit(StateFamily.of(circuit)).remove_final_measurements(inplace=False)
+    template = TEST.circuit(StateFamily.of(circuit)).remove_final_measurements(inplace=False)
     for axis, row in zip("XYZ", bloch_rows(np.array([[values]])), strict=True):
         turned = Statevector(template.assign_parameters(row))
         for qubit in range(2):
@@ -42,15 +42,15 @@ def test_the_three_bases_give_qiskits_pauli_expectations(values):
 def test_exact_vectors_equal_the_closed_form_at_each_time(channel, tmp_path):
     job = small_job(channel, data={"samples": 5, "time": [0.5, 1.0]}, learn=WANTED, backend="exact")
     vectors, expected = measured_vectors(job, tmp_path / "q.db")
-    assert vectors.value.shape == (5, 2, 3, 1)  # the environment is not measured
-    assert vectors.value[..., 0] == pytest.approx(expected, abs=1e-9)
+    assert vectors.shape == (5, 2, 3, 1)  # the environment is not measured
+    assert vectors[..., 0] == pytest.approx(expected, abs=1e-9)
 
 
 def test_vectors_are_readout_corrected(tmp_path):
     vectors, expected = measured_vectors(small_job(learn=WANTED, shots=100_000), tmp_path / "q.db")
     # Uncorrected, the qubits of this device read ⟨σy⟩ = 0 as 0.02 or more.
-    assert abs(vectors.value[:, 0, 1].mean()) < 0.008
-    assert vectors.value[..., 0] == pytest.approx(expected, abs=0.04)
+    assert abs(vectors[:, 0, 1].mean()) < 0.008
+    assert vectors[..., 0] == pytest.approx(expected, abs=0.04)
 
 
 def test_baselines_join_a_stored_run_and_stay_apart_from_it(tmp_path, capsys):
@@ -73,7 +73,7 @@ def test_baselines_join_a_stored_run_and_stay_apart_from_it(tmp_path, capsys):
     counts = stored_counts(db)
     assert qnm_hw.run(job, db).baselines.info.id == baselines["run"]
     assert stored_counts(db) == counts
-    assert "Classical baselines" in repr(qnm_hw.compare("last", db=db))
+    assert "Baselines on the projected kernel" in repr(qnm_hw.compare("last", db=db))
 
 
 def test_a_new_run_gets_baselines_of_its_own(tmp_path):
@@ -106,6 +106,6 @@ def test_equal_states_are_held_out_together_by_every_model(tmp_path):
     table.write_text("\n".join([header, *np.repeat(rows[:15], 2)]), encoding="utf-8")
     job = qnm_hw.load_job(tmp_path / "thermal_damping.toml").measuring(backend="aer")
     result = qnm_hw.run(job.changed(learn={**WANTED, "rounding": 0, "repeats": 1}), tmp_path / "q.db")
-    assert len(result.predictions) == 6
+    assert len(result.predictions) == 8
     for predicted in result.predictions.values():
         assert predicted[:, ::2] == pytest.approx(predicted[:, 1::2], abs=1e-6)

@@ -7,6 +7,7 @@ import numpy as np
 from qnm_hw.kernel.full_matrix import symmetric
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.landmarks import landmark_block
+from qnm_hw.kernel.projected import AnyGram, ProjectedGram
 from qnm_hw.learning.likeness import Chart, Likeness, Profiles, Separations
 from qnm_hw.learning.training import TrainedModel, many_small_fits
 
@@ -30,7 +31,7 @@ class Evidence:
     def of_overlaps(
         cls,
         model: TrainedModel,
-        gram: Gram,
+        gram: AnyGram,
         mitigation: str,
         rows: np.ndarray,
         drift: np.ndarray | float = 0.0,
@@ -46,9 +47,10 @@ class Evidence:
         earlier = known.shared.mean(axis=0)
         shared = np.hypot(np.hypot(new.shared, earlier), np.reshape(drift, (-1, 1)))
         new = Profiles(new.value, new.noise, shared)
-        likeness = Likeness.of(
-            known, new, None if gram.landmarks else _separations(gram, mitigation, train, rows)
-        )
+        direct = None
+        if isinstance(gram, Gram) and not gram.landmarks:
+            direct = _separations(gram, mitigation, train, rows)
+        likeness = Likeness.of(known, new, direct)
         with many_small_fits():
             predictions = model.predict(rows)
         return cls(predictions, model.lowest, known, new, likeness, inflation=_inflation(known, new))
@@ -64,8 +66,11 @@ def _inflation(known: Profiles, new: Profiles) -> np.ndarray | float:
     return chart.error_along(new, along) / chart.error_along(alone, along)
 
 
-def _profiles(gram: Gram, mitigation: str, train: np.ndarray) -> Profiles:
-    """Give each state's overlaps with the reference states, at every time and noise scale."""
+def _profiles(gram: AnyGram, mitigation: str, train: np.ndarray) -> Profiles:
+    """Give each state's Bloch vectors, or its overlaps with reference states at each time and noise scale."""
+    if isinstance(gram, ProjectedGram):
+        found = gram.estimates[mitigation]
+        return Profiles(*map(gram.by_sample, (found.value, found.noise, found.shared)))
     references = train[:: len(train) // REFERENCES + 1]
 
     def arranged(entries: np.ndarray, view: int) -> np.ndarray:

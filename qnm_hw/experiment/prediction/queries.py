@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +12,9 @@ from qnm_hw.errors import QnmError
 from qnm_hw.experiments.base import Experiment
 from qnm_hw.hashing import RowIndex
 from qnm_hw.kernel.entries import combined, exact_estimates
-from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design
+from qnm_hw.kernel.projected import AnyGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.backends import Backend
 from qnm_hw.measure.controls import Controls
@@ -63,7 +63,8 @@ class Queries:
             return np.zeros(len(self.values), dtype=int)
         states = self._state_of_pair[self._state_of_pair >= 0]
         shots = [
-            np.bincount(states, found[RAW.name].shots[: len(states)]) for found in self._batches.values()
+            np.bincount(states, _row_shots(found[RAW.name])[: len(states)])
+            for found in self._batches.values()
         ]
         return np.argmax(shots, axis=0)
 
@@ -76,7 +77,7 @@ class Queries:
             found.append(Drift.between(then, now) if is_later and len(now.value) else NO_DRIFT)
         return found or [NO_DRIFT]
 
-    def gram(self, corrected: Sequence[bool]) -> Gram:
+    def gram(self, corrected: Sequence[bool]) -> AnyGram:
         """Give the run's Gram matrix with the new states, after undoing the `corrected` batches' drift."""
         design, is_new = self._design, self._state_of_pair >= 0
         if self.run.is_exact:
@@ -105,7 +106,7 @@ class Queries:
 
     @cached_property
     def _state_of_pair(self) -> np.ndarray:
-        return self._design.query_of_pair()
+        return self._design.query_of_row()
 
     @cached_property
     def _training_runs(self) -> set[str]:
@@ -133,14 +134,14 @@ class Queries:
         """Give the reference pairs that a batch measured: as they were in training, and as they were then."""
         pairs = _reference_pairs(self.run)
         now = now[len(now.value) - len(pairs) :]
-        measured = np.isfinite(now.value)
-        return then[pairs[measured]], now[measured]
+        measured = np.isfinite(now.value).reshape(len(pairs), -1).all(axis=1)
+        return _flat(then[pairs[measured]]), _flat(now[measured])
 
 
 def _reference_pairs(run: KernelRun) -> np.ndarray:
     """Choose the places, among the run's pairs, of those that are measured again to show drift."""
     design = run.design
-    places = np.arange(sum(len(first) for first, _ in design.pairs))
+    places = np.arange(len(design.weights()))
     if len(design.landmarks) > 1:
         places = places[np.concatenate([first for first, _ in design.pairs]) >= len(design.values)]
     # An index orders its rows by their hashes, so the first are a fair draw.
@@ -158,7 +159,7 @@ class PredictionExperiment(Experiment):
         kernel = MeasuredKernel.open(run.db, run.family, measure, run.record.seed, controls, backend)
         source = kernel.pinned_to(Compiled.stored(run.db, info.setup_id)).source
         design = run.design.with_queries(values)
-        rows = design.rows()[design.query_of_pair() >= 0]
+        rows = design.rows()[design.query_of_row() >= 0]
         # As many shots as a training pair had: the intervals are calibrated for that noise.
         shots = int(np.median(run.gram.estimates[RAW.name].shots)) if measure.qpu_seconds else None
         return Request(
@@ -168,7 +169,7 @@ class PredictionExperiment(Experiment):
                 "prediction", info.name, run.record.seed, {}, {"values": values}, info.id, auxiliary=True
             ),
             weights=np.zeros(len(rows)) if run.is_exact else None,
-            are_pairs=True,
+            are_pairs=design.are_pairs,
             references=run.design.rows()[_reference_pairs(run)],
             shots=shots,
             span=measure.test.span,
@@ -176,6 +177,17 @@ class PredictionExperiment(Experiment):
 
 
 PREDICTION = PredictionExperiment()
+
+
+def _row_shots(estimate: Estimate) -> np.ndarray:
+    """Give each row's shots. A projected kernel has a column for each qubit."""
+    return estimate.shots.reshape(len(estimate.shots), -1)[:, 0]
+
+
+def _flat(estimate: Estimate) -> Estimate:
+    """Put a projected kernel's columns into one."""
+    shape = estimate.value.shape
+    return Estimate(*(np.broadcast_to(getattr(estimate, f.name), shape).ravel() for f in fields(Estimate)))
 
 
 def _pooled(parts: Sequence[Estimate]) -> Estimate:
@@ -200,6 +212,6 @@ def _with_entries(whole: Estimate, chosen: np.ndarray, part: Estimate) -> Estima
     """Put the part in place of the chosen entries."""
     arrays = {}
     for name in ("value", "noise", "shared", "shots"):
-        arrays[name] = np.broadcast_to(getattr(whole, name), chosen.shape).copy()
+        arrays[name] = np.broadcast_to(getattr(whole, name), whole.value.shape).copy()
         arrays[name][chosen] = getattr(part, name)
     return replace(whole, **arrays)

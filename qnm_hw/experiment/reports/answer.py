@@ -25,7 +25,8 @@ def answer(result: RunResult) -> Answer:
         "Each step": _each_step(result),
         "Overlaps": _overlaps(result),
         "Cost": cost_text(result.info),
-        "Classical baselines": _baselines(result),
+        "Against a classical model": str(result.contest or ""),
+        "Baselines": _baselines(result),
         "Notes": " ".join(result.notes),
     }
     verdict = _verdict(result)
@@ -112,8 +113,8 @@ def _baselines(result: RunResult) -> str:
     if not baselines or not (best := baselines.best) or not quantum:
         return ""
     text = (
-        f"An RBF {best['model'].upper()} on measured Bloch vectors has {score_text(best)}. Its error is "
-        f"{result.change(quantum, best).against('that of the quantum kernel')}"
+        f"{best['model'].upper()} on the projected kernel has {score_text(best)}. Its error is "
+        f"{result.change(quantum, best).against('that of the recommended model')}"
     )
     if seconds := baselines.info.qpu_seconds:
         text += f", from {duration(seconds)} of QPU time of its own"

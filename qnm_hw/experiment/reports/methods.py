@@ -7,6 +7,7 @@ import numpy as np
 from qnm_hw import citations
 from qnm_hw.citations import Method
 from qnm_hw.experiment.results.result import RunResult
+from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_description
 from qnm_hw.learning.scores import FOLDS
@@ -53,15 +54,15 @@ def _measurement(run: KernelRun) -> Iterator[Method]:
     pairs = "all pairs of samples" if run.has_every_entry else "pairs of samples"
     if gram.landmarks:
         pairs = f"each sample with {gram.landmarks} landmark states"
-    if run.is_exact:
+    if isinstance(gram, ProjectedGram):
+        yield _bloch_vectors(run)
+    elif run.is_exact:
         yield Method(f"The overlaps of {pairs} were computed exactly")
     else:
         name = measure.test.title.lower().replace("bell", "Bell")
-        screening, executions = gram.estimates.screening, gram.estimates[RAW.name].shots
-        shots = executions * screening.rounds * len(screening.kept_tiles(run.setup))
         yield Method(
             f"The overlaps of {pairs} were measured by the {name} test, with a median of "
-            f"{np.median(shots[shots > 0]):,.0f} shots for each pair",
+            f"{_median_shots(run):,.0f} shots for each pair",
             measure.test.references,
         )
     if gram.landmarks and not gram.refusal:
@@ -79,6 +80,23 @@ def _measurement(run: KernelRun) -> Iterator[Method]:
         yield Method("The gates were Pauli-twirled", (citations.WALLMAN,))
     if measure.dynamical_decoupling and not run.info.simulated:
         yield Method("Idle qubits were dynamically decoupled", (citations.VIOLA,))
+
+
+def _median_shots(run: KernelRun) -> float:
+    screening, executions = run.gram.estimates.screening, run.gram.estimates[RAW.name].shots
+    return (
+        float(np.median(executions[executions > 0])) * screening.rounds * len(screening.kept_tiles(run.setup))
+    )
+
+
+def _bloch_vectors(run: KernelRun) -> Method:
+    how = "computed exactly"
+    if not run.is_exact:
+        how = f"measured with a median of {_median_shots(run):,.0f} shots in each of three bases"
+    return Method(
+        f"The projected kernel exp(-γ Σ |r - r′|²) compares the qubits' Bloch vectors r, which were {how}",
+        (citations.HUANG,),
+    )
 
 
 def _mitigation(run: KernelRun) -> Iterator[Method]:
@@ -100,6 +118,11 @@ def _mitigation(run: KernelRun) -> Iterator[Method]:
 def _denoising(run: KernelRun) -> Iterator[Method]:
     if run.is_exact:
         return
+    if isinstance(run.gram, ProjectedGram):
+        yield Method(
+            "For the denoised rows, each component was shrunk toward its mean by its share of shot noise"
+        )
+        return
     how = "the Gram matrix was projected onto its eigenvectors above the noise floor"
     if run.gram.landmarks:
         how = "each sample's overlaps were projected onto a curve or subspace through the training samples"
@@ -113,9 +136,14 @@ def _models(run: KernelRun, result: RunResult) -> Iterator[Method]:
     models = "Kernel ridge regression (QKRR) and support vector regression (QSVM) were"
     if result.classes:
         models = "A support vector classifier (QSVC) was"
-    yield Method(
-        f"{models} trained on {kernel_description(run.learn)}", (citations.TANCARA, citations.SCIKIT_LEARN)
-    )
+    if run.design.are_pairs:
+        yield Method(
+            f"{models} trained on {kernel_description(run.learn)}",
+            (citations.TANCARA, citations.SCIKIT_LEARN),
+        )
+    else:
+        gamma = "chosen by validation" if run.learn.gamma == "auto" else f"= {run.learn.gamma:g}"
+        yield Method(f"{models} trained on that kernel, with γ {gamma}", (citations.SCIKIT_LEARN,))
     repeats = f", repeated {run.learn.repeats} times" if run.learn.repeats > 1 else ""
     yield Method(
         f"Scores are from {FOLDS}-fold cross-validation{repeats}, ± one standard error over the samples. "
@@ -126,4 +154,9 @@ def _models(run: KernelRun, result: RunResult) -> Iterator[Method]:
             yield Method("Predictions outside the range of the training labels were made without denoising")
         yield Method(f"The {CONFIDENCE:.0%} prediction intervals are conformal", (citations.LEI,))
     if result.baselines and result.baselines.results:
-        yield Method("The classical baselines use an RBF kernel on each qubit's measured Bloch vector")
+        yield Method("The baselines use a projected kernel on the qubits' Bloch vectors", (citations.HUANG,))
+    if result.classical:
+        yield Method(
+            "The classical models use an RBF kernel on the standardised features. They were tuned and tested "
+            "in the same way, on the same folds"
+        )

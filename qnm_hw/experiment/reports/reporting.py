@@ -9,6 +9,7 @@ from qnm_hw.experiment.reports.answer import answer
 from qnm_hw.experiment.reports.methods import kernel_methods
 from qnm_hw.experiment.reports.sections import figure_sections
 from qnm_hw.experiment.results.analysis import analyse
+from qnm_hw.experiment.results.classical import suitability_table
 from qnm_hw.experiments.base import Report
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.report.page import Section
@@ -31,8 +32,10 @@ def kernel_report(run: KernelRun) -> Report:
         )
     result = analyse(run)
     found = answer(result)
-    scores = Section("scores", "Scores", tables=result.with_all_rows().tables())
-    sections = [scores, *figure_sections(run, result)]
+    tables = result.with_all_rows().tables()
+    if result.suitability:
+        tables.append(suitability_table(result.suitability))
+    sections = [Section("scores", "Scores", tables=tables), *figure_sections(run, result)]
     return Report(about, found.verdict, sections, found.points, listings, kernel_methods(run, result))
 
 
@@ -44,6 +47,8 @@ def _about(run: KernelRun) -> list[str]:
     about.append(f"{len(run.labels):,} samples")
     if design.views > 1:
         about.append(f"{design.views} times each")
+    if not design.are_pairs:
+        return [*about, "projected kernel"]
     about.append(f"{run.job.measure.overlap} test")
     if len(design.landmarks):
         about.append(f"{len(design.landmarks)} landmarks")

@@ -18,6 +18,7 @@ from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.experiment.results.rows import describe, prediction_key
 from qnm_hw.experiments.sections import device_sections
 from qnm_hw.kernel.fitted import Fitted
+from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.scores import score_text
@@ -104,7 +105,7 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
     if (raw := result.best_raw) and raw is not recommended:
         models["raw"] = series(describe(raw), raw)
     if result.baselines and (classical := result.baselines.best):
-        models["classical"] = series(f"classical {classical['model'].upper()}", classical)
+        models["classical"] = series(f"projected kernel, {classical['model'].upper()}", classical)
     widths = half_widths(held_out, labels, result.predictions[prediction_key(recommended)][0, shown])
     models["recommended"] = series(f"{describe(recommended)} *", recommended, widths)
     quantity = "non-Markovianity" if run.channel else "label"
@@ -179,7 +180,7 @@ def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
 
 def _zne(run: KernelRun) -> Section | None:
     gram, estimates = run.gram, run.gram.estimates
-    if ZNE.name not in gram.mitigations:
+    if ZNE.name not in gram.mitigations or isinstance(gram, ProjectedGram):
         return None
     first, second = gram.pairs[0]
     raw = estimates[RAW.name].value[: len(first)]

@@ -10,11 +10,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.results.baselines import baseline_run, bloch_vectors
+from qnm_hw.experiment.results.baselines import baseline_run
 from qnm_hw.experiment.results.result import Baselines, RunResult
-from qnm_hw.experiment.results.scoring import ERRORS, Learning, score_baselines, score_kernel, why_untrainable
+from qnm_hw.experiment.results.scoring import (
+    ERRORS,
+    Learning,
+    score_baselines,
+    score_classical,
+    score_kernel,
+    why_untrainable,
+)
 from qnm_hw.hashing import row_hashes
-from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.projected import AnyGram, ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import why_too_large
 from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
@@ -26,12 +33,16 @@ if TYPE_CHECKING:
 SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
 
 
-def require_trainable(labels: np.ndarray) -> None:
+def require_trainable(labels: np.ndarray, classes: bool = False) -> None:
     """Refuse, before anything is measured, labels that no model can be tested on."""
     if reason := why_too_large(labels[np.isfinite(labels)]):
         raise InputError(f"The labels cannot be learnt: {reason}.")
     if reason := why_untrainable(labels):
         raise InputError(f"data.samples: {reason}. Add them, or measure without training: --no-learn.")
+    if reason := why_untrainable(labels, classes):
+        raise InputError(
+            f"data.label: {reason}. Name a column of classes, or set classes = false for numbers."
+        )
 
 
 def spread_samples(run: KernelRun, most: int = SCORED_SAMPLES) -> np.ndarray:
@@ -97,21 +108,33 @@ def _kernel_scores(run: KernelRun, learn: bool) -> StoredScores:
 
 def _baseline_scores(run: KernelRun, baseline: RunInfo) -> StoredScores:
     def task() -> Callable[[], Evaluation]:
-        vectors = bloch_vectors(run, baseline)
-        features = vectors.value.reshape(len(run.labels), -1)
-        return partial(score_baselines, features, vectors.mitigation, learning_of(run))
+        gram = run.projected_in(baseline).gram
+        assert isinstance(gram, ProjectedGram)
+        return partial(score_baselines, gram, learning_of(run))
 
-    settings = {"baseline": baseline.id, "repeats": run.learn.repeats, "seed": run.learn.seed}
+    settings = {"baseline": baseline.id, **run.learn.model_dump(include={"repeats", "seed", "gamma"})}
     return StoredScores(run, settings, task)
 
 
+def _classical_scores(run: KernelRun) -> StoredScores:
+    def task() -> Callable[[], Evaluation]:
+        return partial(
+            score_classical, run.parameter.reshape(len(run.labels), -1), run.gram, learning_of(run)
+        )
+
+    return StoredScores(run, {"classical": True, **learning_settings(run)}, task)
+
+
 def needed_scores(run: KernelRun, learn: bool = True) -> list[StoredScores]:
-    """List the scores that `analyse` asks for: the kernel's, then the baselines' if those were measured."""
+    """List the scores that `analyse` asks for: the kernel's, a table's classical ones, and the baselines'."""
     require_complete(run.info)
     learn = learn and bool(np.isfinite(run.labels).any())
     needed = [_kernel_scores(run, learn)]
-    baseline = baseline_run(run.db, run.info)
-    if learn and baseline and baseline.complete and not learning_of(run).obstacle():
+    if not learn or learning_of(run).obstacle():
+        return needed
+    if run.job.data.table:
+        needed.append(_classical_scores(run))
+    if (baseline := baseline_run(run.db, run.info)) and baseline.complete:
         needed.append(_baseline_scores(run, baseline))
     return needed
 
@@ -126,17 +149,20 @@ def analyse(run: KernelRun, learn: bool = True) -> RunResult:
     Raises:
         QnmError: Some of the run's counts are not stored yet.
     """
-    (found, arrays), *classical = (scores.get() for scores in needed_scores(run, learn))
+    found: dict[str, Any] = {}
+    arrays: dict[str, np.ndarray] = {}
+    for scores in needed_scores(run, learn):
+        more, more_arrays = scores.get()
+        found, arrays = found | more, arrays | more_arrays
     baselines = None
     if info := baseline_run(run.db, run.info):
-        baselines = Baselines(info)
-        for scored, more_arrays in classical:
-            baselines, arrays = Baselines(info, scored["results"]), arrays | more_arrays
-    elif run.learn.baselines and run.family:
+        baselines = Baselines(info, found.pop("baselines", []))
+    elif run.learn.baselines and run.family and run.design.are_pairs:
         found["notes"].append("This run has no baselines. `qnm run` measures those of a job.")
     return RunResult(
         run.info,
         **found,
+        labels=run.labels,
         classes=class_names(run),
         predictions={key: array for key, array in arrays.items() if not key.startswith(ERRORS)},
         errors={key.removeprefix(ERRORS): array for key, array in arrays.items() if key.startswith(ERRORS)},
@@ -144,7 +170,7 @@ def analyse(run: KernelRun, learn: bool = True) -> RunResult:
     )
 
 
-def recommended_model(run: KernelRun, gram: Gram) -> TrainedModel:
+def recommended_model(run: KernelRun, gram: AnyGram) -> TrainedModel:
     """Train the run's recommended model on all of its labelled samples.
 
     Args:

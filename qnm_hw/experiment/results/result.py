@@ -6,6 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from qnm_hw.experiment.results.classical import (
+    CLASSICAL,
+    ClassicalRow,
+    Contest,
+    best_classical,
+    classical_table,
+)
 from qnm_hw.experiment.results.gains import (
     Change,
     EqualCost,
@@ -29,10 +38,10 @@ from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.text import duration, origin, scientific
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
 
     from qnm_hw.kernel.completion import CompletionJson
+    from qnm_hw.learning.suitability import Suitability
     from qnm_hw.store.runs import RunInfo
 
 
@@ -57,7 +66,7 @@ def _unfinished(title: str, info: RunInfo) -> TextTable:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Baselines(Tabular):
-    """The classical models. They have a run and a cost of their own, and are never recommended."""
+    """Models on the projected kernel. They have a run and a cost of their own, and are never recommended."""
 
     info: RunInfo
     results: list[ModelRow] = field(default_factory=list)
@@ -75,7 +84,7 @@ class Baselines(Tabular):
 
     def tables(self) -> list[TextTable]:
         info = self.info
-        title = f"Classical baselines, run {info.id} on {origin(info.backend, info.simulated)}"
+        title = f"Baselines on the projected kernel, run {info.id} on {origin(info.backend, info.simulated)}"
         if not info.complete:
             return [_unfinished(title, info)]
         headers, features = ["Features", "Executions"], ["Bloch vectors", f"{info.executions:,}"]
@@ -104,6 +113,9 @@ class RunResult(Tabular):
     # NaN for a sample without a label.
     predictions: dict[str, np.ndarray] = field(default_factory=dict)
     errors: Errors = field(default_factory=dict)  # of those predictions
+    labels: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the samples, NaN where unknown
+    classical: list[ClassicalRow] = field(default_factory=list)  # RBF models on a table's own features
+    suitability: Suitability | None = None  # of the kernel for that table
     baselines: Baselines | None = None
     all_rows: bool = False
 
@@ -137,6 +149,25 @@ class RunResult(Tabular):
         """Whether extrapolation was worth its QPU time."""
         return extrapolation_at_equal_cost(self._steps())
 
+    @property
+    def contest(self) -> Contest | None:
+        """Whether the recommended model or a classical one is better. None unless both were trained."""
+        if not (self.classical and self.recommended):
+            return None
+        rival = best_classical(self.classical)
+        errors = self.errors[CLASSICAL + rival["model"]], self.errors[prediction_key(self.recommended)]
+        return Contest(self.recommended, rival, Change.of_predictions(*errors))
+
+    @property
+    def confusion(self) -> list[list[int]] | None:
+        """The recommended classifier's held-out answers in the first repeat. A row is a true class."""
+        if not (self.classes and self.recommended):
+            return None
+        predicted = self.predictions[prediction_key(self.recommended)][0]
+        tested, counts = np.isfinite(predicted), np.zeros((len(self.classes),) * 2, dtype=int)
+        np.add.at(counts, (self.labels[tested].astype(int), predicted[tested].astype(int)), 1)
+        return counts.tolist()
+
     def change(self, before: ModelRow, after: ModelRow) -> Change:
         """Compare the held-out errors of two rows, the baselines' included."""
         return Change.of_predictions(self.errors[prediction_key(before)], self.errors[prediction_key(after)])
@@ -152,6 +183,11 @@ class RunResult(Tabular):
         best, zne = self.recommended, self.zne_at_equal_cost
         document["use_now"] = best and {key: best[key] for key in ("mitigation", "denoised", "model")}
         document["buy_next_time"] = zne and {"zne": zne.worth_buying, "advice": zne.advice}
+        if self.classes:
+            document["confusion"] = self.confusion
+        if self.classical:
+            better = self.contest and self.contest.winner
+            document |= {"classical": self.classical, "better": better, "suitability": self.suitability}
         if self.baselines:
             document["baselines"] = self.baselines.as_json()
         return document
@@ -162,6 +198,12 @@ class RunResult(Tabular):
 
     def tables(self) -> list[TextTable]:
         tables = [self._table() if self.info.complete else _unfinished(self.info.headline, self.info)]
+        if confusion := self.confusion:
+            rows = [[name, *map(str, counts)] for name, counts in zip(self.classes, confusion, strict=True)]
+            title = "Confusion matrix of the recommended model, on held-out samples"
+            tables.append(TextTable(title, ["True class", *(f"As {name}" for name in self.classes)], rows))
+        if self.classical:
+            tables.append(classical_table(self.classical, self.contest))
         if self.baselines:
             tables += self.baselines.tables()
         return tables

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qnm_hw import limits
+from qnm_hw.experiment.results.classical import CLASSICAL
 from qnm_hw.experiment.results.rows import (
     ModelRow,
     OverlapRow,
@@ -15,7 +17,8 @@ from qnm_hw.experiment.results.rows import (
     prediction_key,
     row_to_use,
 )
-from qnm_hw.kernel.gram import Gram
+from qnm_hw.kernel.projected import AnyGram, ProjectedGram
+from qnm_hw.kernel.rbf import WIDTHS, RbfOverlaps
 from qnm_hw.learning.scores import FOLDS, HeldOut, why_too_large
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Learn
@@ -28,6 +31,7 @@ ERRORS = "errors_"  # in an evaluation's arrays, it precedes the key of the pred
 # A kernel that a few landmarks complete is spanned by a few of its samples, so large runs build their
 # models on that many. benchmarks/scaling.py compares them with models on all samples.
 CENTRES_PER_LANDMARK, FEWEST_CENTRES, MOST_CENTRES = 60, 300, 1_000
+JUDGED_SAMPLES = 300  # of a larger run, this many show whether the kernel suits the data
 
 
 def why_untrainable(labels: np.ndarray, classes: bool = False) -> str | None:
@@ -38,6 +42,8 @@ def why_untrainable(labels: np.ndarray, classes: bool = False) -> str | None:
         return f"training needs at least {least} samples with a label, and there are {len(known)}"
     if classes and known.min() == known.max():
         return "all samples are of one class"
+    if classes and 2 * (count := len(np.unique(known))) > len(known):
+        return f"the {len(known)} samples are of {count} classes, and a class needs several"
     return why_too_large(known)
 
 
@@ -51,7 +57,7 @@ class Learning:
     states: np.ndarray  # equal for samples that share their counts, which are held out together
     classes: bool = False  # whether the labels number classes
 
-    def obstacle(self, gram: Gram | None = None) -> str | None:
+    def obstacle(self, gram: AnyGram | None = None) -> str | None:
         """Say why no model can be trained, on these overlaps if they are given. None if one can."""
         if reason := why_untrainable(self.labels, self.classes):
             return reason
@@ -63,24 +69,30 @@ class Learning:
             return "the landmarks' completion failed its check"
         return None
 
-    def validation(self, gram: Gram | None = None) -> CrossValidation:
-        """Give the splits and the trainer, for models on these overlaps if they are given."""
+    def validation(self, gram: AnyGram | None = None) -> CrossValidation:
+        """Give the splits and the trainer: for these overlaps, or else for a classical RBF kernel."""
         from qnm_hw.learning.evaluation import CrossValidation, splits
         from qnm_hw.learning.training import Trainer
 
-        centres = MOST_CENTRES
-        if gram and gram.landmarks:
+        trainer = Trainer.of(self.learn, self.never_negative, classes=self.classes, centres=MOST_CENTRES)
+        if gram is None or isinstance(gram, ProjectedGram):
+            widths = (1.0,) if gram and gram.gamma else WIDTHS
+            trainer = replace(trainer, functions=[partial(_power, width) for width in widths])
+        elif gram.landmarks:
             wanted = CENTRES_PER_LANDMARK * gram.landmarks
-            centres = min(max(wanted, FEWEST_CENTRES), MOST_CENTRES)
-        elif gram:
-            centres = gram.samples
-        trainer = Trainer.of(self.learn, self.never_negative, classes=self.classes, centres=centres)
+            trainer = replace(trainer, centres=min(max(wanted, FEWEST_CENTRES), MOST_CENTRES))
+        else:
+            trainer = replace(trainer, centres=gram.samples)
         folds = splits(self.labels, self.states, self.learn, self.classes)
         return CrossValidation(trainer, self.labels, self.states, folds)
 
 
+def _power(exponent: float, values: np.ndarray) -> np.ndarray:
+    return values**exponent
+
+
 def score_kernel(
-    gram: Gram, scored: np.ndarray, truth: np.ndarray | None, learning: Learning | None
+    gram: AnyGram, scored: np.ndarray, truth: np.ndarray | None, learning: Learning | None
 ) -> Evaluation:
     """Score every version of the overlaps and, with `learning`, every model on each.
 
@@ -115,7 +127,7 @@ def score_kernel(
 
 
 def _overlap_row(
-    gram: Gram, mitigation: str, denoised: bool, scored: np.ndarray, truth: np.ndarray | None
+    gram: AnyGram, mitigation: str, denoised: bool, scored: np.ndarray, truth: np.ndarray | None
 ) -> OverlapRow:
     executions = gram.estimates.executions[mitigation]
     row = OverlapRow(
@@ -131,7 +143,7 @@ def _overlap_row(
 
 
 def _train(
-    gram: Gram, learning: Learning, overlaps: list[OverlapRow]
+    gram: AnyGram, learning: Learning, overlaps: list[OverlapRow]
 ) -> tuple[list[ResultRow], dict[str, np.ndarray]]:
     validation = learning.validation(gram)
     results: list[ResultRow] = []
@@ -154,22 +166,41 @@ def _train(
     return results, _arrays(tested)
 
 
-def score_baselines(features: np.ndarray, mitigation: str, learning: Learning) -> Evaluation:
-    """Score the classical models on Bloch vectors that were measured with this mitigation."""
-    from qnm_hw.learning.baselines import rbf_baselines
-
-    results, tested = [], {}
-    for model, held_out in rbf_baselines(features, learning.validation()).items():
+def score_baselines(gram: ProjectedGram, learning: Learning) -> Evaluation:
+    """Score the models on a projected kernel that stands beside a job's own, as it was measured."""
+    mitigation, results, tested = gram.plain_mitigation, [], {}
+    candidates = gram.overlaps(mitigation, denoised=False).candidates
+    for model, held_out in learning.validation(gram).test(candidates).items():
         row: ModelRow = {
             "mitigation": mitigation,
             "denoised": False,
-            "model": model,
+            "model": model.removeprefix("q"),
             **held_out.scores,
             "recommended": False,
         }
         results.append(row)
         tested[prediction_key(row)] = held_out
-    return {"results": results}, _arrays(tested)
+    return {"baselines": results}, _arrays(tested)
+
+
+def score_classical(features: np.ndarray, gram: AnyGram, learning: Learning) -> Evaluation:
+    """Score RBF models on a table's standardised features, and judge the quantum kernel against theirs."""
+    from qnm_hw.learning.suitability import suitability
+
+    classical = RbfOverlaps(features, standardise=True)
+    found = learning.validation().test(classical.candidates)
+    tested = {model.removeprefix("q"): held_out for model, held_out in found.items()}
+    rows = [{"model": model, **held_out.scores, "recommended": False} for model, held_out in tested.items()]
+    judged = None
+    if not gram.refusal:
+        labelled = np.flatnonzero(np.isfinite(learning.labels))
+        rng = np.random.default_rng(learning.learn.seed)
+        some = np.sort(rng.permutation(labelled)[:JUDGED_SAMPLES])
+        quantum = gram.overlaps(gram.mitigations[-1], denoised=True)
+        matrices = [overlaps.candidates(some)[0].block(some, some) for overlaps in (quantum, classical)]
+        judged = suitability(matrices[0], matrices[1], learning.labels[some], learning.classes)
+    arrays = _arrays({CLASSICAL + model: held_out for model, held_out in tested.items()})
+    return {"classical": rows, "suitability": judged}, arrays
 
 
 def _arrays(tested: dict[str, HeldOut]) -> dict[str, np.ndarray]:

@@ -15,7 +15,7 @@ from qnm_hw.experiment.results.result import rows_frame
 from qnm_hw.experiment.results.rows import ModelRow, overlaps_name
 from qnm_hw.experiment.results.scoring import Learning
 from qnm_hw.kernel.fitted import Fitted
-from qnm_hw.kernel.gram import Gram, Overlaps
+from qnm_hw.kernel.projected import AnyGram, AnyOverlaps
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_headers
 from qnm_hw.progress import progress_bar
@@ -69,6 +69,8 @@ def why_no_transfer(source: KernelRun, target: KernelRun) -> str | None:
         return reason
     if not _same_samples(source, target):
         return "they hold different samples"
+    if source.design.are_pairs != target.design.are_pairs:
+        return "only one of them is a projected kernel"
     if source.gram.flips != target.gram.flips:
         return "they tolerate different numbers of flipped bits"
     if source.family and target.family:
@@ -110,12 +112,12 @@ def transfer(source: KernelRun, target: KernelRun) -> Transfer:
     return Transfer(source.info, target.info, found["results"])
 
 
-def _candidates(seen: Overlaps, learnt: Overlaps, train: np.ndarray) -> list[Fitted]:
+def _candidates(seen: AnyOverlaps, learnt: AnyOverlaps, train: np.ndarray) -> list[Fitted]:
     fits = seen.candidates(train)
     return [onto_span(fit, learnt.fit(train, fit.name), train) for fit in fits] if seen.denoised else fits
 
 
-def _score(source: Gram, target: Gram, learning: Learning) -> Evaluation:
+def _score(source: AnyGram, target: AnyGram, learning: Learning) -> Evaluation:
     validation = learning.validation(source)
     results: list[TransferRow] = []
     with progress_bar("Transferring", 2 * len(target.mitigations) * len(validation.folds)) as advance:

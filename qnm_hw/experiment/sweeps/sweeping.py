@@ -90,7 +90,7 @@ def _prepared(grid: Grid, controls: Controls, learn: bool) -> list[PreparedJob]:
         try:
             labels = job.dataset.labels
             if learn:
-                require_trainable(labels)
+                require_trainable(labels, bool(job.dataset.classes))
         except InputError as error:
             raise InputError(f"In the cell {point_name(point)}: {error}") from error
     return jobs

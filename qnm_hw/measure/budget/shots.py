@@ -313,7 +313,10 @@ def _check_size(schedule: Schedule) -> None:
             f"One entry needs {schedule.job_instructions(1):,} control instructions on a qubit, and a job "
             f"may have {JOB_INSTRUCTIONS:,}. Use fewer rounds, smaller zne_scales or a shorter circuit."
         )
-    numbers = schedule.rows * (schedule.row_cells + schedule.columns)
+    cells, template = schedule.row_cells, schedule.setup.templates[0]
+    if schedule.measure and schedule.measure.rounds == "auto":  # they were fitted to the setup's first run
+        cells = template.tiles * template.cells
+    numbers = schedule.rows * (cells + schedule.columns)
     if numbers > limits.STORED_NUMBERS or schedule.jobs > limits.JOBS:
         raise InputError(
             f"The run would take {schedule.jobs:,} jobs and store {numbers:,} numbers; the limits are "

@@ -15,11 +15,16 @@ from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds
 from qnm_hw.measure.budget.margins import JOB_GATES, round_gates
 from qnm_hw.measure.compile.anchors import anchors_for
 from qnm_hw.measure.compile.chip import Chip
-from qnm_hw.measure.compile.rounds import best_rounds, choose_rounds, measure_reset_qubits
+from qnm_hw.measure.compile.rounds import MOST_AUTO_ROUNDS, best_rounds, choose_rounds, measure_reset_qubits
 from qnm_hw.measure.compile.routing import Wiring, route, translate, wiring_at
+from qnm_hw.measure.compile.storage import Storage, reads_bit_strings
 from qnm_hw.measure.compile.tiles import Place, place_tiles
 from qnm_hw.spec import Measure
-from qnm_hw.work import REGISTER, Setup, Template, in_rounds, parameter_name, to_qpy
+from qnm_hw.work import BIT_STRINGS, REGISTER, Setup, Template, in_rounds, parameter_name, to_qpy
+
+QUBITS_BEHIND_A_VECTOR = (
+    3  # a leak spoils the Bloch vectors of its own qubit and its neighbours, not the tile's
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,7 @@ class Layout:
     measure: Measure
     device: Device | None
     rounds: int = 1
+    wide: bool = False  # whether bit strings are kept in place of histograms, however narrow a tile is
 
     @property
     def measured(self) -> list[list[int]]:
@@ -44,7 +50,10 @@ class Layout:
             seconds = self._seconds(circuit)
             if self.rounds > 1:
                 seconds += (self.rounds - 1) * self._round_seconds(circuit)
-        return Template(to_qpy(circuit), scale, len(self.places), len(self.read), seconds, self.rounds)
+        shape = len(self.places), len(self.read)
+        return Template(
+            to_qpy(circuit), scale, *shape, seconds, self.rounds, BIT_STRINGS if self.wide else None
+        )
 
     def calibration(self) -> Template:
         """The template that prepares the measured qubits in 0 or in 1, as `CALIBRATION_VALUES` choose."""
@@ -55,7 +64,7 @@ class Layout:
         gates.sx(self.read)
         return self.template([translate(gates, frozenset(), self.device.target)] * len(self.places), None)
 
-    def with_rounds(self, tile_gates: Sequence[QuantumCircuit]) -> "Layout":
+    def with_rounds(self, tile_gates: Sequence[QuantumCircuit], most: int = MOST_AUTO_ROUNDS) -> "Layout":
         """The layout with the rounds that the job asks for, or that suit these gates."""
         assert self.device
         if self.measure.rounds == 1:
@@ -65,7 +74,10 @@ class Layout:
         # A fold of sx takes four instructions, so scale s has up to 2s - 1 times the gates of scale 1.
         folded = sum(2 * scale - 1 for scale in self.measure.zne_scales)
         gates = round_gates(circuit, self.measure.twirls) * folded + 6 * circuit.num_clbits  # and calibration
-        best = best_rounds(len(self.places[0]), self._seconds(circuit) - each, each, int(JOB_GATES // gates))
+        leaking = len(self.places[0])
+        if not self.measure.test.pairwise:
+            leaking = min(leaking, QUBITS_BEHIND_A_VECTOR)
+        best = best_rounds(leaking, self._seconds(circuit) - each, each, min(most, int(JOB_GATES // gates)))
         return replace(self, rounds=choose_rounds(self.measure.rounds, self.device, best))
 
     def _one_round(self, tile_gates: Sequence[QuantumCircuit]) -> QuantumCircuit:
@@ -91,7 +103,12 @@ class Layout:
 
 
 def compile_setup(
-    circuit: QuantumCircuit, measure: Measure, backend: str, simulated: bool, device: Device | None
+    circuit: QuantumCircuit,
+    measure: Measure,
+    backend: str,
+    simulated: bool,
+    device: Device | None,
+    rows: int = 1,
 ) -> Setup:
     """Route a circuit, choose its qubits, and fold it.
 
@@ -101,14 +118,16 @@ def compile_setup(
         backend: The name to record.
         simulated: Whether the counts will come from a simulation.
         device: The calibration to compile for; None for a simulator without noise.
+        rows: How many rows of values its first run has, which decides how the counts are best stored.
 
     Raises:
         InputError: The circuit or the settings do not fit the device.
     """
-    if circuit.num_clbits > limits.MEASURED_QUBITS and not measure.test.whole_register:
+    if circuit.num_clbits > limits.MEASURED_QUBITS and not reads_bit_strings(measure):
         raise InputError(
-            f"The circuit measures {circuit.num_clbits} qubits, and only the inversion test may measure more "
-            f'than {limits.MEASURED_QUBITS}. Use fewer system qubits, or overlap = "swap": it measures one.'
+            f"The circuit measures {circuit.num_clbits} qubits, and only the inversion test and the "
+            f"projected kernel may measure more than {limits.MEASURED_QUBITS}. Use fewer system qubits, or "
+            'overlap = "swap": it measures one.'
         )
     if device is None:
         return _ideal_setup(circuit, measure, backend)
@@ -126,7 +145,9 @@ def compile_setup(
         return fold(scaled(wiring, 1.0)[0], scale)
 
     layout = Layout(places, tile.measured, measure, device)
-    layout = layout.with_rounds([scaled(wiring, 1.0)[0] for wiring in wirings])
+    storage = Storage(measure, rows, len(places), len(tile.measured))
+    layout = layout.with_rounds([scaled(wiring, 1.0)[0] for wiring in wirings], storage.most_rounds)
+    layout = replace(layout, wide=storage.keeps_bit_strings(layout.rounds))
     templates = []
     for scale in measure.zne_scales:
         tile_gates, achieved = zip(*(scaled(wiring, scale) for wiring in wirings), strict=True)
@@ -137,7 +158,8 @@ def compile_setup(
             "Use odd integers, such as [1, 3, 5], or [1]."
         )
     # Where a test reads all qubits, a wrongly prepared one acts like a misread one, and is corrected as such.
-    anchors = anchors_for(circuit) if len(templates) > 1 and not measure.test.whole_register else None
+    is_anchored = len(templates) > 1 and measure.test.pairwise and not measure.test.whole_register
+    anchors = anchors_for(circuit) if is_anchored else None
     qubits = [list(place) for place in places]
     return Setup(backend, simulated, qubits, layout.measured, tuple(templates), layout.calibration(), anchors)
 

@@ -28,7 +28,8 @@ class OverlapTest:
 
     title: str
     # From the circuits of both states, and the system's qubits, to the circuit that compares them.
-    build: Callable[[QuantumCircuit, QuantumCircuit, tuple[int, ...]], QuantumCircuit]
+    # None if each state is measured alone.
+    build: Callable[[QuantumCircuit, QuantumCircuit, tuple[int, ...]], QuantumCircuit] | None
     # From shots to whether each is a success. A shot's classical bits lie along the last axis, bit 0 first.
     succeeds: Callable[[np.ndarray], np.ndarray] = all_zeros
     failure: float = -1.0
@@ -38,6 +39,11 @@ class OverlapTest:
     can_measure: Callable[[int], bool] = lambda qubits: qubits == 1
     measures: str = "one qubit"  # `can_measure` in words
     references: tuple[Reference, ...] = ()  # for a report's methods
+
+    @property
+    def pairwise(self) -> bool:
+        """Whether a circuit compares two states. Otherwise it measures the Bloch vectors of one."""
+        return self.build is not None
 
     @property
     def span(self) -> float:
@@ -51,12 +57,13 @@ class OverlapTest:
 
     def circuit(self, family: StateFamily) -> QuantumCircuit:
         """Build the measured circuit. A row of its values holds the first state's, then the second's."""
+        assert self.build
         width, system = family.circuit.num_qubits, family.system_qubits
         if self.whole_register and len(system) < width:
             raise InputError(
                 f"The {self.title.lower()} test compares whole registers, but system_qubits {list(system)} "
-                f'leaves out {width - len(system)} of {width} qubits. Use overlap = "bell", "swap" or '
-                '"ancilla".'
+                f'leaves out {width - len(system)} of {width} qubits. Use overlap = "bell", "swap", '
+                '"ancilla" or "projected".'
             )
         return self.build(family.shifted(0), family.shifted(family.columns), system)
 
