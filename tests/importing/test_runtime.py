@@ -17,6 +17,7 @@ from qiskit_ibm_runtime.executor_sampler import Sampler
 
 import qnm_hw
 from qnm_hw import InputError, QnmError
+from tests.stand_in.service import INSTANCES
 from tests.support import command
 
 UPPER = np.triu_indices(3)
@@ -169,15 +170,16 @@ def test_bad_results_are_named_and_nothing_is_stored(load, tmp_path, content, op
 
 @pytest.mark.parametrize("twirled", [False, True])
 def test_a_job_is_fetched_by_its_id(ibm, load, capsys, tmp_path, twirled):
-    backend = QiskitRuntimeService().backend("ibm_manila")
+    instance = INSTANCES["second"] if twirled else None
+    backend = QiskitRuntimeService(instance=instance).backend("ibm_manila")
     sampler = Sampler(backend)
     sampler.options.twirling.enable_measure = twirled
     job = sampler.run([(transpile(circuit(), backend, seed_transpiler=1), DIFFERENCES)], shots=128)
     with pytest.raises(QnmError, match="is queued"):
-        load(job=job.job_id(), order="upper")
+        load(job=job.job_id(), order="upper", instance=instance)
     ibm.clock.sleep(5)
     ibm.read_faults.append("502")
-    info, gram = load(job=job.job_id(), order="upper")
+    info, gram = load(job=job.job_id(), order="upper", instance=instance)
     assert gram[UPPER] == pytest.approx(zeros(job.result()[0].data.meas)) and gram[0, 0] > 0.8
     assert (info.backend, info.simulated, len(ibm.jobs)) == ("imported from ibm_manila", False, 1)
     status, _, error = command(
