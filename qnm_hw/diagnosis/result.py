@@ -20,7 +20,7 @@ from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.physics.chip_memory import ChipMemory
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.causes import CAUSES
-from qnm_hw.process.couplers import fit_without_ramsey, measure_couplers
+from qnm_hw.process.couplers import measure_couplers
 from qnm_hw.process.idle_loss import LONGEST_WAIT_US, error_without_memory
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import Database
@@ -72,8 +72,6 @@ class ProbeResult(Tabular):
         series = series_of(counts, result.neighbours)
         estimates = dict(zip(series, assess(list(series.values())), strict=True))
         fits = {row.name: row.diagnosis.fit for row in estimates.values()}
-        if result.neighbours == "+":  # those fits rest on the ZZ that is to be measured
-            fits = {each.name: fit_without_ramsey(each) for each in series.values()}
         number = {each.name: qubit for qubit, each in series.items()}
         couplers = {
             (min(number[a], number[b]), max(number[a], number[b])): zz and zz.scaled(1e3)

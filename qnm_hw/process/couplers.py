@@ -18,6 +18,7 @@ from qnm_hw.process.series import Series, Spectator
 
 _CHI_SQUARE_95 = 3.84
 _COARSE_STEPS = 4  # in the distance from the likeliest ZZ to the next minimum of the likelihood
+_T2_CHANGES = np.linspace(-0.4, 0.4, 9)  # of 1 / T2, as shares of it
 _MOST_STEPS, _FINE_STEPS = 1000, 200
 
 
@@ -33,6 +34,8 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
     halves, stretch = part.times / 2, neighbour.data.window / window
     # Slow noise hardly changes either curve, and averaging over it would be slow.
     model, other = (fit.model._replace(spread=np.zeros((1, 1))) for fit in (own, neighbour))
+    # The phase decides, so T2 may differ from the fit's.
+    envelopes = np.exp(-_T2_CHANGES[:, None, None] * own["decoherence"] * part.times[part.at])
 
     def chi_square(grid: np.ndarray) -> np.ndarray:
         zz = grid[:, None]
@@ -40,8 +43,9 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
         # The echo has the neighbour excited throughout. This corrects for its decay.
         decay = other.neighbours_coherence(halves / stretch, zz * stretch) * np.exp(-2j * np.pi * zz * halves)
         echo = own.data.echo_sign * refocused * part.prepared.conj() + returned * part.prepared
-        predicted = own["bias"] + own["contrast"] * (echo * decay[:, part.at] / part.axis).real
-        return ((part.values - predicted) ** 2 / (part.errors**2 + TOLERANCE**2)).sum(axis=1)
+        signal = own["contrast"] * (echo * decay[:, part.at] / part.axis).real
+        misses = part.values - own["bias"] - envelopes * signal
+        return (misses**2 / (part.errors**2 + TOLERANCE**2)).sum(axis=-1).min(axis=0)
 
     step = 1 / halves[-1] / 2 / _COARSE_STEPS
     steps = min(int(0.5 / np.diff(halves, prepend=0)[halves > 0].min() / step), _MOST_STEPS)
@@ -49,7 +53,7 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
     costs = chi_square(coarse)
     near = coarse[costs < costs.min() + 3 * _CHI_SQUARE_95]
     grid = np.linspace(near[0] - step, near[-1] + step, _FINE_STEPS)
-    costs, freedom = chi_square(grid), len(part.values) - 1
+    costs, freedom = chi_square(grid), len(part.values) - 2
     likely = grid[costs <= costs.min() + _CHI_SQUARE_95 * max(costs.min() / freedom, 1)]
     low, high = likely[[0, -1]] + np.array([-0.5, 0.5]) * (grid[1] - grid[0])
     if chdtrc(freedom, costs.min()) < LEVEL or high - low > steps * step / 4:
@@ -60,7 +64,21 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
 def measure_couplers(
     series: Sequence[Series], fits: Mapping[str, IdleFit | None]
 ) -> dict[tuple[str, str], MeasuredValue | None]:
-    """The ZZ of each pair of names that has such echoes, given the fit of each name."""
+    """The ZZ of each pair of names that has such echoes, given the fit of each name.
+
+    A fit is made again without the Ramsey values where those were unexplained, or rest on the ZZ itself.
+    """
+    fits = dict(fits)
+    for each in series:
+        fit = fits.get(each.name)
+        if each.neighbours == "+" or (fit and min(fit.p_values) <= LEVEL):
+            fits[each.name] = _fit_without_ramsey(each)
+    return _zz_of_pairs(series, fits)
+
+
+def _zz_of_pairs(
+    series: Sequence[Series], fits: Mapping[str, IdleFit | None]
+) -> dict[tuple[str, str], MeasuredValue | None]:
     found = {}
     for each in series:
         for name, echoes in each.zz.items():
@@ -69,7 +87,7 @@ def measure_couplers(
     return found
 
 
-def fit_without_ramsey(series: Series) -> IdleFit | None:
+def _fit_without_ramsey(series: Series) -> IdleFit | None:
     """The fit of the echo and the decay alone, during which the neighbours rest."""
     data = IdleData.of(replace(series, spectators=()))
     data = replace(data, ramsey=values_of(None, XY, data.window))
@@ -82,9 +100,9 @@ def with_spectators(series: Sequence[Series]) -> list[Series]:
     """Tell each series that was measured beside neighbours in |+> how those shift it and decay."""
     if all(each.neighbours == "0" for each in series):
         return list(series)
-    fits = {each.name: fit_without_ramsey(each) for each in series}
+    fits = {each.name: _fit_without_ramsey(each) for each in series}
     spectators: dict[str, list[Spectator | None]] = {each.name: [] for each in series}
-    for pair, zz in measure_couplers(series, fits).items():
+    for pair, zz in _zz_of_pairs(series, fits).items():
         for own, other in (pair, pair[::-1]):
             spectator = None
             if zz and (fit := fits[other]):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from qnm_hw.process.idle_data import IdleData
 from qnm_hw.process.idle_fit import NAMES, IdleFit, fit_idle, models_of, spectator_factor
 from qnm_hw.process.idle_starts import Start, exchange_start, ramsey_starts
 
-LEVEL = 1e-3  # of every test: the chance to find a term that is not there, or to reject the right model
+LEVEL = 1e-3  # of the tests: the chance to find a term that is not there, or to reject the right model
 _SEARCHED = 100  # about as many independent frequencies are tried for a weak line
 
 
@@ -24,9 +25,9 @@ class Term(NamedTuple):
     threshold: float
 
 
-SLOW = Term("slow noise", ("spread",), chdtri(1, LEVEL))
+SLOW = Term("slow noise", ("spread",), chdtri(1, 5 * LEVEL))
 # A beat too slow to reach its first zero looks like slow noise, which is the weaker claim and so wins a tie.
-TWO = Term("two frequencies", ("splitting",), chdtri(1, LEVEL / 10))
+TWO = Term("two frequencies", ("splitting",), chdtri(1, LEVEL))
 UNEQUAL = Term(TWO.cause, ("imbalance",), chdtri(2, LEVEL / _SEARCHED) - TWO.threshold)
 DEFECT = Term("defect", ("coupling", "defect_detuning", "defect_relaxation"), chdtri(3, LEVEL / _SEARCHED))
 Terms = frozenset[Term]
@@ -86,6 +87,10 @@ def choose_model(data: IdleData, *, coherence: bool, exchange: bool) -> ModelCho
         choice.fit(set(), {"relaxation": 1.0, "decoherence": 2.0})
     if exchange:
         _try_defects(choice, known if coherence else None)
+    # A term may have won only because its fit came upon a better optimum of the others.
+    for term in choice.terms - {TWO} if UNEQUAL in choice.terms else choice.terms:
+        if len(terms := choice.terms) > 1:
+            choice.fit(terms - {term}, choice.best.start())
     return choice
 
 
@@ -135,8 +140,12 @@ def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
     defect = choice.fit({DEFECT}, lines.start(detuning=detuning, defect_relaxation=1.0, **exchange))
     if min(choice.best.p_values) > 0.3 or defect.p_values[2] < classical.p_values[2] / 10:
         return
-    for start in (*split, defect.start(splitting=max(defect["decoherence"], 1.0) / 3)):
-        choice.fit({DEFECT, TWO}, start)
+    choice.fit({DEFECT, TWO}, defect.start(splitting=max(defect["decoherence"], 1.0) / 3))
+    # The oscillation in the decay may be that of either frequency, or of both.
+    for side, start in product((0, -0.5, 0.5), split):
+        if not side or min(choice.best.p_values) < LEVEL:
+            gap = start["defect_detuning"] + side * start["splitting"]
+            choice.fit({DEFECT, TWO}, start | {"defect_detuning": gap})
     if DEFECT in (terms := choice.terms) and min((fit := choice.best).p_values) < 0.3:
         spread = max(fit["decoherence"], 1.0) / 8
         choice.fit(terms | {SLOW}, fit.start(spread=spread))
