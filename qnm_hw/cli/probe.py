@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -19,35 +19,22 @@ from qnm_hw.cli.common import (
     show_result,
 )
 from qnm_hw.cli.process import NoPlot
+from qnm_hw.cli.settings import MEASURE, given_settings, with_settings
 from qnm_hw.errors import InputError
 from qnm_hw.files import check_folder
 from qnm_hw.progress import log
 
 app = typer.Typer()
+_KEYS = ["shots", "qpu_seconds", "max_qpu_seconds", "noise", "account", "instance"]
 
 
-@app.command()
+@app.command(cls=with_settings({"qnm_hw.spec:Probe": None, MEASURE: _KEYS}))
 def probe(
+    context: typer.Context,
     backend: Annotated[str, typer.Option(help="ibm_*, least_busy or fake_*.")] = "fake_fez",
     qubits: Annotated[
         list[str] | None, typer.Option(metavar="LIST", help="Such as 0,4,10-19. [default: all that work]")
     ] = None,
-    neighbours: Annotated[
-        str | None, typer.Option(metavar="0|+", help="Their state during the Ramsey curves. [default: 0]")
-    ] = None,
-    window_us: Annotated[float | None, typer.Option(help="The longest Ramsey delay. [default: 150]")] = None,
-    times: Annotated[int | None, typer.Option(help="How many Ramsey delays. [default: 40]")] = None,
-    qpu_seconds: Annotated[
-        float | None,
-        typer.Option(help="The QPU time to use. [default: 28, or 14 and 1 for each listed qubit]"),
-    ] = None,
-    shots: Annotated[int | None, typer.Option(help="For each circuit, in place of --qpu-seconds.")] = None,
-    max_qpu_seconds: Annotated[float | None, typer.Option(help="The cap. [default: 600]")] = None,
-    noise: Annotated[
-        str | None, typer.Option(help="Of a simulation: published, or rough, whose qubits have memory.")
-    ] = None,
-    account: Annotated[str | None, typer.Option(help="The name of a saved IBM account.")] = None,
-    instance: Annotated[str | None, typer.Option(help="The IBM instance to bill.")] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Show the cost, and submit nothing.")] = False,
     figures: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the map and curves.")] = Path(),
     no_plot: NoPlot = False,
@@ -58,21 +45,13 @@ def probe(
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Measure a device's idle qubits, and say what memory each has and why."""
-    options: dict[str, Any] = {
-        "qubits": _qubit_numbers(qubits) if qubits and qubits != ["all"] else None,
-        "neighbours": neighbours,
-        "window_us": window_us,
-        "times": times,
-        "shots": shots,
-        "qpu_seconds": qpu_seconds,
-        "max_qpu_seconds": max_qpu_seconds,
-        "noise": noise,
-        "account": account,
-        "instance": instance,
-        "new": new,
-        "require_hardware": require_hardware,
-    }
+    """Measure a device's idle qubits, and say what memory each has and why.
+
+    By default a whole chip gets 28 QPU seconds, and listed qubits get 14 and one more for each.
+    """
+    options = given_settings(context) | {"new": new, "require_hardware": require_hardware}
+    if qubits and qubits != ["all"]:
+        options["qubits"] = _qubit_numbers(qubits)
     if plan:
         show_result(as_json, qnm_hw.plan_probe(backend, db, **options))
         return

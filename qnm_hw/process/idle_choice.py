@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -25,9 +25,10 @@ class Term(NamedTuple):
     threshold: float
 
 
-SLOW = Term("slow noise", ("spread",), chdtri(1, 5 * LEVEL))
-# A beat too slow to reach its first zero looks like slow noise, which is the weaker claim and so wins a tie.
-TWO = Term("two frequencies", ("splitting",), chdtri(1, LEVEL))
+SLOW = Term("slow noise", ("spread",), chdtri(1, 2 * LEVEL))  # one-sided, as a variance cannot be negative
+# A beat too slow to reach its first zero looks like slow noise. That is the weaker claim, so two frequencies
+# must be about seven times as likely.
+TWO = Term("two frequencies", ("splitting",), SLOW.threshold + 4)
 UNEQUAL = Term(TWO.cause, ("imbalance",), chdtri(2, LEVEL / _SEARCHED) - TWO.threshold)
 DEFECT = Term("defect", ("coupling", "defect_detuning", "defect_relaxation"), chdtri(3, LEVEL / _SEARCHED))
 Terms = frozenset[Term]
@@ -120,34 +121,53 @@ def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
         gain, exchange = exchange_start(classical)
     if gain < classical.dispersion * DEFECT.threshold / 2 and min(classical.p_values) > 0.05:
         return  # nothing is left that a defect could explain
-    split = []
+    # Where the decay oscillates, the plain fit's readout and rates are distorted, so no start takes them.
+    starts, split = [], []
     for side in (1, -1) if exchange else ():
-        start = classical.start(splitting=0, spread=0, imbalance=0, detuning=0, phase=0, **exchange)
-        start |= {"decoherence": start["relaxation"], "defect_detuning": side * start["defect_detuning"]}
+        start = exchange | {"defect_detuning": side * exchange["defect_detuning"]}
         if known is not None:
-            amplitude = models_of(np.array([[start[name] for name in NAMES]])).coherence(data.ramsey.times)
-            single, equal, _ = ramsey_starts(data.ramsey, known * amplitude[0])
+            model = models_of(np.array([[start.get(name, 0.0) for name in NAMES]]))
+            single, equal, _ = ramsey_starts(data.ramsey, known * model.coherence(data.ramsey.times)[0])
             start["detuning"] = single["detuning"]
             split.append(start | {"detuning": equal["detuning"], "splitting": equal["splitting"]})
+        starts.append(start)
+    if known is not None:
+        starts.append(_as_defect(choice.fits[frozenset({TWO, UNEQUAL})]))
+    for start in starts:
         choice.fit({DEFECT}, start)
-    if known is None:
+    defect = choice.fits.get(frozenset({DEFECT}))
+    if defect and defect.p_values[1] < LEVEL:  # a defect can turn the first echoes over, as a Y pulse does
+        choice.data = replace(data, echo_sign=-data.echo_sign)
+        for start in starts:
+            defect = choice.fit({DEFECT}, start)
+        choice.data = defect.data
+    if known is None or defect is None or (DEFECT not in choice.terms and min(classical.p_values[1:]) > 0.05):
         return
-    # The two lines of the Ramsey spectrum, read as the qubit and the defect that repel each other.
-    lines = choice.fits[frozenset({TWO, UNEQUAL})]
-    rabi, imbalance = lines["splitting"], np.clip(lines["imbalance"], -0.98, 0.98)
-    exchange = {"coupling": rabi * np.sqrt(1 - imbalance**2) / 2, "defect_detuning": -rabi * imbalance}
-    detuning = lines["detuning"] + rabi * imbalance / 2
-    defect = choice.fit({DEFECT}, lines.start(detuning=detuning, defect_relaxation=1.0, **exchange))
-    if min(choice.best.p_values) > 0.3 or defect.p_values[2] < classical.p_values[2] / 10:
-        return
-    choice.fit({DEFECT, TWO}, defect.start(splitting=max(defect["decoherence"], 1.0) / 3))
-    # The oscillation in the decay may be that of either frequency, or of both.
-    for side, start in product((0, -0.5, 0.5), split):
-        if not side or min(choice.best.p_values) < LEVEL:
+
+    # Half of the loss of coherence is handed to a further term.
+    rate = max(defect["decoherence"], 2.0)
+    for start in (*split, defect.start(decoherence=rate / 2, splitting=rate / 3)):
+        choice.fit({DEFECT, TWO}, start)
+    # The oscillation in the decay may be that of one of the two frequencies alone.
+    for side, start in product((-0.5, 0.5), split):
+        if min(choice.best.p_values) < LEVEL:
             gap = start["defect_detuning"] + side * start["splitting"]
             choice.fit({DEFECT, TWO}, start | {"defect_detuning": gap})
-    if DEFECT in (terms := choice.terms) and min((fit := choice.best).p_values) < 0.3:
-        spread = max(fit["decoherence"], 1.0) / 8
-        choice.fit(terms | {SLOW}, fit.start(spread=spread))
-        if TWO in terms:
-            choice.fit({DEFECT, SLOW}, defect.start(spread=spread))
+    # Slow noise is dear to fit beside a defect, and two frequencies catch most of what it would.
+    if choice.fits[frozenset({DEFECT, TWO})].chi_square < defect.chi_square - SLOW.threshold / 3:
+        choice.fit({DEFECT, SLOW}, defect.start(decoherence=rate / 2, spread=rate / 8))
+    if choice.terms == {DEFECT, TWO} and min((fit := choice.best).p_values) < 0.3:
+        choice.fit({DEFECT, TWO, SLOW}, fit.start(spread=rate / 8))
+
+
+def _as_defect(lines: IdleFit) -> Start:
+    """Read two lines of the Ramsey spectrum as those of a qubit and a defect, which repel each other."""
+    rabi, imbalance = lines["splitting"], np.clip(lines["imbalance"], -0.98, 0.98)
+    return {
+        "relaxation": min(lines["relaxation"], 2.0),
+        "decoherence": lines["decoherence"],
+        "detuning": lines["detuning"] + rabi * imbalance / 2,
+        "coupling": rabi * np.sqrt(1 - imbalance**2) / 2,
+        "defect_detuning": -rabi * imbalance,
+        "defect_relaxation": 2.2,
+    }

@@ -68,6 +68,7 @@ class IdleData:
     spectators: (
         np.ndarray
     )  # a row for each neighbour that waits in |+>: its ZZ, the error of that, and 1 / T1
+    echo_sign: float  # 1 if the π pulse turns about X, and -1 about Y; a file does not say, so its echo does
 
     @classmethod
     def of(cls, series: Series) -> IdleData:
@@ -75,7 +76,9 @@ class IdleData:
         stated = any(np.isfinite(readings.stderr).any() for readings in series.bloch.values())
         ramsey, echo = (values_of(each, XY, window) for each in (series, series.echo))
         spectators = np.reshape(series.spectators, (-1, 3)) * window
-        return cls(window, ramsey, echo, values_of(series, Z, window), stated, spectators)
+        agreement = echo.values * (echo.prepared * echo.axis).real @ np.exp(-4 * echo.at)
+        decay = values_of(series, Z, window)
+        return cls(window, ramsey, echo, decay, stated, spectators, -1.0 if agreement < 0 else 1.0)
 
     @property
     def parts(self) -> tuple[Values, Values, Values]:
@@ -88,10 +91,3 @@ class IdleData:
     @cached_property
     def errors(self) -> np.ndarray:
         return np.concatenate([part.errors for part in self.parts])
-
-    @cached_property
-    def echo_sign(self) -> float:
-        """1 if the echo's pulse turns about X, and -1 if it turns about Y."""
-        echo = self.echo
-        agreement = echo.values * (echo.prepared * echo.axis).real
-        return -1.0 if agreement @ np.exp(-4 * echo.at) < 0 else 1.0

@@ -69,6 +69,8 @@ def exchange_start(plain: IdleFit) -> tuple[float, Start]:
     The start has the defect above the qubit. The decay cannot tell that from below.
     """
     decay, contrast, settled = plain.data.decay, plain["contrast"] * plain["z_gain"], 1 - 2 * plain["thermal"]
+    if plain.p_values[2] < 0.05:  # the plain fit has bent the readout to follow an oscillation
+        contrast, settled = plain["contrast"], 1.0
     end, depth = plain["bias"] + contrast * settled, contrast * (settled - decay.prepared)
     weights = decay.sums((depth / decay.errors) ** 2) + 1e-9
     survival = decay.sums(depth * (end - decay.values) / decay.errors**2) / weights
@@ -91,7 +93,11 @@ def exchange_start(plain: IdleFit) -> tuple[float, Start]:
         row, peak = np.unravel_index(costs.argmin(), costs.shape)
         if costs[row, peak] < best[0]:
             rabi, taken = frequencies[at[peak]], share[row, peak]
-            rates = {"relaxation": relaxation, "defect_relaxation": relaxation * 1.1}
+            rates = {
+                "relaxation": relaxation,
+                "decoherence": relaxation,
+                "defect_relaxation": 1.1 * relaxation,
+            }
             sizes = {"coupling": rabi * np.sqrt(taken) / 2, "defect_detuning": rabi * np.sqrt(1 - taken)}
             best = costs[row, peak], rates | sizes
     return weights @ (plain.model.survival(decay.times)[0] - survival) ** 2 - best[0], best[1]

@@ -15,10 +15,16 @@ MEASURE_KEYS = ("qubits", "shots", "qpu_seconds", "max_qpu_seconds", "noise", "a
 class Probe(Table):
     """The delays of the Ramsey curves, and the state in which neighbours wait during them."""
 
-    # The longest delay. None is `WINDOW_US`, or less where neighbours in "+" make fast beats.
-    window_us: Annotated[float, Field(gt=0, le=limits.PROBE_WINDOW_US)] | None = None
-    times: Annotated[int, Field(ge=8, le=limits.PROBE_TIMES)] = 40
-    neighbours: Literal["0", "+"] = "0"
+    window_us: Annotated[float, Field(gt=0, le=limits.PROBE_WINDOW_US)] | None = Field(
+        default=None,
+        description=f"The longest Ramsey delay. {WINDOW_US:g} unless neighbours in + beat fast.",
+    )
+    times: Annotated[int, Field(ge=8, le=limits.PROBE_TIMES)] = Field(
+        default=40, description="How many Ramsey delays."
+    )
+    neighbours: Literal["0", "+"] = Field(
+        default="0", description="The state that neighbours wait in during the Ramsey curves: 0 or +."
+    )
 
     @field_validator("neighbours", mode="before")
     @classmethod
