@@ -14,10 +14,7 @@ from qnm_hw.mitigation.sums import Estimate
 # The line's prior standard deviations: of its shift at the asymptote, as a share of the observable's range,
 # and of its slope, which a preparation error of 1% changes by 2 to 4%. Anchors with few shots change little.
 USUAL_SHIFT, USUAL_SLOPE = 0.005, 0.03
-# Anchors are special states, so the entries keep an error of this share of the median anchor's.
-# It was set on the rough noise model, as the constants of the systematic error were.
-UNSHARED_ERROR = 1.0
-MEDIAN_SQUARE = 0.455  # of a standard normal number
+MAD_TO_SIGMA = 1.4826  # from the median absolute deviation of normal numbers to their standard deviation
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,13 +32,15 @@ class MeasuredAnchors:
         miss, noise = found.value - known, np.mean(found.noise**2)
         # The known values are the abscissae, since noise in them would flatten the line.
         design = np.column_stack([np.ones(len(known)), known - middle])
-        scatter = np.square(miss - design @ np.linalg.lstsq(design, miss)[0]).sum() / (len(known) - 2)
+        residuals = miss - design @ np.linalg.lstsq(design, miss)[0]
+        scatter = np.square(residuals).sum() / (len(known) - 2)
         # Errors that depend on the state are alike for like anchors, so they do not average out.
         variance = max(noise + len(known) * max(scatter - 2 * noise, 0.0), 1e-18)
         prior = np.square([USUAL_SHIFT * (span or 1.0), USUAL_SLOPE])
         covariance = np.linalg.inv(design.T @ design / variance + np.diag(1 / prior))
         line = covariance @ design.T @ miss / variance
-        unshared = UNSHARED_ERROR * np.sqrt(max(np.median(miss**2) - MEDIAN_SQUARE * noise, 0.0))
+        # The median, since one anchor can be far worse than any entry.
+        unshared = np.sqrt(max((MAD_TO_SIGMA * np.median(np.abs(residuals))) ** 2 - noise, 0.0))
         return cls(middle, line, covariance, unshared)
 
     @property

@@ -4,7 +4,7 @@ Noise compounds, so values approach their asymptote exponentially and a straight
 the curvature of each row would double its error, so the correction is pooled across rows, in two parts:
 
 1. The bias that the extrapolation has on an exponential decay at the run's mean rate.
-2. What then still separates it from a second-order fit, as a polynomial in the value.
+2. What then still separates it from a fit with the row's own rate and asymptote, as a polynomial in the value.
 
 Rows that scatter about the second part by more than shot noise add that excess to the error.
 """
@@ -12,7 +12,6 @@ Rows that scatter about the second part by more than shot noise add that excess 
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.polynomial import polynomial
 
 from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
 from qnm_hw.mitigation.extrapolation import EXPONENTIAL, extrapolate, propagated
@@ -49,9 +48,9 @@ class CurvatureCorrection(MitigationStep):
         values, noise = _stacked(by_scale)
         rate = _decay_rate(counts.scales, values - counts.asymptote, noise[0])
         value, gradient = _at_mean_rate(state, counts, by_scale, rate)
-        second_order = _weights(counts.scales, rate, degree=2)
-        misses = value - (second_order * values).sum(axis=0)
-        variances = np.square((gradient - second_order) * noise).sum(axis=0)
+        own_rate = _own_rate_weights(counts.scales, rate)
+        misses = value - (own_rate * values).sum(axis=0)
+        variances = np.square((gradient - own_rate) * noise).sum(axis=0)
         bias = Bias.with_excess_scatter(values.mean(axis=0), misses, variances)
         # Where folding has lost the signal, the value may lie anywhere in the observable's range.
         is_lost, anywhere = rate == FASTEST_RATE, np.ptp(counts.observables, axis=0) / np.sqrt(12)
@@ -84,10 +83,15 @@ def _decay_rate(scales: np.ndarray, distances: np.ndarray, noise: np.ndarray) ->
     return (-np.log(kept.clip(tiny)) / (scales[folded] - scales[0])).clip(SLOWEST_RATE, FASTEST_RATE)
 
 
-def _weights(scales: np.ndarray, rate: np.ndarray, degree: int) -> np.ndarray:
-    """Extrapolate with a polynomial in the lost share of the signal. Shaped (scales, 1, observables)."""
-    lost = -np.expm1(-np.outer(rate, scales)) / rate[:, None]
-    design = polynomial.polyvander(lost, min(degree, len(set(scales)) - 1))
+def _own_rate_weights(scales: np.ndarray, rate: np.ndarray) -> np.ndarray:
+    """Extrapolate an exponential with any asymptote, linearised about `rate`. Shaped (scales, 1, observables).
+
+    With two distinct scales, the rate is taken as it is.
+    """
+    exponents = np.outer(rate, scales)
+    lost = -np.expm1(-exponents) / rate[:, None]
+    derivative = (lost - scales * np.exp(-exponents)) / rate[:, None]
+    design = np.stack([np.ones_like(lost), lost, derivative][: len(set(scales))], axis=-1)
     return np.linalg.pinv(design)[:, 0].T[:, None]
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
 
-UNFOLDED_SHARE = 0.1  # of the run's RMS correction
+UNFOLDED_SHARE = 0.08  # of the run's RMS correction
 STRAY_ANGLE = 0.004  # a rotation by it moves a mean by up to this share of one shot's standard deviation
 
 
