@@ -193,6 +193,7 @@ class LandmarkMatrix:
         amplitudes = factor_block(unit_length(roots, 1.0))
         # A model amplifies the small step between two completions, so all of its rows get the same one.
         fits = every_row | (np.abs(misfits) < ROOT_SIGMAS * allowed)
+        fits[: self.known] = True
 
         def block(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
             both_fit = np.outer(fits[rows], fits[others])

@@ -4,7 +4,7 @@ Noise compounds, so values approach their asymptote exponentially and a straight
 the curvature of each row would double its error, so the correction is pooled across rows, in two parts:
 
 1. The bias that the extrapolation has on an exponential decay at the run's mean rate.
-2. What then still separates it from a fit with the row's own rate and asymptote, as a polynomial in the value.
+2. What still separates it from a fit with the row's own rate and asymptote, as a polynomial in the value.
 
 Rows that scatter about the second part by more than shot noise add that excess to the error.
 """
@@ -15,12 +15,17 @@ import numpy as np
 
 from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
 from qnm_hw.mitigation.extrapolation import EXPONENTIAL, extrapolate, propagated
-from qnm_hw.mitigation.shifts import Bias
+from qnm_hw.mitigation.shifts import LEAST_ROWS, Bias
 from qnm_hw.mitigation.sums import Estimate
 
 # For each unit of noise scale. At the fastest, scale 1 keeps half of the signal and scale 5 keeps 3%.
 SLOWEST_RATE, FASTEST_RATE = 1e-4, 0.7
 CLEAR_DISTANCE = 3.0  # in standard errors from the asymptote: nearer values have no usable logarithm
+# Under strong noise the shots hide how rows differ in curvature. They are taken to differ by at least this
+# share of the range, times the squared relative loss at scale 1, as a three-qubit ZZ map does on fake_manila.
+LEAST_SCATTER = 0.055
+# A run with too few rows for the second part is given this share of its RMS correction as an error.
+UNFITTED_SHARE = 0.15
 SIGNAL_LOST = (
     "The folded circuits keep too little signal to extrapolate from, so the ZNE error bars span most of the "
     "range. Use zne_scales nearer to 1, such as [1, 1.5, 2], a shorter circuit or a better device."
@@ -52,12 +57,7 @@ class CurvatureCorrection(MitigationStep):
         misses = value - (own_rate * values).sum(axis=0)
         variances = np.square((gradient - own_rate) * noise).sum(axis=0)
         bias = Bias.with_excess_scatter(values.mean(axis=0), misses, variances)
-        # Where folding has lost the signal, the value may lie anywhere in the observable's range.
-        is_lost, anywhere = rate == FASTEST_RATE, np.ptp(counts.observables, axis=0) / np.sqrt(12)
-        bias = replace(
-            bias, coefficients=bias.coefficients * ~is_lost, error=np.where(is_lost, anywhere, bias.error)
-        )
-        return Curvature(rate, bias)
+        return Curvature(rate, _with_assumed_errors(bias, rate, value - values[0], counts))
 
     def apply(self, state: ChainState, counts: RunCounts, fit: Curvature) -> ChainState:
         value, gradient = _at_mean_rate(state, counts, state.by_scale, fit.rate)
@@ -65,6 +65,18 @@ class CurvatureCorrection(MitigationStep):
         estimate = propagated(state.by_scale, value, gradient).shifted(-bias, fit.bias.error)
         notes = (*state.notes, SIGNAL_LOST) if (fit.rate == FASTEST_RATE).any() else state.notes
         return replace(state, estimate=estimate, notes=notes)
+
+
+def _with_assumed_errors(bias: Bias, rate: np.ndarray, corrections: np.ndarray, counts: RunCounts) -> Bias:
+    """Widen the error where the counts cannot measure it: under strong noise, and with few rows."""
+    span = np.ptp(counts.observables, axis=0)
+    error = np.maximum(bias.error, LEAST_SCATTER * span * np.expm1(rate) ** 2)
+    if len(corrections) < LEAST_ROWS:
+        error = np.hypot(error, UNFITTED_SHARE * np.sqrt(np.square(corrections).mean(axis=0)))
+    # Where folding has lost the signal, the value may lie anywhere in the observable's range.
+    is_lost = rate == FASTEST_RATE
+    error = np.where(is_lost, span / np.sqrt(12), error)
+    return replace(bias, coefficients=bias.coefficients * ~is_lost, error=error)
 
 
 def _stacked(by_scale: list[Estimate]) -> tuple[np.ndarray, np.ndarray]:
@@ -84,9 +96,9 @@ def _decay_rate(scales: np.ndarray, distances: np.ndarray, noise: np.ndarray) ->
 
 
 def _own_rate_weights(scales: np.ndarray, rate: np.ndarray) -> np.ndarray:
-    """Extrapolate an exponential with any asymptote, linearised about `rate`. Shaped (scales, 1, observables).
+    """Extrapolate an exponential with any asymptote, linearised about `rate`.
 
-    With two distinct scales, the rate is taken as it is.
+    The weights are shaped (scales, 1, observables). With two distinct scales, the rate is taken as it is.
     """
     exponents = np.outer(rate, scales)
     lost = -np.expm1(-exponents) / rate[:, None]

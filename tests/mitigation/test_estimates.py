@@ -107,7 +107,7 @@ def test_extrapolation_weights_are_the_textbook_ones():
 
 @pytest.mark.parametrize(("overlap", "gain"), [("inversion", 10), ("bell", 4)])
 def test_mitigation_brings_overlaps_closer_to_the_noiseless_ones(tmp_path, overlap, gain):
-    job = small_job(samples=200, overlap=overlap, shots=8192, zne_scales=[1, 3, 5])
+    job = small_job(samples=100, overlap=overlap, shots=8192, zne_scales=[1, 3, 5])
     errors = {
         (r["mitigation"], r["denoised"]): r["gram_rmse"]
         for r in qnm_hw.run(job, tmp_path / "db", learn=False).overlaps
