@@ -1,17 +1,19 @@
 """Accuracy for a budget of QPU time, with landmarks, tiles and rounds: medians of five seeds' mean MSE.
 
-python -m benchmarks.budget [inversion] [bell] [least] [kingston] [marrakesh] [boston] [pittsburgh] [aachen]
+python -m benchmarks.budget [inversion] [bell] [resets] [least] [kingston] [marrakesh] [boston] ...
 
 Each group takes about a minute. Without any, it runs the first.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 
 from benchmarks.common import CHANNELS, SEEDS, budget_job, in_parallel, print_table, scored
+from qnm_hw.measure.offline.job_errors import Errors
 from qnm_hw.text import scientific
 
 NOISES = ("published", "rough")
@@ -22,46 +24,59 @@ CASES = {
     "bell": ("fake_fez", "bell", 45),
     **{name: (f"fake_{name}", "inversion", 20) for name in HERONS},
 }
-# The least that buys a shot for every entry is 4 s at one scale, and 5 s at three.
-BUDGETS = {(1,): (4, 5, 6, 7, 8, 10, 14, 20), (1, 3, 5): (7, 8, 9, 10, 12, 14, 20)}
+FAILING_RESETS = 0.07
+SEARCHES = [  # for the least budget: the settings, and the budgets to try
+    ({"zne_scales": [1], "rep_delay_us": 50}, (5, 6, 7, 8, 10)),
+    ({"zne_scales": [1]}, (6, 7, 8, 9, 10, 14)),
+    ({"zne_scales": [1, 3, 5]}, (10, 11, 12, 13, 14, 16, 20)),
+]
 
 
 def recommended_mse(job: dict) -> float:
     return scored(job).recommended["mse"]
 
 
-def errors(channel: str, seconds: float, **measure: object) -> list[float]:
-    jobs = [budget_job(channel, seed, seconds, **{"rounds": "auto", **measure}) for seed in SEEDS]
-    return in_parallel(recommended_mse, jobs)
+def mse_with_failing_resets(job: dict) -> float:
+    with patch.object(Errors, "reset", lambda _, qubits: np.full(qubits.shape, FAILING_RESETS)):
+        return recommended_mse(job)
+
+
+def errors(channel: str, seconds: float, score: Callable = recommended_mse, **measure: object) -> list[float]:
+    return in_parallel(
+        score, [budget_job(channel, seed, seconds, rounds="auto", **measure) for seed in SEEDS]
+    )
+
+
+def cell(mse: list[float]) -> str:
+    return f"{scientific(np.median(mse))} ({scientific(max(mse))})"
 
 
 def accuracy_row(backend: str, overlap: str, seconds: float) -> list[str]:
-    cells = [backend, overlap, f"{seconds} s"]
-    for channel, noise in product(CHANNELS, NOISES):
-        mse = errors(channel, seconds, backend=backend, overlap=overlap, noise=noise)
-        cells.append(f"{scientific(np.median(mse))} ({scientific(max(mse))})")
-    return cells
+    found = (
+        errors(channel, seconds, backend=backend, overlap=overlap, noise=noise)
+        for channel, noise in product(CHANNELS, NOISES)
+    )
+    return [backend, overlap, f"{seconds} s", *map(cell, found)]
 
 
-def least_budget(scales: tuple[int, ...], noise: str) -> str:
-    for seconds in BUDGETS[scales]:
-        mse = np.median(errors("amplitude_damping", seconds, zne_scales=scales, noise=noise))
+def least_budget(settings: dict, budgets: tuple[int, ...]) -> str:
+    for seconds in budgets:
+        mse = np.median(errors("amplitude_damping", seconds, noise="rough", **settings))
         if mse <= PAPER_MSE:
             return f"{seconds} s ({scientific(mse)})"
     return f"over {seconds} s"
 
 
-def least_rows() -> Iterator[list[object]]:
-    for scales in BUDGETS:
-        yield [list(scales), *(least_budget(scales, noise) for noise in NOISES)]
-
-
 if __name__ == "__main__":
     groups = sys.argv[1:] or ["inversion"]
-    if cases := [CASES[group] for group in groups if group != "least"]:
+    if cases := [CASES[group] for group in groups if group not in ("least", "resets")]:
         columns = [
             f"{channel}, {noise} (worst)" for channel, noise in product(("Amplitude", "Phase"), NOISES)
         ]
         print_table(["Backend", "Test", "Budget", *columns], (accuracy_row(*case) for case in cases))
+    if "resets" in groups:
+        rows = ([name, cell(errors(name, 20, mse_with_failing_resets, noise="rough"))] for name in CHANNELS)
+        print_table(["Channel", f"20 s, rough, {FAILING_RESETS:.0%} of resets fail (worst)"], rows)
     if "least" in groups:
-        print_table(["zne_scales", *(f"Least budget for 2.7e-5, {noise}" for noise in NOISES)], least_rows())
+        rows = ([settings, least_budget(settings, budgets)] for settings, budgets in SEARCHES)
+        print_table(["Settings", "Least budget for 2.7e-5, rough"], rows)

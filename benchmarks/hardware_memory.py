@@ -7,9 +7,8 @@ from benchmarks.common import QNM, budget_job, print_table, scratch_db, timed
 from tests.isolation import isolate
 
 CASES = {  # the QPU seconds that just fill one job, and its settings
-    "One scale, twirled": (2600, {"zne_scales": [1], "twirling": True}),
-    "Three scales, twirled": (2600, {}),
-    "One scale, twirled, 8 rounds": (400, {"zne_scales": [1], "twirling": True, "rounds": 8, "samples": 25}),
+    "Three scales": (2600, {}),
+    "One scale, 8 rounds": (400, {"zne_scales": [1], "rounds": 8, "samples": 25}),
 }
 
 

@@ -1,5 +1,6 @@
 # The public names. `__init__.py` imports each on first use.
 
+from .checking.experiment import check, plan_check
 from .classifier.estimator import CircuitCentricClassifier
 from .classifier.files import export_classifier, fit_classifier, predict_classes, score_classifier
 from .classifier.study import classify_markovianity
@@ -38,6 +39,7 @@ __all__ = [
     "QnmError",
     "QuantumKernel",
     "cancel",
+    "check",
     "classify_markovianity",
     "compare",
     "estimate",
@@ -53,6 +55,7 @@ __all__ = [
     "note",
     "paper",
     "plan",
+    "plan_check",
     "plan_prediction",
     "plan_probe",
     "plan_sweep",

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from qnm_hw import __version__
-from qnm_hw.cli import classifier, hardware, importing, jobs, prediction, probe, process, stored, study
+from qnm_hw.cli import check, classifier, hardware, importing, jobs, prediction, probe, process, stored, study
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.progress import log
 from qnm_hw.text import printable
@@ -17,7 +17,7 @@ from qnm_hw.text import printable
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for group in (jobs, process, probe, prediction, stored, hardware, study, importing):
+for group in (jobs, check, process, probe, prediction, stored, hardware, study, importing):
     app.add_typer(group.app)
 app.add_typer(classifier.app, name="classifier")
 

@@ -11,7 +11,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.experiments.bookkeeping import result_of, stored_measure
 from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL, choose_backend, fake_name
-from qnm_hw.measure.budget.cost import job_seconds
+from qnm_hw.measure.budget.cost import USUAL_TARIFF
 from qnm_hw.measure.compile.templates import compile_setup
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.manager import finish
@@ -115,5 +115,4 @@ def _moved(piece: Piece, original: Setup, setup: Setup) -> Piece:
     pubs = tuple(Pub(templates[pub.template], pub.values) for pub in piece.pubs if pub.template in templates)
     if setup.backend == EXACT:
         return Piece(pubs, 0, piece.seed, 0.0)
-    seconds = piece.shots * sum(len(pub.values) * pub.template.seconds for pub in pubs)
-    return Piece(pubs, piece.shots, piece.seed, job_seconds(sum(len(pub.values) for pub in pubs), seconds))
+    return Piece(pubs, piece.shots, piece.seed, USUAL_TARIFF.of_pubs(pubs, piece.shots))

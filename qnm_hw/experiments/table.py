@@ -15,6 +15,7 @@ EXPERIMENTS = {
     "baseline": "qnm_hw.experiment.kernels:BLOCH_VECTORS",
     "classifier": "qnm_hw.classifier.measuring:CLASSIFICATION",
     "training": "qnm_hw.classifier.measuring:TRAINING_STEP",
+    "check": "qnm_hw.checking.experiment:CHECK",
     "probe": "qnm_hw.diagnosis.probing:PROBE",
 }
 

@@ -27,7 +27,7 @@ _Z = 1.96
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckFindings:
     """A check's results. A value is None where the device has no resets, or room for one tile only.
 
     Attributes:
@@ -69,10 +69,10 @@ class Findings:
         return cls(run.id, reset_error, leakage, crosstalk, rounds, gap)
 
 
-def latest_findings(db: Database, device: str) -> Findings | None:
+def latest_findings(db: Database, device: str) -> CheckFindings | None:
     """Give the findings of the device's newest complete check, if it has had one."""
     runs = (run for run in list_runs(db, kind=CHECK_KIND) if run.backend == device and run.complete)
-    return next((Findings.of(db, run) for run in runs if run.simulated is False), None)
+    return next((CheckFindings.of(db, run) for run in runs if run.simulated is False), None)
 
 
 def exceeds(found: MeasuredValue | None, limit: float) -> bool:

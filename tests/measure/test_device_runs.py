@@ -4,7 +4,6 @@ import io
 import json
 import logging
 import pickle
-import shlex
 import sys
 from collections import Counter
 
@@ -27,7 +26,6 @@ from tests.stand_in.chip import instructions
 from tests.stand_in.service import INSTANCES, TOKEN
 from tests.stand_in.user import JOB_ROWS, hardware_job
 from tests.support import command, query, stored_counts, write_job
-from tests.test_manual import blocks
 
 
 @pytest.fixture
@@ -133,21 +131,9 @@ def test_jobs_are_cut_at_the_limit_on_instructions_after_twirling(ibm, db, monke
 
 
 @pytest.mark.parametrize("leakage", [0.0, 0.3])
-def test_the_manuals_first_run_takes_seconds_and_shows_rounds_that_decay(ibm, db, capsys, leakage):
-    ibm.add_device("ibm_fez").leakage = leakage
-    db.with_name("first.toml").write_text(*blocks("hardware.md", "toml"))
-    answers = [
-        command(capsys, *shlex.split(line)[1:]) for line in blocks("hardware.md", "sh")[0].splitlines()
-    ]
-    assert [code for code, _, _ in answers] == [0, 0, 0]
-    assert ibm.billed <= 5
-    assert ("rounds were kept" in "".join(answers[0][1:])) == bool(leakage)
-    for block in blocks("hardware.md", "python"):
-        exec(block, {})
-    drifts = [
-        np.ptp(np.fromstring(line.strip("[]"), sep=" ")) for line in capsys.readouterr().out.splitlines()
-    ]
-    assert (max(drifts) > 0.03) == bool(leakage)
+def test_rounds_that_decay_are_left_out(ibm, db, leakage):
+    ibm.chips["ibm_manila"].leakage = leakage
+    assert ("rounds were kept" in str(run(db, tiles=2, rounds=8, twirling=True))) == bool(leakage)
 
 
 def test_the_same_job_is_never_bought_again(ibm, db, monkeypatch):

@@ -82,7 +82,6 @@ class Tariff:
 
 
 USUAL_TARIFF = Tariff()
-job_seconds = USUAL_TARIFF.seconds
 
 
 def executing_seconds(pubs: Sequence[Pub], shots: int) -> float:

@@ -56,7 +56,8 @@ def halves(piece: Piece, setup: Setup, twirled: bool, tariff: Tariff) -> list[Pi
     entries = RowIndex(values).rows
     if setup.anchors:
         entries = entries[RowIndex(setup.anchors.rows(values.shape[1])).find(entries) < 0]
-    if len(entries) < 2 or setup.templates[0].description:
+    are_noise_scales = len({template.scale for template in setup.templates}) == len(setup.templates)
+    if len(entries) < 2 or not are_noise_scales:
         raise QnmError(
             "The service finds a job too large, and it cannot be cut further. Measure again with fewer "
             "rounds, tiles, qubits or noise scales."
