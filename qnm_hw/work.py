@@ -123,7 +123,7 @@ class Template:
     @property
     def wide(self) -> bool:
         """Whether a tile has too many outcomes to list, so that its histogram counts the number of ones."""
-        return self.bits > limits.MEASURED_QUBITS or self.description == BIT_STRINGS
+        return self.bits > limits.MEASURED_QUBITS or BIT_STRINGS.items() <= (self.description or {}).items()
 
     @property
     def cells(self) -> int:
@@ -169,6 +169,11 @@ class Setup:
     templates: tuple[Template, ...]  # one for each noise scale, scale 1 first
     calibration: Template | None  # None where readout is perfect
     anchors: Anchors | None = None
+
+    @property
+    def probes(self) -> list[str]:
+        """The ids of the probes that its tiles were chosen with. The calibration's description keeps them."""
+        return (self.calibration and self.calibration.description or {}).get("probes", [])
 
 
 @dataclass(frozen=True, eq=False)

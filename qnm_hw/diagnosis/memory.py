@@ -10,17 +10,17 @@ from qnm_hw.process.assessment import CurveEstimate
 from qnm_hw.process.idle_fit import IdleFit
 
 _LEAST_RATE = 1e-3  # in one window, so that a lifetime is finite
+_NO_SIGNAL = QubitMemory(t1_us=10.0, t2_us=1.0, misread=(0.5, 0.5))  # it reads as noise, and is chosen last
 
 
 def chip_memory(
     qubits: Mapping[int, CurveEstimate], couplers: Mapping[tuple[int, int], MeasuredValue | None]
 ) -> ChipMemory:
-    """Give each qubit its closest model, even an unexplained one. Qubits without a fit are left out."""
+    """Give each qubit its closest model, even an unexplained one. Of the rest, only dead ones are listed."""
     fits = {qubit: row.diagnosis.fit for qubit, row in qubits.items()}
-    return ChipMemory(
-        {qubit: _qubit_memory(fit) for qubit, fit in fits.items() if fit and len(fit.data.decay.times)},
-        {pair: float(zz.value) for pair, zz in couplers.items() if zz},
-    )
+    fitted = {qubit: _qubit_memory(fit) for qubit, fit in fits.items() if fit and len(fit.data.decay.times)}
+    dead = {qubit: _NO_SIGNAL for qubit, row in qubits.items() if row.diagnosis.no_signal}
+    return ChipMemory(fitted | dead, {pair: float(zz.value) for pair, zz in couplers.items() if zz})
 
 
 def _qubit_memory(fit: IdleFit) -> QubitMemory:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from qnm_hw.device import Device
 from qnm_hw.diagnosis.changes import ProbeComparison, compare_probes
 from qnm_hw.diagnosis.circuits import compile_probe, sequence_circuit
 from qnm_hw.diagnosis.counts import SETTINGS
@@ -17,6 +18,7 @@ from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import store_request
+from qnm_hw.measure.offline.calibration import device_with_memory
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import MeasuredCircuit, Request
 from qnm_hw.measure.summary import PlanSummary
@@ -113,6 +115,9 @@ class ProbeExperiment(Experiment):
     def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report:
         result = ProbeResult.load(db, run)
         return Report(["probe"], result.summary, result.sections())
+
+    def replay_device(self, db: Database, run: RunInfo, device: Device) -> Device:
+        return device_with_memory(device, ProbeResult.load(db, run).memory)
 
     def compare(
         self, db: Database, runs: Sequence[RunInfo], train_on: RunInfo | None, overrides: Overrides

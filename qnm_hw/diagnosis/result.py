@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from qnm_hw.diagnosis import tables
 from qnm_hw.diagnosis.counts import load_counts, series_of
 from qnm_hw.diagnosis.findings import ProbeFindings
 from qnm_hw.diagnosis.memory import chip_memory
+from qnm_hw.errors import QnmError
 from qnm_hw.measure.offline.calibration import Calibration
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.physics.chip_memory import ChipMemory
@@ -22,15 +24,19 @@ from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.causes import CAUSES
 from qnm_hw.process.couplers import measure_couplers
 from qnm_hw.process.idle_loss import LONGEST_WAIT_US, error_without_memory
+from qnm_hw.progress import log
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import Database
-from qnm_hw.store.runs import RunInfo, load_record
+from qnm_hw.store.probes import RECENT, add_memory
+from qnm_hw.store.runs import RunInfo, load_record, require_complete
 from qnm_hw.store.setups import load_device
 from qnm_hw.text import duration, listed, origin
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from qiskit import QuantumCircuit
 
+    from qnm_hw.measure.offline.sampler import MemorySampler
     from qnm_hw.report.page import Section
 
 AVOID_FACTOR = 2.0  # a qubit to avoid loses this many times what the chip's median qubit does
@@ -79,6 +85,7 @@ class ProbeResult(Tabular):
         }
         probed = {qubit: row for qubit, row in estimates.items() if "+" in series[qubit].bloch}
         ProbeFindings.of(probed, couplers, counts).store(db, run)
+        add_memory(db, run.id, chip_memory(probed, couplers))
         notes = (
             f"The counts are from {run.created[:16].replace('T', ' ')} UTC or later; --new measures again.",
             f"{db.command('report', run.id)} shows the map, the curves, and every qubit and coupler.",
@@ -99,6 +106,48 @@ class ProbeResult(Tabular):
     def memory(self) -> ChipMemory:
         """The fitted qubits and couplers, as the simulator takes them."""
         return chip_memory(self.qubits, self.couplers)
+
+    def sampler(self, seed: int | None = None) -> MemorySampler:
+        """Give a Qiskit sampler that simulates the device's ISA circuits with what this probe measured.
+
+        Gates have their published errors. Gates or ZZ may connect at most 10 qubits, defects included.
+
+        Raises:
+            QnmError: The probe is unfinished, or fitted no qubit.
+        """
+        from qnm_hw.measure.offline.sampler import MemorySampler  # it loads Aer
+
+        return MemorySampler(self.device, self._usable_memory(), seed)
+
+    def transpile(self, circuit: QuantumCircuit, seed: int = 0) -> QuantumCircuit:
+        """Give a scheduled ISA circuit on the qubits that suit it best, with staggered decoupling.
+
+        Qubits that were not probed are judged by the calibration. Run it without the Runtime's decoupling.
+
+        Raises:
+            InputError: The circuit does not fit the device, or has control flow or an unbound delay.
+            QnmError: The probe is unfinished, or fitted no qubit.
+        """
+        from qnm_hw.measure.compile.decoupling import transpile_for  # it loads Qiskit's transpiler
+
+        memory = self._usable_memory()
+        if self.run.simulated:
+            log.warning(
+                f"Probe {self.id} was simulated, so its choice of qubits says nothing about a device."
+            )
+        return transpile_for(circuit, self.device, memory, seed)
+
+    def _usable_memory(self) -> ChipMemory:
+        require_complete(self.run)
+        if not self.memory.qubits:
+            raise QnmError(
+                f"Probe {self.id} has no fit of a qubit's decay and coherence. Run `qnm probe --new`."
+            )
+        if datetime.now(UTC) - datetime.fromisoformat(self.run.created) > RECENT:
+            log.warning(
+                f"Probe {self.id} is from {self.run.created[:10]}, and qubits change from day to day."
+            )
+        return self.memory
 
     @cached_property
     def typical_error(self) -> float:

@@ -14,6 +14,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.store.runs import RunInfo
 
 if TYPE_CHECKING:
+    from qnm_hw.device import Device
     from qnm_hw.measure.request import Request
     from qnm_hw.report.page import Section
     from qnm_hw.report.table import Tabular
@@ -56,6 +57,10 @@ class Experiment(ABC):
     def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report | None:
         """Give what the run's page says. With None, the page shows the chip and its readout."""
         return None
+
+    def replay_device(self, db: Database, run: RunInfo, device: Device) -> Device:
+        """Give the device that a replay simulates, from the one that was saved with the run."""
+        return device
 
     def compare(
         self, db: Database, runs: Sequence[RunInfo], train_on: RunInfo | None, overrides: Overrides

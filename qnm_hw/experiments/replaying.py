@@ -9,6 +9,7 @@ from typing import Any
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
 from qnm_hw.experiments.bookkeeping import result_of, stored_measure
+from qnm_hw.experiments.table import experiment_of
 from qnm_hw.hashing import digest
 from qnm_hw.measure.backends import EXACT, IDEAL, choose_backend, fake_name
 from qnm_hw.measure.budget.cost import USUAL_TARIFF
@@ -35,7 +36,8 @@ def replay(
     Args:
         run: Its id, a unique prefix, its name, or "last".
         db: The database.
-        backend: A simulator to recompile for. By default the calibration saved with the run is simulated.
+        backend: A simulator to recompile for. By default the calibration saved with the run is simulated,
+            and for a probe the memory that it found.
         learn: Train and test the models.
 
     Returns:
@@ -71,10 +73,8 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
                 f"Run {source.id} on {source.backend} lacks the shots or calibration circuits for "
                 f"{measure.backend}. Use `qnm run JOB --backend {measure.backend}`."
             )
-        if original.templates[0].description not in (
-            None,
-            BIT_STRINGS,
-        ):  # its experiment laid them out, and not `compile_setup`
+        # Templates that describe themselves were laid out by their experiment, and not by `compile_setup`.
+        if original.templates[0].description not in (None, BIT_STRINGS):
             raise InputError(f"The circuits of run {source.id} belong to its device. Leave out --backend.")
         device, noise = choose_backend(measure).model(len(original.qubits[0])), None
         setup = _recompiled(circuit, measure, source.tiles, device)
@@ -82,6 +82,8 @@ def _store_replay(db: Database, source: RunInfo, measure: Measure, key: str, rec
         device, noise = load_device(db, source.setup_id), load_noise_model(db, source.setup_id)
         if device and not source.simulated and (during := first_calibration(db, [p.id for p in infos])):
             device = replace(device, properties=during)
+        if device and source.complete:
+            device = experiment_of(source).replay_device(db, source, device)
         setup = replace(original, backend=measure.backend, simulated=True)
 
     record = load_record(db, source.id)

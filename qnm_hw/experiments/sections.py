@@ -37,14 +37,13 @@ def device_sections(
     roles = roles or ["measured"] * len(setup.measured[0])
     tiles = setup.qubits
     if device := load_device(db, info.setup_id):
-        yield Section(
-            "chip",
-            "The chip and its tiles",
-            f"The circuit ran on qubits {listed(tiles[0])}."
-            if len(tiles) == 1
-            else f"Every circuit ran on {len(tiles)} tiles at once, and their counts are pooled.",
-            chip_figure(device, setup, roles, rejected, info.caption),
-        )
+        about = f"Every circuit ran on {len(tiles)} tiles at once, and their counts are pooled."
+        if len(tiles) == 1:
+            about = f"The circuit ran on qubits {listed(tiles[0])}."
+        if setup.probes:
+            about += f" The qubits were chosen with probe {listed(setup.probes)}."
+        figure = chip_figure(device, setup, roles, rejected, info.caption)
+        yield Section("chip", "The chip and its tiles", about, figure)
     if readout:
         yield Section(
             "readout",

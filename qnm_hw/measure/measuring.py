@@ -13,7 +13,7 @@ from qnm_hw.store.holdings import add_links, add_noise_model, newest_run_id
 from qnm_hw.store.pieces import PieceInfo, add_counts, add_pieces, pieces_of_run
 from qnm_hw.store.runs import RunInfo, RunRecord, add_run, find_run
 from qnm_hw.store.setups import add_setup
-from qnm_hw.text import duration
+from qnm_hw.text import duration, listed
 from qnm_hw.work import Counts, Piece
 
 # A few pairs on a setup that has run before. Estimating their time would take as long as simulating them.
@@ -66,6 +66,8 @@ def store_plan(plan: Plan) -> RunInfo:
     """Store a new plan's run, whose cost has been approved."""
     request, source = plan.request, plan.request.source
     record = replace(request.record, job={"measure": source.measure.as_json(), **request.record.job})
+    if plan.compiled.id is None and (probes := plan.compiled.setup.probes):
+        log.info(f"The tiles were chosen with probe {listed(probes)}.")
     return create_run(
         source.db,
         request.key,

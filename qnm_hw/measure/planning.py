@@ -20,6 +20,7 @@ from qnm_hw.measure.reuse import Reuse, find_reuse
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.store.holdings import newest_run_id
 from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
+from qnm_hw.store.probes import recent_memory
 from qnm_hw.store.runs import RunInfo, list_runs
 from qnm_hw.work import Piece, Setup, to_qpy
 
@@ -164,7 +165,10 @@ def _compiled(source: MeasuredCircuit, rows: int) -> Compiled:
         device = log_in(source.measure).device(backend.name, source.circuit.num_qubits)
     name = device.name if device else backend.name
     arguments = source.circuit, source.measure, name, backend.simulated, device
-    setup = source.compiler(*arguments) if source.compiler else compile_setup(*arguments, rows)
+    if source.compiler:
+        setup = source.compiler(*arguments)
+    else:  # a probe is no part of the key, so a new one never makes stored counts be bought again
+        setup = compile_setup(*arguments, rows, recent_memory(source.db, name, backend.simulated))
     noise = backend.noise.pack([qubit for tile in setup.qubits for qubit in tile]) if backend.noise else None
     return Compiled(source.key, setup, device, to_qpy(source.circuit), noise)
 

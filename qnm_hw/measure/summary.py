@@ -66,6 +66,7 @@ class PlanSummary(Tabular):
     scales: list[float]
     max_qpu_seconds: float
     rounds: int = 1  # in each execution
+    probes: Sequence[str] = ()  # that the tiles were chosen with
     entries: int = 0
     circuits: int = 0
     jobs: int = 0
@@ -96,6 +97,7 @@ class PlanSummary(Tabular):
             scales=sorted({template.scale or 1.0 for template in setup.templates}),
             max_qpu_seconds=cap,
             rounds=setup.templates[0].rounds,
+            probes=setup.probes,
             circuits=sum(piece.executions // max(piece.shots, 1) for piece in waiting),
             jobs=len(waiting),
             executions=sum(piece.executions for piece in waiting),
@@ -128,6 +130,7 @@ class PlanSummary(Tabular):
             qubits=first.qubits if all(plan.qubits == first.qubits for plan in plans) else [],
             scales=first.scales if all(plan.scales == first.scales for plan in plans) else [],
             max_qpu_seconds=min(plan.max_qpu_seconds for plan in plans),
+            probes=list(dict.fromkeys(probe for plan in plans for probe in plan.probes)),
             longest_job_seconds=max(plan.longest_job_seconds for plan in plans),
             instance=", ".join(dict.fromkeys(plan.instance for plan in plans if plan.instance)) or None,
             allowance_seconds=first.allowance_seconds,
@@ -176,6 +179,8 @@ class PlanSummary(Tabular):
         if any(self.qubits):  # a total of unlike plans has neither tiles nor scales
             tiles = listed([f"{tile!s:.60}" for tile in self.qubits], SHOWN_TILES)
             facts["Tiles"] = f"{len(self.qubits)}, on {sum(map(len, self.qubits))} qubits: {tiles}"
+        if self.probes:
+            facts["Tiles chosen with"] = f"probe {listed(self.probes)}"
         if self.scales:
             facts["Noise scales"] = ", ".join(f"{scale:.3g}" for scale in self.scales)
         if self.rounds > 1:

@@ -58,6 +58,7 @@ class ChipMemory:
     qubits: dict[int, QubitMemory] = field(default_factory=dict)
     # By (lower qubit, higher qubit): what is added to either one's frequency while the other is in |1>.
     zz_khz: dict[tuple[int, int], float] = field(default_factory=dict)
+    probes: list[str] = field(default_factory=list)  # the ids of the runs that it was gathered from
 
     def as_json(self) -> dict[str, Any]:
         return {

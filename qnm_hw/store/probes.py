@@ -20,8 +20,8 @@ def add_memory(db: Database, run_id: str, memory: ChipMemory) -> None:
     add_evaluation(db, analysis_id, _SETTINGS, (memory.as_json(), {}))
 
 
-def recent_memory(db: Database, backend: str, simulated: bool) -> tuple[list[str], ChipMemory]:
-    """Give each qubit's figures from the latest recent probe that has any, and those probes' ids.
+def recent_memory(db: Database, backend: str, simulated: bool) -> ChipMemory | None:
+    """Give each qubit's figures from the latest recent probe that has any.
 
     A replay is no probe of its backend, and a simulated probe is none of a device.
     """
@@ -34,11 +34,12 @@ def recent_memory(db: Database, backend: str, simulated: bool) -> tuple[list[str
         .where(setups.backend == backend, setups.simulated == simulated)
         .order_by(runs.created.desc(), runs.number.desc(), evaluations.analysis_id.desc())
     )
-    used, known = [], ChipMemory()
+    known = ChipMemory()
     with db.reading() as connection:
         for run_id, results in connection.execute(query):
             found = ChipMemory.from_json(results)
             if found.qubits.keys() - known.qubits.keys():
-                used.append(run_id)
-                known = ChipMemory(found.qubits | known.qubits, found.zz_khz | known.zz_khz)
-    return used, known
+                known = ChipMemory(
+                    found.qubits | known.qubits, found.zz_khz | known.zz_khz, [*known.probes, run_id]
+                )
+    return known if known.probes else None

@@ -59,8 +59,11 @@ class Chip:
         distance = rustworkx.distance_matrix(wiring, null_value=np.inf)
         return cls(name, graph, distance, gate_loss, readout_loss, coupler_loss, couplers, np.zeros(size))
 
-    def probed(self, device: Device, memory: ChipMemory, round_us: float) -> "Chip":
-        """Count the readout that a probe measured, and what each qubit loses in a round of this length."""
+    def probed(self, device: Device, memory: ChipMemory, layers: int) -> "Chip":
+        """Count the readout that a probe measured, and what each qubit loses in so many two-qubit layers."""
+        target = device.target
+        gate_seconds = np.median([target[gate][pair].duration for pair, gate in self.couplers.items()] or [0])
+        round_us = 1e6 * (layers * gate_seconds + max(each.duration for each in target["measure"].values()))
         readout_loss, idle_loss = self.readout_loss.copy(), self.idle_loss.copy()
         published = published_memory(device)
         for number, qubit in memory.qubits.items():

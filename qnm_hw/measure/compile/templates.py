@@ -19,6 +19,7 @@ from qnm_hw.measure.compile.rounds import MOST_AUTO_ROUNDS, best_rounds, choose_
 from qnm_hw.measure.compile.routing import Wiring, route, translate, wiring_at
 from qnm_hw.measure.compile.storage import Storage, reads_bit_strings
 from qnm_hw.measure.compile.tiles import Place, place_tiles
+from qnm_hw.physics.chip_memory import ChipMemory
 from qnm_hw.spec import Measure
 from qnm_hw.work import BIT_STRINGS, REGISTER, Setup, Template, in_rounds, parameter_name, to_qpy
 
@@ -109,6 +110,7 @@ def compile_setup(
     simulated: bool,
     device: Device | None,
     rows: int = 1,
+    memory: ChipMemory | None = None,
 ) -> Setup:
     """Route a circuit, choose its qubits, and fold it.
 
@@ -119,6 +121,7 @@ def compile_setup(
         simulated: Whether the counts will come from a simulation.
         device: The calibration to compile for; None for a simulator without noise.
         rows: How many rows of values its first run has, which decides how the counts are best stored.
+        memory: What recent probes found. The tiles are chosen with it, and the setup names those probes.
 
     Raises:
         InputError: The circuit or the settings do not fit the device.
@@ -133,6 +136,8 @@ def compile_setup(
         return _ideal_setup(circuit, measure, backend)
     chip = Chip.of(device, measure.qubits)
     tile = route(circuit, chip)
+    if memory:
+        chip = chip.probed(device, memory, tile.gates.depth(lambda step: step.name == "cx"))
     places = place_tiles(tile, chip, measure.tiles, measure.tile_gap, resets=measure.rounds != 1)
     wirings = [wiring_at(place, chip) for place in places]
 
@@ -161,7 +166,12 @@ def compile_setup(
     is_anchored = len(templates) > 1 and measure.test.pairwise and not measure.test.whole_register
     anchors = anchors_for(circuit) if is_anchored else None
     qubits = [list(place) for place in places]
-    return Setup(backend, simulated, qubits, layout.measured, tuple(templates), layout.calibration(), anchors)
+    calibration = layout.calibration()
+    if memory:
+        calibration = replace(
+            calibration, description={**(calibration.description or {}), "probes": memory.probes}
+        )
+    return Setup(backend, simulated, qubits, layout.measured, tuple(templates), calibration, anchors)
 
 
 def _ideal_setup(circuit: QuantumCircuit, measure: Measure, backend: str) -> Setup:

@@ -14,7 +14,7 @@ from qiskit.quantum_info import SuperOp
 
 from qnm_hw.hashing import derived_seed
 from qnm_hw.measure.offline import channels
-from qnm_hw.measure.offline.calibration import Calibration
+from qnm_hw.measure.offline.calibration import MEMORY, Calibration
 from qnm_hw.measure.offline.noise import LEFT_EXCITED, Noise, Roughness
 
 if TYPE_CHECKING:
@@ -56,7 +56,8 @@ def errors_of(noise: Noise, seed: int) -> Errors:
     """Give the errors during the job with this seed."""
     if noise.aer_model is not None:
         return OwnErrors(noise)
-    if noise.rough:
+    # What a probe measured already includes all that the rough model assumes.
+    if noise.rough and noise.device and MEMORY not in noise.device.properties:
         return RoughErrors(noise, noise.rough, seed)
     return Errors() if noise.ideal else PublishedErrors(noise)
 
