@@ -1,7 +1,7 @@
 """Commands that compare and present runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -81,11 +81,23 @@ def report(
 
 @app.command()
 def paper(
+    runs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[RUN]...", help="Your own runs, in place of their channels' example jobs."),
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for figures and tables.")] = Path(
         "paper"
     ),
     backend: Backend = None,
     samples: Annotated[int | None, typer.Option(help="Fewer than the example jobs' 200 are quicker.")] = None,
+    qpu_seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--qpu-seconds", "--budget", help="For the example jobs and baselines together. Default: 80."
+        ),
+    ] = None,
+    max_qpu_seconds: Annotated[float | None, typer.Option(help="The cap on a device. Default: 600.")] = None,
+    plan: Annotated[bool, typer.Option("--plan", help="Show the cost, and measure nothing.")] = False,
     suffix: Format = "png",
     workers: Workers = None,
     yes: Yes = False,
@@ -94,17 +106,18 @@ def paper(
     as_json: Json = False,
 ) -> None:
     """Reproduce the figures and table of Tancara et al., and test their claims."""
-    result = qnm_hw.paper(
-        out,
-        db,
-        backend=backend,
-        samples=samples,
-        format=suffix,
-        workers=workers,
-        yes=yes,
-        confirm=ask_to_spend,
-        require_hardware=require_hardware,
-    )
+    choices: dict[str, Any] = {
+        "runs": runs or (),
+        "backend": backend,
+        "samples": samples,
+        "qpu_seconds": qpu_seconds,
+        "max_qpu_seconds": max_qpu_seconds,
+        "require_hardware": require_hardware,
+    }
+    if plan:
+        show_result(as_json, qnm_hw.plan_paper(db, **choices))
+        return
+    result = qnm_hw.paper(out, db, format=suffix, workers=workers, yes=yes, confirm=ask_to_spend, **choices)
     show_result(as_json, result)
 
 

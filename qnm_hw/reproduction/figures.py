@@ -9,9 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator
 
 from qnm_hw.learning.intervals import half_widths
-from qnm_hw.learning.scores import score_cells, score_text
+from qnm_hw.learning.scores import Scores, score_cells, score_text
 from qnm_hw.report.plotting import BLUE, GREEN, GREY, ORANGE, VERMILION, Plot, letter_panels, panels
-from qnm_hw.reproduction.findings import PUBLISHED, Experiment, Findings, Fit
+from qnm_hw.reproduction.findings import (
+    OURS,
+    OURS_UNROUNDED,
+    PAPER,
+    PAPER_MITIGATED,
+    PAPER_ROUNDED,
+    PUBLISHED,
+    Findings,
+    Fit,
+    PaperRun,
+)
 from qnm_hw.text import duration, scientific
 
 MODEL_LOOKS = {"qsvm": (ORANGE, "s"), "qkrr": (BLUE, "o")}
@@ -36,28 +46,28 @@ def bloch_figure(findings: Findings) -> Plot:
     return figure
 
 
-def _truth(axes: Axes, experiment: Experiment) -> None:
-    axes.plot(experiment.angles, experiment.labels, color="black", lw=0.9, label="True", zorder=3)
+def _truth(axes: Axes, run: PaperRun) -> None:
+    axes.plot(run.angles, run.labels, color="black", lw=0.9, label="True", zorder=3)
     axes.set(xlabel=ANGLE, ylabel=MEASURE)
 
 
-def _intervals(held_out: np.ndarray, experiment: Experiment) -> np.ndarray:
+def _intervals(held_out: np.ndarray, run: PaperRun) -> np.ndarray:
     """Give the half-widths of the 95% intervals of the first repeat's predictions."""
-    return half_widths(held_out, experiment.labels, held_out[0])
+    return half_widths(held_out, run.labels, held_out[0])
 
 
-def fits_figure(fits: Mapping[str, Fit], experiment: Experiment, rows: int) -> Plot:
+def fits_figure(fits: Mapping[str, Fit], run: PaperRun, rows: int) -> Plot:
     """Draw Figure 4 or 6: one panel for each of QSVM's fits."""
     shape = (rows, len(fits) // rows)
-    with panels(*shape, 0.8 + 2.7 * rows, experiment.source, sharex=True, sharey=True) as (figure, grid):
+    with panels(*shape, 0.8 + 2.7 * rows, run.source, sharex=True, sharey=True) as (figure, grid):
         for axes, (name, fit) in zip(grid.flat, fits.items(), strict=True):
-            _truth(axes, experiment)
+            _truth(axes, run)
             look = {"ms": 3.2, "mew": 0, "alpha": 0.8}
             training = "Training set, as in the paper (C = 0.5, ε = 0.01)"
-            axes.plot(experiment.angles, fit.training, "s", color=ORANGE, label=training, **look)
+            axes.plot(run.angles, fit.training, "s", color=ORANGE, label=training, **look)
             held_out = fit.held_out.predictions
             bars = {"fmt": "o", "color": BLUE, "elinewidth": 0.6, "label": "Held out, with 95% interval"}
-            axes.errorbar(experiment.angles, held_out[0], _intervals(held_out, experiment), **bars, **look)
+            axes.errorbar(run.angles, held_out[0], _intervals(held_out, run), **bars, **look)
             mse, r2 = score_cells(fit.held_out.scores)
             scores = f"Training MSE {scientific(fit.training_mse)}\nTest MSE {mse}\nTest R² {r2}"
             axes.text(0.97, 0.95, scores, ha="right", va="top", transform=axes.transAxes)
@@ -77,23 +87,21 @@ def models_figure(findings: Findings) -> Plot:
             _predictions(column[0], column[1], channel.protocol, raw=True)
             _predictions(column[2], column[3], channel.best, raw=False)
             column[0].set_title(f"{channel.name.capitalize()}, the paper's protocol")
-            column[2].set_title(f"{channel.name.capitalize()}, qnm-hw")
+            column[2].set_title(f"{channel.name.capitalize()}, qnm-hw with rounding")
         letter_panels(grid[::2].flat)
     return figure
 
 
-def _predictions(axes: Axes, strip: Axes, experiment: Experiment, raw: bool) -> None:
-    _truth(axes, experiment)
+def _predictions(axes: Axes, strip: Axes, run: PaperRun, raw: bool) -> None:
+    _truth(axes, run)
     strip.axhline(0, color="black", lw=0.8)
     for model, (colour, marker) in MODEL_LOOKS.items():
-        held_out = experiment.predictions(model, raw)
+        held_out = run.predictions(model, raw)
         look: dict[str, Any] = {"color": colour, "ms": 3, "mew": 0}
-        label = f"{model.upper()}: {score_text(experiment.row(model, raw))}"
-        axes.plot(experiment.angles, held_out[0], marker, label=label, **look)
-        bars = _intervals(held_out, experiment) if model == "qkrr" else None
-        strip.errorbar(
-            experiment.angles, held_out[0] - experiment.labels, bars, fmt=marker, elinewidth=0.5, **look
-        )
+        label = f"{model.upper()}: {score_text(run.row(model, raw))}"
+        axes.plot(run.angles, held_out[0], marker, label=label, **look)
+        bars = _intervals(held_out, run) if model == "qkrr" else None
+        strip.errorbar(run.angles, held_out[0] - run.labels, bars, fmt=marker, elinewidth=0.5, **look)
     axes.set_xlabel("")
     axes.legend(markerscale=1.5, fontsize=8)
     strip.set(xlabel=ANGLE, ylabel="Predicted − true")
@@ -137,18 +145,20 @@ def _logarithmic_bars(mse: np.ndarray, stderr: np.ndarray) -> np.ndarray:
 
 
 def headline_figure(findings: Findings) -> Plot:
-    """Draw QKRR's error and QPU time under each protocol, with the classical model that competes with it."""
+    """Draw QKRR's error and QPU time by protocol and kernel function, beside the classical KRR."""
     source = f"{findings.sources}. {MEAN}"
-    names = ["Paper's protocol, QKRR", "qnm-hw, QKRR", "qnm-hw, classical KRR"]
-    with panels(1, len(findings.channels), 2.7, source, sharex=True, sharey=True) as (figure, (row,)):
+    colours = {PAPER: VERMILION, PAPER_MITIGATED: VERMILION, PAPER_ROUNDED: VERMILION}
+    colours |= {OURS_UNROUNDED: BLUE, OURS: BLUE}
+    names = [*(name.replace(", ", ",\n", 1) for name in colours), "Classical KRR"]
+    with panels(1, len(findings.channels), 4.2, source, sharex=True, sharey=True) as (figure, (row,)):
         for axes, channel in zip(row, findings.channels, strict=True):
-            protocol, best = channel.protocol, channel.best
-            assert best.result.baselines
-            entries = [
-                (protocol.row("qkrr", raw=True), protocol.raw_seconds, VERMILION),
-                (best.row("qkrr", raw=False), best.result.info.qpu_seconds, BLUE),
-                (best.row("krr", raw=False), best.result.baselines.info.qpu_seconds, GREEN),
+            lines, ours = channel.lines, channel.lines[OURS]
+            entries: list[tuple[Scores, float | None, str]] = [
+                (lines[name].tested["qkrr"].scores, lines[name].kernel_seconds, colour)
+                for name, colour in colours.items()
             ]
+            if "krr" in ours.tested:
+                entries.append((ours.tested["krr"].scores, ours.classical_seconds, GREEN))
             published = PUBLISHED[channel.channel.name]["qkrr"]
             axes.axvline(published, color=GREY, ls=":", lw=1)
             axes.text(published, len(names) - 0.47, " published QKRR", color=GREY, size=8)
@@ -161,7 +171,11 @@ def headline_figure(findings: Findings) -> Plot:
                     text += f", {duration(round(seconds)).replace('.0', '')}"
                 backing = {"fc": "white", "ec": "none", "pad": 0.5}
                 axes.text(mse, place - 0.22, text, ha="center", size=8, bbox=backing)
-            axes.set(xscale="log", xlabel="Test MSE, labelled with QPU time", title=channel.name.capitalize())
+            axes.set(
+                xscale="log",
+                xlabel="QKRR's test MSE, labelled with QPU time",
+                title=channel.name.capitalize(),
+            )
             axes.margins(x=0.35)
             axes.tick_params(axis="y", length=0)
         row[0].set_yticks(range(len(names)), names)

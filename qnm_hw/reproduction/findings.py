@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from qnm_hw.experiment.results.gains import Change
 from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.experiment.results.rows import ModelRow, prediction_key
 from qnm_hw.learning.scores import HeldOut, Scores, inner_error
@@ -20,6 +21,17 @@ PUBLISHED = {
     "phase_damping": dict(zip(MODELS, (3.3e-4, 1.6e-4, 5.9e-5, 1.8e-4), strict=True)),
 }
 TESTS = ("inversion", "swap", "ancilla", "bell")  # that the paper compares, its own choice first
+# The sources of Table 1's measured rows. Two protocols meet two kernel functions.
+PAPER, PAPER_MITIGATED = "Paper's protocol", "Paper's protocol, mitigated"
+PAPER_ROUNDED = "Paper's protocol, mitigated, rounded"
+OURS_UNROUNDED, OURS = "qnm-hw, not rounded", "qnm-hw"
+ONE_CHANGE = {  # pairs of rows that differ in nothing else
+    "mitigation and denoising, under the paper's protocol": (PAPER, PAPER_MITIGATED),
+    "rounding, under the paper's protocol": (PAPER_MITIGATED, PAPER_ROUNDED),
+    "rounding, under qnm-hw's protocol": (OURS_UNROUNDED, OURS),
+    "qnm-hw's protocol, without rounding": (PAPER_MITIGATED, OURS_UNROUNDED),
+    "qnm-hw's protocol, with rounding": (PAPER_ROUNDED, OURS),
+}
 
 
 class Tested(NamedTuple):
@@ -43,45 +55,87 @@ class Fit:
 
 
 @dataclass(frozen=True, eq=False)
-class Experiment:
+class PaperRun:
     """One job on one channel."""
 
     result: RunResult
     angles: np.ndarray
     labels: np.ndarray
     raw_seconds: float  # the part of its QPU time that raw overlaps need
+    rounding: float | str  # of the exponential kernel function; 0 is the paper's
 
     @property
     def source(self) -> str:
         return origin(self.result.info.backend, self.result.info.simulated)
 
+    def rows(self, model: str) -> list[ModelRow]:
+        """Give the model's rows, raw first. A run without baselines has none for a classical model."""
+        classical = self.result.baselines.results if self.result.baselines else []
+        return [row for row in (*self.result.results, *classical) if row["model"] == model]
+
     def row(self, model: str, raw: bool) -> ModelRow:
         """Give the model on raw overlaps, or else on those that validation prefers."""
-        assert self.result.baselines
-        rows = [
-            row for row in (*self.result.results, *self.result.baselines.results) if row["model"] == model
-        ]
-        return rows[0] if raw else min(rows, key=inner_error)
+        return self.rows(model)[0] if raw else min(self.rows(model), key=inner_error)
 
     def predictions(self, model: str, raw: bool) -> np.ndarray:
         """Give the held-out predictions of that row, shaped (repeats, samples)."""
         return self.result.predictions[prediction_key(self.row(model, raw))]
 
-    def tested(self, model: str) -> Tested:
-        """Give the model's scores and errors on raw overlaps."""
-        row = self.row(model, raw=True)
+    def tested(self, model: str, raw: bool = True) -> Tested:
+        """Give that row's scores and errors."""
+        row = self.row(model, raw)
         return Tested(row, self.result.errors[prediction_key(row)])
 
 
 @dataclass(frozen=True, eq=False)
+class TableLine:
+    """A measured row of Table 1."""
+
+    run: PaperRun
+    raw: bool  # or else with the mitigation and denoising that validation prefers
+
+    @property
+    def tested(self) -> dict[str, Tested]:
+        """The scores and errors of each model that the run has."""
+        return {model: self.run.tested(model, self.raw) for model in MODELS if self.run.rows(model)}
+
+    @property
+    def kernel_seconds(self) -> float:
+        return self.run.raw_seconds if self.raw else self.run.result.info.qpu_seconds
+
+    @property
+    def classical_seconds(self) -> float | None:
+        baselines = self.run.result.baselines
+        return baselines.info.qpu_seconds if baselines else None
+
+
+@dataclass(frozen=True, eq=False)
 class ChannelFindings:
-    """Both jobs of one channel, and the learning curves of the paper's."""
+    """Both protocols on one channel, and the learning curves of the paper's."""
 
     channel: Channel
-    protocol: Experiment  # the paper's
-    best: Experiment  # this project's
+    lines: dict[str, TableLine]  # by their source
     sizes: list[int]  # of the training sets of the learning curves
     curves: dict[tuple[str, bool], list[HeldOut]]  # by model and denoising, for each size
+
+    @property
+    def protocol(self) -> PaperRun:
+        """The run with the paper's protocol."""
+        return self.lines[PAPER].run
+
+    @property
+    def best(self) -> PaperRun:
+        """The run with this project's."""
+        return self.lines[OURS].run
+
+    @property
+    def gains(self) -> dict[str, Change]:
+        """How QKRR's error moves with each change alone."""
+        errors = {source: line.tested["qkrr"].errors for source, line in self.lines.items()}
+        return {
+            name: Change.of_predictions(errors[before], errors[after])
+            for name, (before, after) in ONE_CHANGE.items()
+        }
 
     @property
     def name(self) -> str:
@@ -101,10 +155,14 @@ class Findings:
     by_kernel: dict[str, Fit]
 
     @property
-    def protocol(self) -> Experiment:
+    def protocol(self) -> PaperRun:
         return self.channels[0].protocol
 
     @property
     def sources(self) -> str:
-        protocol, best = self.protocol.source, self.channels[0].best.source
-        return best if protocol == best else f"Paper's protocol: {protocol}. qnm-hw: {best}"
+        """Say where each protocol ran. The channels may differ, if the user gave a run for one."""
+        protocol, best = {c.protocol.source for c in self.channels}, {c.best.source for c in self.channels}
+        if len(protocol | best) == 1:
+            return best.pop()
+        ours = ", ".join(f"{channel.best.source} for {channel.name}" for channel in self.channels)
+        return f"Paper's protocol: {self.protocol.source}. qnm-hw: {best.pop() if len(best) == 1 else ours}"

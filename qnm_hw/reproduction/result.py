@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from qnm_hw.learning.scores import Scores, score_cells
 from qnm_hw.report.page import Page, Section
-from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.reproduction.claims import RULES, Claim, claims
-from qnm_hw.reproduction.findings import CITATION, MODELS, PUBLISHED, ChannelFindings, Experiment, Findings
+from qnm_hw.reproduction.findings import CITATION, MODELS, ONE_CHANGE, PUBLISHED, Findings, TableLine
 from qnm_hw.text import duration, scientific
 
 if TYPE_CHECKING:
@@ -22,52 +22,22 @@ if TYPE_CHECKING:
 NOTE_WIDTH = 110
 TABLE_NOTES = (
     "MSE is the mean over all held-out predictions of repeated five-fold testing, ± its standard error. "
-    "The paper's protocol measures every pair on one pair of qubits and uses raw overlaps. In the other "
-    "rows, validation on the training samples chooses each model's mitigation and denoising. "
+    "The paper's protocol measures every pair on one pair of qubits and uses raw overlaps. In the mitigated "
+    "and qnm-hw rows, validation on the training samples chooses each model's mitigation and denoising. "
+    "Rounding smooths the peak of the paper's exponential kernel function, and costs no QPU time. "
     "SVM and KRR use an RBF kernel on measured Bloch vectors. "
     "The paper gives no ranges, times or shots, so compare with its values by order of magnitude only."
 )
 
 
-@dataclass(frozen=True)
-class _Measured:
-    """A measured row of Table 1."""
-
-    source: str
-    experiment: Experiment
-    raw: bool
-
-    @property
-    def scores(self) -> dict[str, Scores]:
-        return {model: self.experiment.row(model, self.raw) for model in MODELS}
-
-    @property
-    def seconds(self) -> tuple[float, float]:
-        """The QPU time of the kernel, and that of the classical models."""
-        result = self.experiment.result
-        assert result.baselines
-        kernel = self.experiment.raw_seconds if self.raw else result.info.qpu_seconds
-        return kernel, result.baselines.info.qpu_seconds
-
-    def as_json(self) -> dict[str, Any]:
-        info, (kernel, classical) = self.experiment.result.info, self.seconds
-        row: dict[str, Any] = {"source": self.source}
-        for model, scores in self.scores.items():
-            row |= {
-                model: scores["mse"],
-                f"{model}_stderr": scores["mse_stderr"],
-                f"{model}_r2": scores["r2"],
-            }
-        row |= {"qpu_seconds": kernel, "baseline_qpu_seconds": classical}
-        return row | {"run": info.id, "backend": info.backend, "simulated": info.simulated}
-
-
-def _measured(found: ChannelFindings) -> list[_Measured]:
-    return [
-        _Measured("Paper's protocol", found.protocol, raw=True),
-        _Measured("Paper's protocol, mitigated", found.protocol, raw=False),
-        _Measured("qnm-hw", found.best, raw=False),
-    ]
+def _line_json(line: TableLine) -> dict[str, Any]:
+    info, row = line.run.result.info, dict[str, Any](rounding=line.run.rounding)
+    for model in MODELS:
+        scores = line.tested[model].scores if model in line.tested else Scores()
+        row[model], row[f"{model}_stderr"] = scores.get("mse"), scores.get("mse_stderr")
+        row[f"{model}_r2"] = scores.get("r2")
+    row |= {"qpu_seconds": line.kernel_seconds, "baseline_qpu_seconds": line.classical_seconds}
+    return row | {"run": info.id, "backend": info.backend, "simulated": info.simulated}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,12 +62,16 @@ class PaperResult(Tabular):
         for found in self.findings.channels:
             channel = found.channel.name
             rows.append({"channel": channel, "source": "Published", **PUBLISHED[channel]})
-            rows += [{"channel": channel, **line.as_json()} for line in _measured(found)]
+            rows += [
+                {"channel": channel, "source": source, **_line_json(line)}
+                for source, line in found.lines.items()
+            ]
         return rows
 
     def as_json(self) -> dict[str, Any]:
         return {
             "table1": self.rows(),
+            "gains": {found.channel.name: jsonable(found.gains) for found in self.findings.channels},
             "claims": list(map(asdict, self.claims)),
             "written": list(map(str, self.written)),
         }
@@ -115,14 +89,27 @@ class PaperResult(Tabular):
             damping = found.name.split()[0].capitalize()
             published = PUBLISHED[found.channel.name]
             rows.append([damping, "Published", *(scientific(published[model]) for model in MODELS), "-", "-"])
-            for line in _measured(found):
-                errors, fits = zip(*map(score_cells, line.scores.values()), strict=True)
-                times = [duration(seconds) if seconds else "-" for seconds in line.seconds]
-                rows.append([damping, line.source, *errors, *times])
-                rows.append(["", "", *(f"R² {fit}" for fit in fits), "", ""])
+            for source, line in found.lines.items():
+                cells = [
+                    score_cells(line.tested[m].scores) if m in line.tested else ["-", ""] for m in MODELS
+                ]
+                times = [duration(s) if s else "-" for s in (line.kernel_seconds, line.classical_seconds)]
+                rows.append([damping, source, *(error for error, _ in cells), *times])
+                rows.append(["", "", *(fit and f"R² {fit}" for _, fit in cells), "", ""])
         headers = ["Damping", "Source", *map(str.upper, MODELS), "QPU, kernel", "QPU, classical"]
-        where = f"{len(self.findings.protocol.labels)} samples. {self.findings.sources}."
+        samples = dict.fromkeys(str(len(found.protocol.labels)) for found in self.findings.channels)
+        where = f"{' and '.join(samples)} samples. {self.findings.sources}."
         return TextTable(f"Table 1: test MSE beside {CITATION}", headers, rows, [f"{where} {TABLE_NOTES}"])
+
+    def gains_table(self) -> TextTable:
+        """Give what mitigation, rounding and the protocol each gain, with the others held fixed."""
+        channels = self.findings.channels
+        rows = [
+            [name[0].upper() + name[1:], *(str(found.gains[name]) for found in channels)]
+            for name in ONE_CHANGE
+        ]
+        headers = ["Change", *(found.name.capitalize() for found in channels)]
+        return TextTable("QKRR's MSE, with one change at a time", headers, rows)
 
     def claims_table(self) -> TextTable:
         """Give each claim with its verdict and evidence."""
@@ -135,6 +122,7 @@ class PaperResult(Tabular):
         notes = [f"The evidence and the figures are in {self.written[0]}."] if self.written else []
         return [
             TextTable(table.title, table.headers, table.rows, wrap(table.notes[0], NOTE_WIDTH)),
+            self.gains_table(),
             TextTable("", ["Claim", "Verdict"], [[c.claim, c.verdict] for c in self.claims], notes),
         ]
 
@@ -154,7 +142,7 @@ class PaperResult(Tabular):
             {},
             [
                 Section("claims", "The paper's claims", tables=[self.claims_table()]),
-                Section("table1", "Table 1", tables=[self.table1()]),
+                Section("table1", "Table 1", tables=[self.table1(), self.gains_table()]),
                 *self.sections,
             ],
         )

@@ -13,11 +13,22 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_function
 from qnm_hw.learning.scores import HeldOut
 from qnm_hw.mitigation.methods import RAW
-from qnm_hw.reproduction.findings import ChannelFindings, Experiment, Findings, Fit
+from qnm_hw.reproduction.findings import (
+    OURS,
+    OURS_UNROUNDED,
+    PAPER,
+    PAPER_MITIGATED,
+    PAPER_ROUNDED,
+    ChannelFindings,
+    Findings,
+    Fit,
+    PaperRun,
+    TableLine,
+)
 from qnm_hw.spec import Learn
 
 PAPER_SVM = {"C": 0.5, "epsilon": 0.01}  # of its Figure 4
-KERNELS = ("linear", "polynomial", "exponential")
+OTHER_KERNELS = ("linear", "polynomial")  # than the paper's choice
 FEWEST_SAMPLES = 10  # of a learning curve
 
 
@@ -29,14 +40,16 @@ def findings(protocols: list[KernelRun], best: list[KernelRun], by_test: Mapping
     projected, everything = first.projected_in(baseline).gram, np.arange(len(first.labels))
     assert isinstance(projected, ProjectedGram)
     vectors, errors = projected.vectors(projected.plain_mitigation)
+    fits = {test: _fit(run, run.learn) for test, run in by_test.items()}
+    others = {kernel: _fit(first, first.learn.changed(kernel=kernel)) for kernel in OTHER_KERNELS}
     return Findings(
         [_channel(*runs) for runs in zip(protocols, best, strict=True)],
         first.channel.bloch_vector(first.design.values[:, 0, 0]),
         vectors[:, 0, :, 0],
         errors[:, 0, :, 0],
-        {test: _fit(run, run.learn) for test, run in by_test.items()},
+        fits,
         {test: _training_fit(run.noiseless(everything), run, run.learn)[1] for test, run in by_test.items()},
-        {kernel: _fit(first, first.learn.changed(kernel=kernel)) for kernel in KERNELS},
+        {**others, "exponential": fits["inversion"]},
     )
 
 
@@ -53,10 +66,26 @@ def _fit(run: KernelRun, learn: Learn) -> Fit:
     return Fit(*_training_fit(run.gram.measured(RAW.name)[0], run, learn), held_out)
 
 
-def _experiment(run: KernelRun) -> Experiment:
+def other_rounding(run: KernelRun) -> KernelRun:
+    """Give the same run with the paper's kernel function if it has a rounded one, and the reverse."""
+    return replace(run, learn=run.learn.changed(rounding=0 if run.learn.rounding else "auto"))
+
+
+def _lines(protocol: KernelRun, best: KernelRun) -> dict[str, TableLine]:
+    theirs = _paper_run(protocol)
+    return {
+        PAPER: TableLine(theirs, raw=True),
+        PAPER_MITIGATED: TableLine(theirs, raw=False),
+        PAPER_ROUNDED: TableLine(_paper_run(other_rounding(protocol)), raw=False),
+        OURS_UNROUNDED: TableLine(_paper_run(other_rounding(best)), raw=False),
+        OURS: TableLine(_paper_run(best), raw=False),
+    }
+
+
+def _paper_run(run: KernelRun) -> PaperRun:
     result = analyse(run)
     seconds = result.overlaps[0]["executions"] * run.setup.templates[0].seconds
-    return Experiment(result, run.design.values[:, 0, 0], run.labels, seconds)
+    return PaperRun(result, run.design.values[:, 0, 0], run.labels, seconds, run.learn.rounding)
 
 
 def _channel(protocol: KernelRun, best: KernelRun) -> ChannelFindings:
@@ -75,4 +104,4 @@ def _channel(protocol: KernelRun, best: KernelRun) -> ChannelFindings:
             folds = [(np.sort(train[:size]), test) for train, test in shuffled]
             for model, held_out in replace(validation, folds=folds).test(candidates).items():
                 curves.setdefault((model, denoised), []).append(held_out)
-    return ChannelFindings(protocol.channel, _experiment(protocol), _experiment(best), sizes, curves)
+    return ChannelFindings(protocol.channel, _lines(protocol, best), sizes, curves)
