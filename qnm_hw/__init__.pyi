@@ -24,7 +24,7 @@ from .kernel.quantum_kernel import QuantumKernel
 from .learning.estimators import QKRR, QSVC, QSVR
 from .physics.revivals import non_markovianity
 from .process.estimating import estimate
-from .reproduction.reproduce import paper
+from .reproduction.reproduce import paper, plan_paper
 from .spec import Job, load_job
 
 __version__: str
@@ -54,6 +54,7 @@ __all__ = [
     "non_markovianity",
     "note",
     "paper",
+    "plan_paper",
     "plan",
     "plan_check",
     "plan_prediction",

@@ -71,7 +71,7 @@ def test_counts_that_may_be_a_devices_are_never_removed(tmp_path, origin):
 
 
 def test_the_manuals_example(capsys):
-    page = (Path(__file__).parents[2] / "docs/sharing.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/publishing.md").read_text(encoding="utf-8")
     for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
         status, _, error = command(capsys, *shlex.split(line)[1:])
         assert status == 0, error

@@ -132,7 +132,7 @@ def test_a_scheduler_that_does_not_answer_is_bad_input(tmp_path, monkeypatch):
 
 
 def test_the_manuals_sweep_file_is_valid(tmp_path):
-    manual = (Path(__file__).parents[2] / "docs" / "studies.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[2] / "docs" / "publishing.md").read_text(encoding="utf-8")
     (listing,) = [text for text in re.findall(r"```toml\n(.*?)```", manual, re.DOTALL) if "[sweep]" in text]
     (path := tmp_path / "grid.toml").write_text(listing, encoding="utf-8")
     assert f"has {len(load_grid(path).jobs)} cells" in manual

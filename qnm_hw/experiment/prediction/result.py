@@ -20,7 +20,7 @@ _EXPLANATIONS = {
 }
 
 
-class Prediction(TypedDict):
+class PredictionRow(TypedDict):
     """What is known about one new state."""
 
     value: float | list[float] | str  # its values in the order of `names`, or its name in a file
@@ -45,7 +45,7 @@ class Predictions(Tabular):
 
     trained_on: RunInfo
     model: str
-    rows: list[Prediction]
+    rows: list[PredictionRow]
     names: tuple[str, ...] = ()  # of a row's values. Empty where states have names instead
     measured_in: list[RunInfo] = field(default_factory=list)
     drift: list[DriftCheck] = field(default_factory=list)  # for each run in `measured_in`
@@ -104,7 +104,7 @@ class Predictions(Tabular):
         return [TextTable(title, headers, [_cells(row) for row in self.rows], [summary, *self.notes])]
 
 
-def _cells(row: Prediction) -> list[str]:
+def _cells(row: PredictionRow) -> list[str]:
     values = row["value"] if isinstance(row["value"], list) else [row["value"]]
     interval = " to ".join(f"{end:.4g}" for end in row["interval"] or ())
     return [

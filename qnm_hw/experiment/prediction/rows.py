@@ -8,7 +8,7 @@ import numpy as np
 
 from qnm_hw.errors import InputError
 from qnm_hw.experiment.prediction.evidence import Evidence
-from qnm_hw.experiment.prediction.result import OUTSIDE, UNLIKE, Prediction
+from qnm_hw.experiment.prediction.result import OUTSIDE, UNLIKE, PredictionRow
 from qnm_hw.experiment.results.analysis import analyse
 from qnm_hw.experiment.results.rows import describe, prediction_key
 from qnm_hw.kernel.stored import KernelRun
@@ -43,7 +43,7 @@ class TrackRecord:
 
     def rows(
         self, values: Sequence[Any], evidence: Evidence, outside: np.ndarray | None = None
-    ) -> list[Prediction]:
+    ) -> list[PredictionRow]:
         """Write a row for each state. `outside` marks the values that lie outside the training ranges."""
         if self.class_names:
             return self._class_rows(values, evidence)
@@ -59,7 +59,7 @@ class TrackRecord:
 
         rows = []
         for k, unlike in enumerate(evidence.likeness.unlike):
-            row = Prediction(
+            row = PredictionRow(
                 value=values[k],
                 prediction=float(evidence.predictions[k]),
                 interval=None,
@@ -76,9 +76,9 @@ class TrackRecord:
             rows.append(row)
         return rows
 
-    def _class_rows(self, values: Sequence[Any], evidence: Evidence) -> list[Prediction]:
+    def _class_rows(self, values: Sequence[Any], evidence: Evidence) -> list[PredictionRow]:
         return [
-            Prediction(
+            PredictionRow(
                 value=value,
                 prediction=self.class_names[int(number)],
                 interval=None,
