@@ -16,6 +16,7 @@ from qnm_hw.experiments.base import Experiment
 from qnm_hw.kernel.stored import stored_estimates
 from qnm_hw.measure.arguments import Reading
 from qnm_hw.measure.backends import EXACT, IDEAL, Backend
+from qnm_hw.measure.budget.bills import tariff_of
 from qnm_hw.measure.budget.shots import Schedule
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.measuring import measure_request
@@ -93,6 +94,7 @@ class Measurer:
         setup = plan.compiled.setup
         shots = 0 if setup.backend == EXACT else self.how.measure.shots
         empty = Schedule(setup, self._source.circuit.num_parameters, budgeted=False, measure=self.how.measure)
+        empty = replace(empty, tariff=tariff_of(self._source.db, setup))
         summary = PlanSummary.of(setup, self.how.measure.max_qpu_seconds, None, [])
         for circuits in calls:
             summary = summary.plus(empty.holding(shots, circuits))

@@ -73,6 +73,8 @@ class Controls:
         """
         require_within_cap(plan, spent)
         if self.yes:
+            for line in plan.advice:
+                self.warn_once(line)
             log.info(f"Spending {plan.cost_text}.")
         elif not (self.confirm and self.confirm(plan)):
             raise QnmError(

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.special import chdtr, chndtrinc
 
 from qnm_hw.measure.compile.rounds import best_rounds
@@ -13,7 +12,7 @@ from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import load_measured, pieces_of_run
 from qnm_hw.store.runs import RunInfo, list_runs
 from qnm_hw.store.setups import load_setup
-from qnm_hw.work import CALIBRATION_VALUES, Counts, Measured, Setup, Template
+from qnm_hw.work import BIT_STRINGS, CALIBRATION_VALUES, Counts, Measured, Setup, Template
 
 CHECK_KIND = "check"  # of its runs
 CHECK_SECONDS = 15.0  # its default cap
@@ -75,6 +74,17 @@ def latest_findings(db: Database, device: str) -> CheckFindings | None:
     return next((CheckFindings.of(db, run) for run in runs if run.simulated is False), None)
 
 
+def check_advice(db: Database, setup: Setup, seconds: float) -> list[str]:
+    """Suggest a check before a job that costs more than one, or say where a plan departs from it."""
+    findings, rounds = latest_findings(db, setup.backend), setup.templates[0].rounds
+    if findings is None and seconds > CHECK_SECONDS:
+        command = db.command("check", f"--backend {setup.backend}")
+        return [f"{setup.backend} is unchecked. {command} tests its resets, crosstalk and bill in about 7 s."]
+    if findings and rounds > findings.rounds and setup.templates[0].description in (None, BIT_STRINGS):
+        return [f"Check {findings.run_id} recommends rounds = {findings.rounds}, and this run has {rounds}."]
+    return []
+
+
 def exceeds(found: MeasuredValue | None, limit: float) -> bool:
     return found is not None and found.interval[0] > limit
 
@@ -106,6 +116,8 @@ def _reset_error(ones: np.ndarray, bits: float, floor: float) -> MeasuredValue:
 
 def _leakage(ones: np.ndarray, bits: float) -> MeasuredValue:
     """Fit a two-state Markov chain by generalised least squares. Resets do not matter on the equator."""
+    from scipy.optimize import least_squares  # it would add a quarter of a second to every plan
+
     # A stuck qubit stays for many rounds, which correlates their noise.
     stuck = np.maximum.accumulate((ones - ones[0]) / (1 - ones[0]))
     covariance = (1 - ones[0]) ** 2 * np.minimum.outer(stuck, stuck) * (1 - np.maximum.outer(stuck, stuck))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -11,7 +11,9 @@ import numpy as np
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex, derived_seed
 from qnm_hw.measure.backends import EXACT
+from qnm_hw.measure.budget.bills import tariff_of
 from qnm_hw.measure.budget.shots import Allocation, allocate
+from qnm_hw.measure.findings import check_advice, latest_findings
 from qnm_hw.measure.ibm.account import Instance, has_account
 from qnm_hw.measure.ibm.login import kept_instance, log_in
 from qnm_hw.measure.ibm.usage import Allowance
@@ -53,6 +55,7 @@ class Plan:
     purchase: Purchase | None = None  # None if nothing is missing
     instance: Instance | None = None  # who is billed; None if nothing is to pay, or there is no account
     allowance: Allowance | None = None
+    advice: Sequence[str] = ()  # about the device's check
     newest_run: str | None = None  # in the database, when the plan was made
 
     @property
@@ -67,6 +70,7 @@ class Plan:
         rest = replace(
             PlanSummary.of(setup, self.request.source.measure.max_qpu_seconds, run_id, list(self.reused)),
             reused_qpu_seconds=stored,
+            advice=self.advice,
             instance=str(self.instance) if self.instance else None,
             allowance_seconds=self.allowance.seconds if self.allowance else None,
             allowance_units=self.allowance.units if self.allowance else None,
@@ -125,7 +129,12 @@ def make_plan(request: Request) -> Plan:
         kept = kept_instance(source.db, plan.run, source.measure) if plan.run else None
         connection = log_in(source.measure, kept)
         device = plan.compiled.setup.backend
-        return replace(plan, instance=connection.billed_for(device), allowance=connection.remaining(device))
+        return replace(
+            plan,
+            instance=connection.billed_for(device),
+            allowance=connection.remaining(device),
+            advice=check_advice(source.db, plan.compiled.setup, plan.summary().qpu_seconds),
+        )
     return plan
 
 
@@ -167,8 +176,9 @@ def _compiled(source: MeasuredCircuit, rows: int) -> Compiled:
     arguments = source.circuit, source.measure, name, backend.simulated, device
     if source.compiler:
         setup = source.compiler(*arguments)
-    else:  # a probe is no part of the key, so a new one never makes stored counts be bought again
-        setup = compile_setup(*arguments, rows, recent_memory(source.db, name, backend.simulated))
+    else:  # probes and checks are no part of the key, so a new one never makes stored counts be bought again
+        findings = None if backend.simulated else latest_findings(source.db, name)
+        setup = compile_setup(*arguments, rows, recent_memory(source.db, name, backend.simulated), findings)
     noise = backend.noise.pack([qubit for tile in setup.qubits for qubit in tile]) if backend.noise else None
     return Compiled(source.key, setup, device, to_qpy(source.circuit), noise)
 
@@ -179,6 +189,7 @@ def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
     if setup.backend == EXACT:
         shots, budget = 0, None
     spent = sum(piece.seconds * share for piece, share in reuse.shares.items())
+    tariff = tariff_of(request.source.db, setup)
     earlier = sum(run.key == request.key for run in reuse.runs)  # only `new` repeats a request
 
     def buy(rows: np.ndarray, weights: np.ndarray, held: np.ndarray) -> Purchase | None:
@@ -186,7 +197,7 @@ def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
         most, least = np.zeros(len(index)), np.full(len(index), np.inf)
         np.maximum.at(most, index.inverse, weights)
         np.minimum.at(least, index.inverse, held)
-        allocation = allocate(setup, rows.shape[1], most, least, shots, budget, spent, measure)
+        allocation = allocate(setup, rows.shape[1], most, least, shots, budget, spent, measure, tariff)
         if not allocation.schedule.jobs:
             return None
         return Purchase(

@@ -73,6 +73,7 @@ class PlanSummary(Tabular):
     executions: int = 0
     qpu_seconds: float = 0.0
     longest_job_seconds: float = 0.0
+    bills: int = 0  # of this device, that the estimate was fitted to
     reused_qpu_seconds: float = 0.0  # stored already, and not paid again
     entry_shots: int = 0  # at scale 1, on all tiles and in all rounds together
     entry_error: float = 0.0  # the largest standard error that independent shots give a raw entry
@@ -82,6 +83,7 @@ class PlanSummary(Tabular):
     baselines: PlanSummary | None = None  # what the job's baselines cost on top
     simulation_seconds: float = 0.0  # that this machine would need, roughly
     saving: Saving | None = None
+    advice: Sequence[str] = ()  # about the device's check
     dry_run: DryRun | None = None
     rehearsals: Sequence[Rehearsal] = ()
 
@@ -110,6 +112,7 @@ class PlanSummary(Tabular):
         """Add the cost of new jobs."""
         return replace(
             self,
+            bills=schedule.tariff.bills,
             circuits=self.circuits + schedule.rows,
             jobs=self.jobs + schedule.jobs,
             executions=self.executions + schedule.rows * schedule.shots,
@@ -131,6 +134,7 @@ class PlanSummary(Tabular):
             scales=first.scales if all(plan.scales == first.scales for plan in plans) else [],
             max_qpu_seconds=min(plan.max_qpu_seconds for plan in plans),
             probes=list(dict.fromkeys(probe for plan in plans for probe in plan.probes)),
+            advice=list(dict.fromkeys(line for plan in plans for line in plan.advice)),
             longest_job_seconds=max(plan.longest_job_seconds for plan in plans),
             instance=", ".join(dict.fromkeys(plan.instance for plan in plans if plan.instance)) or None,
             allowance_seconds=first.allowance_seconds,
@@ -186,12 +190,13 @@ class PlanSummary(Tabular):
         if self.rounds > 1:
             facts["Rounds"] = f"{self.rounds} in each execution"
         for_entries = f", for {self.entries:,} entries" if self.entries else ""
+        fitted = f", fitted to the device's bills ({self.bills})" if self.bills else ""
         where = " on a device; free here" if self.simulated else ""
         facts |= {
             "Circuits": f"{self.circuits:,}{for_entries}",
             "Jobs": f"{self.jobs:,}",
             "Executions": f"{self.executions:,}",
-            "QPU time": duration(self.qpu_seconds),
+            "QPU time": duration(self.qpu_seconds) + fitted,
             "Price": f"roughly ${self.price_usd:,.2f} at pay-as-you-go rates{where}",
         }
         if self.entry_shots:
@@ -211,7 +216,7 @@ class PlanSummary(Tabular):
 
     def _notes(self) -> list[str]:
         whole = self.total([self, self.baselines]) if self.baselines else self
-        notes = []
+        notes = list(self.advice)
         if self.allowance_seconds is not None and whole.qpu_seconds > self.allowance_seconds:
             notes.append("The allowance does not cover this run.")
         if whole.least_cap > self.max_qpu_seconds:

@@ -1,13 +1,17 @@
 """How many rounds an execution gets, and how its qubits are reset between them."""
 
-from typing import Literal
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from qiskit.transpiler import Target
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
 from qnm_hw.measure.budget.twirls import SMALL_SET
+
+if TYPE_CHECKING:
+    from qiskit.transpiler import Target
 
 # Until a check has measured it, a qubit that reads 1 is taken to stick there with this chance. Other
 # transmons were seen to leak after 0.1 to 8% of such readouts (arXiv:2407.10934).

@@ -15,10 +15,11 @@ from qnm_hw.measure.budget.cost import QUICK_RULE_SECONDS, execution_seconds
 from qnm_hw.measure.budget.margins import JOB_GATES, round_gates
 from qnm_hw.measure.compile.anchors import anchors_for
 from qnm_hw.measure.compile.chip import Chip
-from qnm_hw.measure.compile.rounds import MOST_AUTO_ROUNDS, best_rounds, choose_rounds, measure_reset_qubits
+from qnm_hw.measure.compile.rounds import best_rounds, choose_rounds, measure_reset_qubits
 from qnm_hw.measure.compile.routing import Wiring, route, translate, wiring_at
 from qnm_hw.measure.compile.storage import Storage, reads_bit_strings
 from qnm_hw.measure.compile.tiles import Place, place_tiles
+from qnm_hw.measure.findings import CheckFindings
 from qnm_hw.physics.chip_memory import ChipMemory
 from qnm_hw.spec import Measure
 from qnm_hw.work import BIT_STRINGS, REGISTER, Setup, Template, in_rounds, parameter_name, to_qpy
@@ -65,8 +66,10 @@ class Layout:
         gates.sx(self.read)
         return self.template([translate(gates, frozenset(), self.device.target)] * len(self.places), None)
 
-    def with_rounds(self, tile_gates: Sequence[QuantumCircuit], most: int = MOST_AUTO_ROUNDS) -> "Layout":
-        """The layout with the rounds that the job asks for, or that suit these gates."""
+    def with_rounds(
+        self, tile_gates: Sequence[QuantumCircuit], most: int, findings: CheckFindings | None
+    ) -> "Layout":
+        """The layout with the rounds that the job asks for, or that suit these gates and this device."""
         assert self.device
         if self.measure.rounds == 1:
             return self
@@ -78,7 +81,11 @@ class Layout:
         leaking = len(self.places[0])
         if not self.measure.test.pairwise:
             leaking = min(leaking, QUBITS_BEHIND_A_VECTOR)
-        best = best_rounds(leaking, self._seconds(circuit) - each, each, min(most, int(JOB_GATES // gates)))
+        wait, most = self._seconds(circuit) - each, min(most, int(JOB_GATES // gates))
+        if findings and findings.leakage and findings.reset_error:
+            best = best_rounds(leaking, wait, each, most, findings.leakage.value, findings.reset_error.value)
+        else:
+            best = best_rounds(leaking, wait, each, most)
         return replace(self, rounds=choose_rounds(self.measure.rounds, self.device, best))
 
     def _one_round(self, tile_gates: Sequence[QuantumCircuit]) -> QuantumCircuit:
@@ -111,6 +118,7 @@ def compile_setup(
     device: Device | None,
     rows: int = 1,
     memory: ChipMemory | None = None,
+    findings: CheckFindings | None = None,
 ) -> Setup:
     """Route a circuit, choose its qubits, and fold it.
 
@@ -122,6 +130,7 @@ def compile_setup(
         device: The calibration to compile for; None for a simulator without noise.
         rows: How many rows of values its first run has, which decides how the counts are best stored.
         memory: What recent probes found. The tiles are chosen with it, and the setup names those probes.
+        findings: Of the device's latest check. Automatic rounds and tiles follow them.
 
     Raises:
         InputError: The circuit or the settings do not fit the device.
@@ -138,7 +147,10 @@ def compile_setup(
     tile = route(circuit, chip)
     if memory:
         chip = chip.probed(device, memory, tile.gates.depth(lambda step: step.name == "cx"))
-    places = place_tiles(tile, chip, measure.tiles, measure.tile_gap, resets=measure.rounds != 1)
+    gap = measure.tile_gap
+    if findings and measure.tiles == "auto" and gap == Measure.model_fields["tile_gap"].default:
+        gap = max(gap, findings.tile_gap)
+    places = place_tiles(tile, chip, measure.tiles, gap, resets=measure.rounds != 1)
     wirings = [wiring_at(place, chip) for place in places]
 
     @cache
@@ -151,7 +163,7 @@ def compile_setup(
 
     layout = Layout(places, tile.measured, measure, device)
     storage = Storage(measure, rows, len(places), len(tile.measured))
-    layout = layout.with_rounds([scaled(wiring, 1.0)[0] for wiring in wirings], storage.most_rounds)
+    layout = layout.with_rounds([scaled(wiring, 1.0)[0] for wiring in wirings], storage.most_rounds, findings)
     layout = replace(layout, wide=storage.keeps_bit_strings(layout.rounds))
     templates = []
     for scale in measure.zne_scales:
