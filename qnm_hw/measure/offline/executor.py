@@ -25,13 +25,20 @@ class OfflineExecutor:
         noise: The noise model.
         shot_by_shot: Whether Aer draws every shot, where it would otherwise give exact probabilities.
         pool: Whether only the number of ones matters in an outcome that has several, as in an inversion test.
+        marginals: Whether each bit is read by itself, as in a projected kernel.
         together: Pieces that will be run. Their rows are simulated together where that is quicker.
     """
 
     def __init__(
-        self, noise: Noise, shot_by_shot: bool = False, pool: bool = False, together: Sequence[Piece] = ()
+        self,
+        noise: Noise,
+        shot_by_shot: bool = False,
+        pool: bool = False,
+        marginals: bool = False,
+        together: Sequence[Piece] = (),
     ) -> None:
         self._noise, self._shot_by_shot, self._pool = noise, shot_by_shot, pool
+        self._marginals = marginals
         self._together = () if noise.drifts else together
         self._prepared_for: Sequence[Piece] = ()
         self._prepared: dict[Template, Simulation] = {}
@@ -70,7 +77,9 @@ class OfflineExecutor:
             seed, shot_by_shot = pieces[0].seed, self._shot_by_shot and piece.shots > 0
             errors = errors_of(self._noise, seed)
             self._prepared = {
-                template: Simulation(template, errors, np.concatenate(rows), seed, shot_by_shot, self._pool)
+                template: Simulation(
+                    template, errors, np.concatenate(rows), seed, shot_by_shot, self._pool, self._marginals
+                )
                 for template, rows in values.items()
             }
             self._prepared_for = pieces
@@ -114,4 +123,7 @@ def pieces_together(piece: Piece, measure: Measure) -> int:
 
 
 def executor_for(noise: Noise, measure: Measure, together: Sequence[Piece]) -> OfflineExecutor:
-    return OfflineExecutor(noise, measure.engine == "sampler", measure.test.whole_register, together)
+    test = measure.test
+    return OfflineExecutor(
+        noise, measure.engine == "sampler", test.whole_register, not test.pairwise, together
+    )

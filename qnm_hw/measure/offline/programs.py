@@ -85,7 +85,7 @@ class PureProgram:
 
     def probabilities(self, values: np.ndarray, runner: Runner) -> np.ndarray:
         """Shaped (rows, 1, outcomes)."""
-        return _in_calls(self._circuit, self._angles, values, self.seconds, runner, "statevector", 1, False)
+        return in_calls(self._circuit, self._angles, values, self.seconds, runner, "statevector", 1, False)
 
 
 class MixedProgram:
@@ -129,7 +129,7 @@ class MixedProgram:
                 circuit._append(instruction)
             circuit.append(SaveDensityMatrix(len(kept), label=str(copy)), kept, copy=False)
         diagonal = read is not None
-        return _in_calls(
+        return in_calls(
             circuit, self._angles, values, self.seconds, runner, "density_matrix", self._copies, diagonal
         )
 
@@ -139,7 +139,7 @@ class MixedProgram:
         steps = [
             step if step.gate is None else Step(step.qubits, self._angles.plain(step.gate))
             for block in self._blocks
-            for step in _fused(block, self._copies)
+            for step in fused_block(block, self._copies)
         ]
         return [
             [
@@ -170,7 +170,7 @@ def blocks_of(steps: Sequence[Step]) -> list[list[Step]]:
     return [*blocks, *leading.values()]
 
 
-def _fused(block: list[Step], copies: int) -> list[Step]:
+def fused_block(block: list[Step], copies: int) -> list[Step]:
     """Join the fixed gates and channels between two parameterised gates into one channel."""
     pair = max((step.qubits for step in block), key=len)
     fused: list[Step] = []
@@ -208,7 +208,7 @@ def _fused(block: list[Step], copies: int) -> list[Step]:
     return fused
 
 
-def _in_calls(
+def in_calls(
     circuit: QuantumCircuit,
     angles: Angles,
     values: np.ndarray,

@@ -6,20 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.measure.histograms import counts_from_outcomes, counts_from_shots
 from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.drawing import draw_outcomes, drawable, leak
 from qnm_hw.measure.offline.job_errors import Errors
 from qnm_hw.measure.offline.memory import JointProbabilities, MarginalProbabilities, template_probabilities
-from qnm_hw.measure.offline.parts import split, stored_instructions
+from qnm_hw.measure.offline.parts import NoisyPart, split, stored_instructions
 from qnm_hw.measure.offline.probabilities import Probabilities, has_probabilities
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.measure.offline.shots import Shots
+from qnm_hw.measure.offline.sweep import SweptProbabilities
 from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.work import Counts, Template
 
 BITS_AT_ONCE = 2**24  # of the shots that are drawn together; each takes about five bytes meanwhile
+SWEPT_FROM_SECONDS = 0.2  # quicker simulations keep the correlations between bits
+IDEAL_WIRES = 6  # past them, a noiseless part is quicker shot by shot than as a density matrix
 
 
 class Simulation:
@@ -33,10 +37,13 @@ class Simulation:
         seed: int,
         shot_by_shot: bool,
         pool: bool,
+        marginals: bool,
     ) -> None:
         self._template = template
         self._leakage = errors.leakage if template.rounds > 1 else None
-        self._exact: list[Probabilities | JointProbabilities | MarginalProbabilities] = []
+        self._exact: list[
+            Probabilities | SweptProbabilities | JointProbabilities | MarginalProbabilities
+        ] = []
         self._sampled: list[tuple[np.ndarray, Shots]] = []  # each with its part's classical bits
         name, placed = [hashlib.sha256(template.qpy).hexdigest(), seed], stored_instructions(template.qpy)
         if errors.calibration and any(step.gate.name == "delay" for step in placed):
@@ -44,8 +51,11 @@ class Simulation:
         else:
             for number, part in enumerate(split(template.qpy)):
                 noisy = with_errors(part, errors, template.rounds)
-                if has_probabilities(noisy) and not shot_by_shot:
-                    self._exact.append(Probabilities(noisy, values, [name, number], pool))
+                exact = (
+                    None if shot_by_shot else _probabilities(noisy, values, [name, number], pool, marginals)
+                )
+                if exact:
+                    self._exact.append(exact)
                 else:
                     self._sampled.append((part.clbits, Shots(noisy, template.rounds, [name, number])))
         self._bit_by_bit = template.wide or bool(self._sampled)
@@ -144,6 +154,19 @@ class Simulation:
         for clbits, part in self._sampled:
             bits[:, :, clbits] = part.bits(values, shots, int(rng.integers(2**63)), runner)
         return bits
+
+
+def _probabilities(
+    noisy: NoisyPart, values: np.ndarray, name: object, pool: bool, marginals: bool
+) -> Probabilities | SweptProbabilities | None:
+    """Give the part's joint probabilities or, if they are enough and far quicker, its marginal ones."""
+    joint = Probabilities(noisy, values, name, pool) if has_probabilities(noisy) else None
+    if not marginals or (joint and joint.seconds < SWEPT_FROM_SECONDS):
+        return joint
+    swept = SweptProbabilities(noisy, values, [name, "swept"])
+    if joint:
+        return swept if 2 * swept.seconds < joint.seconds else joint
+    return swept if swept.wires <= (IDEAL_WIRES if noisy.ideal else limits.NOISY_QUBITS) else None
 
 
 def _counted_bits(bits: np.ndarray, template: Template) -> Counts:
