@@ -86,12 +86,13 @@ def _stacked(by_scale: list[Estimate]) -> tuple[np.ndarray, np.ndarray]:
 def _decay_rate(scales: np.ndarray, distances: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Regress the distances from the asymptote at the first folded scale on those at scale 1.
 
-    Adding the noise's variance makes rows without a signal speak for no decay.
+    The ratio is shrunk toward 1 by its own noise, so that rows without a signal speak for no decay.
     """
     folded = np.argmax(scales > scales[0])
     products = (distances[0] * distances[folded] + noise**2).sum(axis=0)
     tiny = np.finfo(float).tiny
-    kept = (products + tiny) / (np.square(distances[0]).sum(axis=0) + tiny)
+    prior = 2 * np.linalg.norm(distances[0] * noise, axis=0) + tiny  # two standard errors of `products`
+    kept = (products + prior) / (np.square(distances[0]).sum(axis=0) + prior)
     return (-np.log(kept.clip(tiny)) / (scales[folded] - scales[0])).clip(SLOWEST_RATE, FASTEST_RATE)
 
 

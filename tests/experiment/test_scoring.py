@@ -56,7 +56,7 @@ def test_the_table_is_short_unless_all_rows_are_asked_for(stored, capsys):
     lines = [
         [line for line in text.splitlines() if "QKRR" in line or "QSVM" in line] for text in (short, whole)
     ]
-    assert len(lines[0]) <= 5 and len(lines[1]) == 12
+    assert len(lines[0]) <= 5 and len(lines[1]) == 14  # two of them are Mitiq's
     assert all(sum("*" in line for line in table) == 1 for table in lines)
     assert "Executions" in short and "Shots" not in short
 

@@ -88,3 +88,19 @@ def test_imported_counts_are_matched_by_their_labels(stored, tmp_path):
     assert carried["raw", False, "qkrr"] == pytest.approx(own["raw", False, "qkrr"], rel=0.2)
     with pytest.raises(qnm_hw.InputError, match="different samples"):
         qnm_hw.compare(imported(arrays["label"][::-1]), db=db, train_on=ids["inversion"])
+
+
+def test_the_default_table_shows_what_mitigation_gives_a_model_that_learnt_without_noise(tmp_path, capsys):
+    measure = {"design": "landmarks", "shots": 200_000, "zne_scales": [1, 3, 5]}
+    job, db = small_job(samples=100, **measure), tmp_path / "q.db"
+    result = qnm_hw.run(job, db)
+    raw, *_, fullest = (row["transfer_error"] for row in result.overlaps)
+    assert raw > 1e-3 > 30 * result.best_raw["mse"] and fullest < 2.7e-5
+    exact = qnm_hw.run(small_job(samples=100, backend="exact"), db)
+    carried = errors(qnm_hw.compare(result.id, db=db, train_on=exact.id).transfers[0].results)
+    assert carried["raw", False, "qkrr"] == pytest.approx(raw, rel=0.01)
+    assert "Transfer MSE" in str(result) and "Transfer" not in str(exact) and "mitiq" not in str(result)
+
+    assert [(row["mitigation"], row["recommended"]) for row in result.references] == [("mitiq", False)] * 2
+    rows = command(capsys, "compare", result.id, "--all", "--db", db)[1].splitlines()
+    assert sum(row.startswith("mitiq") and row.endswith("readout, linear extrapolation") for row in rows) == 2

@@ -142,3 +142,7 @@ def test_a_model_corrects_new_states_as_it_did_its_training_states(tmp_path):
     by_itself = kernel(db).evaluate(X[:1], model.overlaps_.design.values[:, 0])
     in_model = model.overlaps_.block(model.overlaps_.rows_of(X[:1]), denoise=False)
     assert 1e-4 < np.abs(in_model - by_itself).max() < 0.03
+
+
+def test_rows_without_a_signal_are_not_taken_for_a_lost_one():
+    assert not any(decayed(np.full(3, 0.5), 0.95, 1000, seed=seed).notes for seed in range(50))

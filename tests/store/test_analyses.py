@@ -19,7 +19,8 @@ def test_a_new_mitigation_is_one_object_that_needs_no_migration_and_leaves_the_o
     monkeypatch.setitem(MITIGATIONS, "parabola", parabola)
 
     result = qnm_hw.run(job, db, learn=False)
-    assert result.id == first.id and result.overlaps[-1]["mitigation"] == "parabola"
-    assert result.overlaps[:-2] == first.overlaps
+    assert result.id == first.id and result.overlaps[:-2] == first.overlaps
+    assert result.overlaps[-1]["steps"] == ["readout", "richardson extrapolation"]
+    qnm_hw.run({**job, "learn": {"extrapolation": "exponential"}}, db, learn=False)
     stored = query(db, "SELECT i, j, parabola FROM gram_entries WHERE parabola_stderr > 0")
     assert np.array(stored) == pytest.approx(np.array(expected))

@@ -15,13 +15,15 @@ from qnm_hw.kernel.fitted import ROUNDING, Fitted
 from qnm_hw.learning.scores import FOLDS, held_out_error
 
 if TYPE_CHECKING:
-    from qnm_hw.kernel.gram import Overlaps
+    from qnm_hw.kernel.projected import AnyOverlaps
     from qnm_hw.learning.evaluation import CrossValidation
 
 SPANNING_ROWS = 200  # the training rows that a span is found from
 
 
-def transfer_error(validation: CrossValidation, overlaps: Overlaps, noiseless: Fitted) -> float:
+def transfer_error(
+    validation: CrossValidation, overlaps: AnyOverlaps, denoised: bool, noiseless: Fitted
+) -> float:
     """Give the held-out MSE of ridge regression or, for classes, the classifier's error rate.
 
     One repeat is enough to predict every sample once. No held-out sample's noiseless overlaps are used.
@@ -29,7 +31,7 @@ def transfer_error(validation: CrossValidation, overlaps: Overlaps, noiseless: F
 
     def candidates(train: np.ndarray) -> list[Fitted]:
         fit = overlaps.fit(train)
-        return [onto_span(fit, noiseless, train) if overlaps.denoised else fit]
+        return [onto_span(fit, noiseless, train) if denoised else fit]
 
     once, model = replace(validation, folds=validation.folds[:FOLDS]), validation.trainer.models[-1]
     return held_out_error(once.test(candidates, learnt=lambda *_: noiseless, models=[model])[model].scores)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -103,6 +103,8 @@ class RunResult(Tabular):
     info: RunInfo
     results: list[ResultRow] = field(default_factory=list)  # for each mitigation, denoising and model
     overlaps: list[OverlapRow] = field(default_factory=list)  # for each mitigation and denoising
+    # Rows that are never recommended, such as Mitiq's plain ZNE. They have scores if `results` has any.
+    references: list[Any] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     rejected_tiles: list[int] = field(default_factory=list)
     completion_check: CompletionJson | None = None
@@ -180,6 +182,7 @@ class RunResult(Tabular):
         keys = ("results", "overlaps", "notes", "rejected_tiles", "completion_check", "flips", "classes")
         document = self.info.as_json()
         document.update({key: jsonable(getattr(self, key)) for key in (*keys, "gains", "zne_at_equal_cost")})
+        document["references"] = self.references
         best, zne = self.recommended, self.zne_at_equal_cost
         document["use_now"] = best and {key: best[key] for key in ("mitigation", "denoised", "model")}
         document["buy_next_time"] = zne and {"zne": zne.worth_buying, "advice": zne.advice}
@@ -221,24 +224,47 @@ class RunResult(Tabular):
         return steps
 
     def _table(self) -> TextTable:
-        headers = ["Overlaps", "Executions", "Gram RMSE"]
-        versions = self.overlaps if self.all_rows else step_by_step(self.overlaps)
-        if not self.results:
-            return TextTable(self.info.headline, headers, list(map(_overlap_cells, versions)), self._notes())
-        shown = self.results
-        if not self.all_rows:
-            chosen = [self._stands_for(overlaps) for overlaps in versions]
-            shown = [row for row in self.results if row in chosen or row["recommended"]]
-        headers += ["Model", *score_headers(shown[0])]
-        rows = [[*_overlap_cells(row), _model_cell(row), *score_cells(row)] for row in shown]
-        highlighted = [number for number, row in enumerate(shown) if row["recommended"]]
+        shown = self._shown_rows()
+        headers, rows = ["Overlaps", "Executions", "Gram RMSE"], list(map(_overlap_cells, shown))
+
+        def add(names: Sequence[str], cells: Callable[[Any], Sequence[str]]) -> None:
+            headers.extend(names)
+            for line, row in zip(rows, shown, strict=True):
+                line.extend(cells(row))
+
+        if self.results:
+            add(["Model", *score_headers(shown[0])], lambda row: [_model_cell(row), *score_cells(row)])
+        if self._has_transfer:
+            add([f"Transfer {self.error_name}"], lambda row: [self._error_cell(row["transfer_error"])])
+        if self.all_rows:
+            add(["Steps"], lambda row: [", ".join(row["steps"]) or "-"])
+        highlighted = [number for number, row in enumerate(shown) if row.get("recommended")]
         return TextTable(self.info.headline, headers, rows, self._notes(), highlighted)
+
+    def _shown_rows(self) -> list[Any]:
+        if self.all_rows:
+            return [*(self.results or self.overlaps), *self.references]
+        versions = step_by_step(self.overlaps)
+        chosen = [self._stands_for(overlaps) for overlaps in versions]
+        return [row for row in self.results if row in chosen or row["recommended"]] or versions
+
+    @property
+    def _has_transfer(self) -> bool:
+        return any(row["transfer_error"] is not None for row in self.overlaps)
+
+    def _error_cell(self, error: float) -> str:
+        return f"{error:.3f}" if self.classes else scientific(error)
 
     def _notes(self) -> list[str]:
         notes = []
         if self.results:
             score = "Accuracy" if self.classes else "MSE"
             notes.append(f"{score}: the mean over all held-out predictions ± its standard error.")
+        if self._has_transfer:
+            model = "a classifier" if self.classes else "ridge regression"
+            notes.append(f"Transfer: {model} trained on noiseless overlaps and fed these, which shows bias.")
+        if not self.all_rows and (fullest := self.overlaps[-1])["steps"]:
+            notes.append(f"Steps of {fullest['mitigation']}: {', '.join(fullest['steps'])}.")
         for gain in self.gains:
             if text := gain.text(self.error_name):
                 notes.append(f"Adding {gain.step}: {text}.")

@@ -25,6 +25,9 @@ class OverlapRow(Treatment):
     gram_rmse: float | None  # None where the noiseless overlaps are not known
     rank: int | None  # None where nothing was truncated
     executions: int
+    steps: list[str]  # of its mitigation
+    # The held-out MSE or error rate of a model that learnt from the noiseless overlaps and is fed these.
+    transfer_error: float | None
 
 
 class ModelRow(Treatment, Scores):

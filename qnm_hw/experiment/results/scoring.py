@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -10,6 +11,8 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.experiment.results.classical import CLASSICAL
+from qnm_hw.experiment.results.gains import NO_ERROR
+from qnm_hw.experiment.results.noiseless_model import transfer_error
 from qnm_hw.experiment.results.rows import (
     ModelRow,
     OverlapRow,
@@ -17,6 +20,7 @@ from qnm_hw.experiment.results.rows import (
     prediction_key,
     row_to_use,
 )
+from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.projected import AnyGram, ProjectedGram
 from qnm_hw.kernel.rbf import WIDTHS, RbfOverlaps
 from qnm_hw.learning.scores import FOLDS, HeldOut, why_too_large
@@ -96,12 +100,18 @@ def score_kernel(
 ) -> Evaluation:
     """Score every version of the overlaps and, with `learning`, every model on each.
 
-    `truth` holds the noiseless overlaps among the `scored` samples. Only the Gram error uses it.
+    `truth` holds the noiseless overlaps among the `scored` samples. The Gram error uses it, and so does
+    the model that learns from it; no version of the overlaps depends on it.
     """
     overlaps = [
         _overlap_row(gram, mitigation, denoised, scored, truth)
         for mitigation in gram.mitigations
         for denoised in (False, True)
+    ]
+    references: Sequence[OverlapRow] = [
+        _overlap_row(gram, mitigation, False, scored, truth)
+        for mitigation in gram.estimates.by_mitigation
+        if mitigation not in gram.mitigations
     ]
     notes = [*gram.estimates.notes, *gram.warnings]
     if gram.refusal:
@@ -112,11 +122,17 @@ def score_kernel(
     if obstacle:
         notes.append(f"No model was trained: {obstacle}.")
     elif learning:
-        results, arrays = _train(gram, learning, overlaps)
+        if truth is not None and (overlaps[0]["gram_rmse"] or 0) > NO_ERROR:
+            _add_transfer_errors(gram, learning, [*overlaps, *references], scored, truth)
+        results, tested = _train(gram, learning, overlaps)
+        errors = {key: held_out.errors for key, held_out in tested.items()}
+        row_to_use(results, errors)["recommended"] = True
+        references, arrays = _train(gram, learning, references)[0], _arrays(tested)
     check = gram.completion_check()
     found = {
         "results": results,
         "overlaps": overlaps,
+        "references": references,
         "notes": notes,
         "rejected_tiles": list(gram.estimates.rejected_tiles),
         "completion_check": check.as_json() if check else None,
@@ -129,9 +145,14 @@ def score_kernel(
 def _overlap_row(
     gram: AnyGram, mitigation: str, denoised: bool, scored: np.ndarray, truth: np.ndarray | None
 ) -> OverlapRow:
-    executions = gram.estimates.executions[mitigation]
     row = OverlapRow(
-        mitigation=mitigation, denoised=denoised, gram_rmse=None, rank=None, executions=executions
+        mitigation=mitigation,
+        denoised=denoised,
+        gram_rmse=None,
+        rank=None,
+        executions=gram.estimates.executions[mitigation],
+        steps=list(gram.estimates.steps[mitigation]),
+        transfer_error=None,
     )
     if gram.refusal:
         return row
@@ -142,9 +163,25 @@ def _overlap_row(
     return row
 
 
+def _add_transfer_errors(
+    gram: AnyGram, learning: Learning, overlaps: Sequence[OverlapRow], scored: np.ndarray, truth: np.ndarray
+) -> None:
+    """Fill in each row's `transfer_error`, from the samples whose noiseless overlaps are known."""
+    labels = np.full(len(learning.labels), np.nan)
+    labels[scored] = learning.labels[scored]
+    learning = replace(learning, labels=labels)
+    if learning.obstacle():
+        return
+    validation = learning.validation(gram)
+    noiseless = Fitted(lambda rows, columns: truth[np.ix_(*map(scored.searchsorted, (rows, columns)))])
+    for row in overlaps:
+        seen = gram.overlaps(row["mitigation"], row["denoised"])
+        row["transfer_error"] = transfer_error(validation, seen, row["denoised"], noiseless)
+
+
 def _train(
-    gram: AnyGram, learning: Learning, overlaps: list[OverlapRow]
-) -> tuple[list[ResultRow], dict[str, np.ndarray]]:
+    gram: AnyGram, learning: Learning, overlaps: Sequence[OverlapRow]
+) -> tuple[list[ResultRow], dict[str, HeldOut]]:
     validation = learning.validation(gram)
     results: list[ResultRow] = []
     tested: dict[str, HeldOut] = {}
@@ -161,9 +198,7 @@ def _train(
                 }
                 results.append(row)
                 tested[prediction_key(row)] = held_out
-    errors = {key: held_out.errors for key, held_out in tested.items()}
-    row_to_use(results, errors)["recommended"] = True
-    return results, _arrays(tested)
+    return results, tested
 
 
 def score_baselines(gram: ProjectedGram, learning: Learning) -> Evaluation:
