@@ -10,7 +10,7 @@ import numpy as np
 
 from qnm_hw.checking.circuits import ROWS, compile_check, overlap_circuit
 from qnm_hw.checking.result import CheckResult
-from qnm_hw.errors import InputError
+from qnm_hw.errors import InputError, QnmError
 from qnm_hw.experiments.base import Experiment, Overrides, Report
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.controls import Controls
@@ -23,7 +23,7 @@ from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Measure
 from qnm_hw.spec.arguments import table_from
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.store.runs import RunInfo, RunRecord
+from qnm_hw.store.runs import RunInfo, RunRecord, find_run
 
 ESTIMATED_SECONDS = 7.0  # the longest job whose margin fits under a cap of `CHECK_SECONDS`
 # With so few shots, the circuits cost as much as the executions, and the bill shows both.
@@ -82,7 +82,15 @@ def check(
     controls = Controls(new=new, yes=yes, confirm=confirm, detach=detach, require_hardware=require_hardware)
     plan = _plan(backend, db, controls, options)
     source = plan.request.source
-    run = finish(source.db, store_request(plan.request, plan), source.measure, controls)
+    run = store_request(plan.request, plan)
+    was_stopped = CheckResult.load(source.db, run).passed is False
+    try:
+        run = finish(source.db, run, source.measure, controls)
+    except QnmError:
+        # A job that has just run into its time limit has shown that the bill fails.
+        run = find_run(source.db, run.id)
+        if was_stopped or CheckResult.load(source.db, run).passed is None:
+            raise
     return CheckResult.load(source.db, run)
 
 

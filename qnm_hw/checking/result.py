@@ -44,9 +44,13 @@ class CheckResult(Tabular):
     @classmethod
     def load(cls, db: Database, run: RunInfo) -> Self:
         """Analyse a stored check."""
+        jobs, resume = submissions_of_run(db, run.id), db.command("resume", run.id)
+        if not run.complete and jobs and jobs[-1].ran_too_long:
+            note = f"The job was stopped at its time limit. To measure the rest, give {resume} a higher cap."
+            return cls(run, None, jobs[-1].billed_seconds or float(jobs[-1].max_seconds), (note,))
         if not run.complete:
-            return cls(run, notes=(f"Not finished. Go on with {db.command('resume', run.id)}.",))
-        bills = [job.billed_seconds for job in submissions_of_run(db, run.id) if job.state == "done"]
+            return cls(run, notes=(f"Not finished. Go on with {resume}.",))
+        bills = [job.billed_seconds for job in jobs if job.state == "done"]
         billed = bills[-1] if bills else None
         notes = [
             f"The counts are from {run.created[:16].replace('T', ' ')} UTC or later; --new checks again."
@@ -71,43 +75,48 @@ class CheckResult(Tabular):
 
     @property
     def passed(self) -> bool | None:
-        """Whether nothing that was measured failed. None until the run is complete."""
-        return None if self.findings is None else not any(row.failed for row in self.rows)
+        """Whether nothing that was measured failed. None until something has been."""
+        return not any(row.failed for row in self.rows) if self.rows else None
 
     @property
     def rows(self) -> list[CheckRow]:
-        found, billed = self.findings, self.billed_seconds
+        found = self.findings
         if found is None:
-            return []
+            return [] if self.billed_seconds is None else [self._bill]
         resets = "Resets often fail. Readout correction undoes that on average, but the error bars widen."
         leaks = f"Qubits stick at 1, which spoils the later of {MOST_AUTO_ROUNDS} rounds."
         crowding = (
             "Tiles disturb each other. Leave more room between them, and confirm that with "
             f"`qnm check --backend {self.info.backend} --tile-gap {found.tile_gap}`."
         )
-        most = self.estimated_seconds + BILL_SLACK
-        estimate = f"estimated {duration(self.estimated_seconds)}"
         return [
             _row("Reset error", found.reset_error, MOST_RESET_ERROR, resets, "the device has no reset"),
             _row("Leakage", found.leakage, MOST_LEAKAGE, leaks, "the device has no reset"),
             _row("Crosstalk", found.crosstalk, MOST_CROSSTALK, crowding, "only one tile fits"),
-            CheckRow(
-                "Bill",
-                f"{'none' if billed is None else duration(billed)}, {estimate}",
-                duration(most),
-                None if billed is None else billed > most,
-                "The device bills more than was estimated. Later estimates allow for that.",
-            ),
+            self._bill,
         ]
+
+    @property
+    def _bill(self) -> CheckRow:
+        billed, most = self.billed_seconds, self.estimated_seconds + BILL_SLACK
+        return CheckRow(
+            "Bill",
+            f"{'none' if billed is None else duration(billed)}, estimated {duration(self.estimated_seconds)}",
+            duration(most),
+            None if billed is None else billed > most,
+            "The device bills more than was estimated. Later estimates allow for that.",
+        )
 
     @property
     def verdict(self) -> list[str]:
         """Sentences that say what failed, and what to set."""
-        if self.findings is None:
+        if self.passed is None:
             return []
-        advice = [row.advice for row in self.rows if row.failed]
-        settings = f"Set rounds = {self.findings.rounds} and tile_gap = {self.findings.tile_gap}."
-        return ["The check failed." if advice else "The check passed.", *advice, settings]
+        sentences = [f"The check {'passed' if self.passed else 'failed'}."]
+        sentences += [row.advice for row in self.rows if row.failed]
+        if found := self.findings:
+            sentences.append(f"Set rounds = {found.rounds} and tile_gap = {found.tile_gap}.")
+        return sentences
 
     def as_json(self) -> dict[str, Any]:
         values = {
@@ -126,7 +135,7 @@ class CheckResult(Tabular):
         }
 
     def tables(self) -> list[TextTable]:
-        if self.findings is None:
+        if not self.rows:
             return [TextTable(self.info.headline, [], [[note] for note in self.notes])]
         words = {True: "FAILED", False: "passed", None: "not measured"}
         rows = [[each.name, each.found, each.limit, words[each.failed]] for each in self.rows]

@@ -15,6 +15,7 @@ from qnm_hw.store.pieces import PieceInfo
 # A job that "failed" for its size becomes "cut" when its piece is.
 LIVE = ("sending", "queued", "running")
 STANDING = (*LIVE, "done")  # a piece with such a submission is not sent again
+RAN_TOO_LONG = 1305  # the service's code for a job that it stopped at its time limit
 
 _rows = schema.submissions.c
 
@@ -39,6 +40,10 @@ class Submission:
     estimate: float  # the planned seconds of its piece
     account: str | None = None  # the saved account that sent it
     instance: str | None = None  # the CRN that it bills; no other can see the job
+
+    @property
+    def ran_too_long(self) -> bool:
+        return f"(error {RAN_TOO_LONG})" in self.reason
 
 
 def add_intent(db: Database, run_id: str, piece_id: int, **values: Any) -> None:
@@ -71,7 +76,7 @@ def mark_cut(connection: Connection, tags: list[str]) -> None:
 
 
 class BilledJob(NamedTuple):
-    """A job that ran to its end, and what it was billed."""
+    """A job that ran to its end or its time limit, and what it was billed."""
 
     piece: PieceInfo
     setup_id: int
@@ -80,13 +85,14 @@ class BilledJob(NamedTuple):
 
 
 def billed_jobs(db: Database, backend: str, limit: int) -> list[BilledJob]:
-    """List a device's collected jobs that have their bills, the newest first."""
+    """List a device's jobs whose bills show its costs, the newest first. A stopped one shows the least."""
     pieces, runs, setups = schema.pieces, schema.runs, schema.setups
+    collected = (_rows.state == "done") & pieces.c.executed.is_not(None) & (_rows.billed_seconds > 0)
+    stopped = _rows.reason.contains(f"(error {RAN_TOO_LONG})") & (_rows.billed_seconds > pieces.c.seconds)
     query = (
         select(pieces, runs.c.setup_id, _rows.chunk_timing, _rows.billed_seconds)
         .select_from(schema.submissions.join(pieces).join(runs).join(setups))
-        .where(setups.c.backend == backend, pieces.c.executed.is_not(None))
-        .where(_rows.state == "done", _rows.billed_seconds > 0)
+        .where(setups.c.backend == backend, collected | stopped)
     )
     with db.reading() as connection:
         found = connection.execute(query.order_by(_rows.sent.desc()).limit(limit))

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import qnm_hw
-from qnm_hw import InputError
+from qnm_hw import InputError, QnmError
 from qnm_hw.measure.findings import _leakage
 from tests.support import command, small_job
 
@@ -90,6 +90,16 @@ def test_dear_circuits_raise_later_estimates(ibm, chip):
     info = qnm_hw.run(job, yes=True, learn=False).info
     assert info.qpu_seconds == pytest.approx(info.billed_seconds, rel=0.15)
     assert before < 0.7 * info.billed_seconds
+
+
+def test_a_device_that_bills_far_more_is_stopped_at_the_cap(ibm, chip):
+    ibm.billing_factor, before = 3, planned().qpu_seconds
+    result = qnm_hw.check(DEVICE, yes=True)
+    assert (result.passed, result.billed_seconds, ibm.billed) == (False, 15, 15)
+    assert planned().qpu_seconds > before
+    with pytest.raises(QnmError, match="raise max_qpu_seconds"):
+        qnm_hw.check(DEVICE, yes=True)
+    assert qnm_hw.check(DEVICE, yes=True, max_qpu_seconds=60).findings.leakage.interval[0] == 0
 
 
 def test_a_model_without_resets_says_what_it_could_not_measure_and_no_plan_uses_it(tmp_path):

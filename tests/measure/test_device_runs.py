@@ -93,7 +93,7 @@ def test_measure_reset_is_used_where_it_is_listed_and_errs_no_more(ibm, db):
     assert qnm_hw.plan(job, db).qpu_seconds < 0.95 * before
 
     ibm.add_device("ibm_manila").list_measure_reset(errors={0: 0.001, 1: 0.3})
-    result = run(db, rounds=3, qubits=[0, 1])
+    result = run(db, rounds=3, qubits=[0, 1], dynamical_decoupling=True)
     for item in ibm.jobs["job0000"].program.items:
         steps = Counter((step.name, on) for step, on in instructions(item.circuit))
         assert [steps[name, (0,)] for name in ("measure_reset", "reset", "measure")] == [2, 0, 1]

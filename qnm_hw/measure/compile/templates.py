@@ -83,6 +83,7 @@ class Layout:
             leaking = min(leaking, QUBITS_BEHIND_A_VECTOR)
         wait, most = self._seconds(circuit) - each, min(most, int(JOB_GATES // gates))
         if findings and findings.leakage and findings.reset_error:
+            most = min(most, findings.rounds)
             best = best_rounds(leaking, wait, each, most, findings.leakage.value, findings.reset_error.value)
         else:
             best = best_rounds(leaking, wait, each, most)

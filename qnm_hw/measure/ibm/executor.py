@@ -18,6 +18,7 @@ from qnm_hw.measure.ibm.usage import Bill, job_bill, session_bill
 from qnm_hw.progress import log
 from qnm_hw.runtime_client import Json
 from qnm_hw.spec import Measure
+from qnm_hw.store.submissions import RAN_TOO_LONG
 from qnm_hw.work import Piece
 
 _STATES: dict[str, JobState] = {
@@ -27,7 +28,6 @@ _STATES: dict[str, JobState] = {
     "CANCELLED": "cancelled",
     "CANCELLED - RAN TOO LONG": "failed",
 }
-_RAN_TOO_LONG = 1305  # the code by which the client itself knows a timeout
 _HAS_ENDED = 409  # the HTTP status for cancelling a job too late
 _CLOCK_ERROR = 3600  # seconds by which this computer's clock may be ahead of the service's
 _PROPERTIES_AGE = 600  # seconds after which the list of faulty qubits is fetched again
@@ -131,7 +131,7 @@ class IbmExecutor:
         metrics: Json = {}
         with suppress(Refused, Unavailable), self._calling():  # a later poll asks again for the bill
             metrics = self._client.job_metrics(job_id)
-        if code == _RAN_TOO_LONG:
+        if code == RAN_TOO_LONG:
             state = "failed"
         elif state != "done" and self._outlived_its_group(job, state, metrics):
             return JobStatus("turned_away", reason, Bill(0.0, 0.0))
