@@ -101,3 +101,38 @@ def write_counts(path, curves):
     lines = [",".join(map(str, (name, *row))) for name, rows in curves.items() for row in rows]
     path.write_text("\n".join(["series,time,prepared,basis,shots,ones", *lines, ""]))
     return path
+
+
+def frequency_drift(rng, place):
+    """The change of the frequency at each place in the order of measurement, which runs from 0 to 1."""
+    walk = np.interp(place, np.linspace(0, 1, 600), rng.normal(0, 600**-0.5, 600).cumsum())
+    steps = rng.normal(size=3) @ (place.ravel() > rng.random((3, 1))) / np.sqrt(3)
+    shapes = (
+        place,
+        walk,
+        np.sin(rng.uniform(3, 9) * place + rng.uniform(0, 7)) / 2,
+        steps.reshape(place.shape),
+    )
+    return rng.normal(0, 3) * shapes[rng.integers(len(shapes))]
+
+
+def rate_jumps(rng, place):
+    """The factor on 1/T2 at each such place, which switches one to four times between two values."""
+    switches = np.sum(place[..., None] > rng.random(rng.integers(1, 5)), axis=-1)
+    return (rng.uniform(1.3, 3) ** rng.choice([-1, 1])) ** (switches % 2)
+
+
+def swept_decay(rng, times, states, drifts, jumps):
+    """The expectations of a plain decay, shaped (times, states, bases), measured in order under drift.
+
+    Either each setting is swept before the next, or all are measured at one time before the next time.
+    """
+    shape = (len(times), len(states), 3)
+    order = np.arange(np.prod(shape)) / np.prod(shape)
+    place = order.reshape(shape) if rng.random() < 0.4 else np.moveaxis(order.reshape(*shape[1:], -1), 2, 0)
+    detuning = rng.choice([0.1, 1, 1]) * rng.uniform(-30, 30) + drifts * frequency_drift(rng, place)
+    rate, t = rng.uniform(0.5, 2.5), times[:, None, None]
+    x, y, z = np.transpose(states)[..., None]
+    coherence = (x + 1j * y) * np.exp((1j * detuning - rate * rate_jumps(rng, place) ** jumps) * t)
+    height = 1 + (z - 1) * np.exp(-rng.uniform(0.1, 0.6) * rate * t)
+    return np.choose(np.arange(3), [coherence.real, coherence.imag, height])

@@ -25,6 +25,9 @@ NoPlot = Annotated[bool, typer.Option("--no-plot", help="Write no figure.")]
 def estimate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="Curves; `qnm init` writes an example.")],
     column: Columns = None,
+    shuffled: Annotated[
+        bool, typer.Option("--shuffled", help="All times and bases were measured in one random order.")
+    ] = False,
     plot: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="The figure: PNG, PDF or SVG. [default: NAME_estimate.png]"),
@@ -37,7 +40,7 @@ def estimate(
     from qnm_hw.process.estimating import estimate
 
     plot = None if no_plot else plot or _default_plot(file)
-    show_result(as_json, estimate(file, columns=named_columns(column), plot=plot))
+    show_result(as_json, estimate(file, columns=named_columns(column), shuffled=shuffled, plot=plot))
 
 
 def _default_plot(file: Path) -> Path | None:

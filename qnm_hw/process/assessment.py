@@ -1,43 +1,28 @@
-"""From a curve's direct fit and the kernel model to its measure, interval and verdict."""
+"""From what was measured of a process to its row of results. A probe and a file get the same analysis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cache
 from math import ceil
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from qnm_hw.process import verdict as verdicts
+from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.causes import Diagnosis, diagnose
 from qnm_hw.process.couplers import with_spectators
-from qnm_hw.process.curves import Curve, curve_of
+from qnm_hw.process.curves import Curve, check_series, curves_of, fully_measured, is_driven
 from qnm_hw.process.direct_fit import DirectFit, direct_fits
-from qnm_hw.process.fitting import BIAS
+from qnm_hw.process.distances import curve_distances, map_distances
 from qnm_hw.process.kernel_model import kernel_estimate
-from qnm_hw.process.posterior import draw_curves
-from qnm_hw.process.series import Series
-from qnm_hw.process.verdict import LEAST_CONTRAST, LEAST_MEASURE, Revival
-from qnm_hw.process.window import rises
+from qnm_hw.process.map_memory import MapMemory, map_memory
+from qnm_hw.process.memoryless import DRIFT, JUMP, curve_without_memory, map_without_memory
+from qnm_hw.process.series import STATES, Series
+from qnm_hw.process.tomography import fit_map
+from qnm_hw.process.verdict import NO_REVIVAL, NON_MARKOVIAN, Band, Decision, DrawnCurves, Revival, decide
 from qnm_hw.progress import progress_bar
 
-# The draws lie around one optimum of each form, and a form of many parameters has others. So the interval
-# widens by this share of the measure for each parameter past those of a single beat, as simulations asked.
-_ALLOWANCE, _PARAMETERS_OF_A_BEAT = 0.004, 4
-# The noisier a curve, the more its measure rests on the forms, which may not hold it. So the interval of a
-# measure of 0.1 or more also widens by this times the variance of a value. Simulations gave the factor.
-_NOISE_ALLOWANCE = 3.0
-# Values that scatter over 1.5 times their stated errors about the best fit hold rises that it has smoothed
-# over. The upper end allows for this many, each as high as the excess; a few simulated curves asked for it.
-_POOR_FIT, _MISSED_RISES = 1.5, 15
-_CURVES_A_TASK = 50  # about two seconds of work, which repays the start of a process
-
-
-class Band(NamedTuple):
-    """The fitted |c(t)|, and the range that holds 95% of the drawn curves at each time."""
-
-    times: np.ndarray
-    middle: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
+_CURVES_A_TASK = 30  # about a second of work; three tasks repay the start of a process
+_CURVES_A_MAP = 12  # the fit of a map takes as long as that of this many curves
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,16 +31,20 @@ class CurveEstimate:
 
     Attributes:
         name: That of the series.
-        non_markovianity: The sum of all rises of |c(t)|.
-        interval: Its 95% interval.
+        non_markovianity: The sum of the rises of the trace distance between two states.
+        interval: Its 95% interval, for rises of at least `smallest_rise` that last at least `shortest_rise`.
         verdict: "non-Markovian", "no revival" or "undecided".
         notes: Why the verdict is undecided, and what was assumed.
+        pair: The Bloch direction of those two states, or None if the file gives only their distance.
+        smallest_rise: About the standard error of one value, and at least 0.03.
+        shortest_rise: A little more than the median step, in the file's unit of time.
         revivals: The rises of the fitted curve, if the verdict is non-Markovian.
         contrast: The size at time 0, by which the curve was divided.
-        from_fit: The direct fit's own estimate.
-        from_kernel: The kernel model's own estimate.
+        from_kernel: The paper's kernel ridge regression, for comparison.
         curve: The values, less the readout's bias and over the contrast, with the errors that the fit found.
         band: The fitted curve.
+        tomography: What the whole map shows, if it was measured.
+        diagnosis: The causes of an idle qubit's memory, and their sizes.
     """
 
     name: str
@@ -63,13 +52,36 @@ class CurveEstimate:
     interval: tuple[float, float]
     verdict: str
     notes: list[str]
+    pair: tuple[float, ...] | None
+    smallest_rise: float
+    shortest_rise: float
     revivals: list[Revival]
     contrast: float
-    from_fit: float
     from_kernel: float
     curve: Curve
     band: Band
-    diagnosis: Diagnosis
+    tomography: MapMemory | None = None
+    diagnosis: Diagnosis = field(default_factory=Diagnosis)
+
+    @property
+    def from_fit(self) -> float:
+        """The same as `non_markovianity`, which comes from the fit alone."""
+        return self.non_markovianity
+
+    @property
+    def entanglement(self) -> MeasuredValue | None:
+        """The paper's measure: the summed rises of a Bell pair's concurrence. It needs full tomography."""
+        return self.tomography.entanglement if self.tomography else None
+
+    @property
+    def negative_rate(self) -> bool | None:
+        """Whether a canonical rate is shown to turn negative. It needs full tomography."""
+        return self.tomography.negative_rate if self.tomography else None
+
+    @property
+    def quantum_memory(self) -> bool | None:
+        """Whether no classical noise can explain the memory, or None if the data cannot show it."""
+        return self.tomography.quantum_memory if self.tomography else self.diagnosis.quantum_memory
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -78,11 +90,17 @@ class CurveEstimate:
             "interval": list(self.interval),
             "verdict": self.verdict,
             "notes": self.notes,
+            "pair": self.pair and list(self.pair),
+            "smallest_rise": self.smallest_rise,
+            "shortest_rise": self.shortest_rise,
             "window": self.curve.times[[0, -1]].tolist(),
             "revivals": [revival._asdict() for revival in self.revivals],
             "contrast": self.contrast,
             "from_fit": self.from_fit,
             "from_kernel": self.from_kernel,
+            "entanglement": self.entanglement and self.entanglement.as_json(),
+            "negative_rate": self.negative_rate,
+            "quantum_memory": self.quantum_memory,
             **self.diagnosis.as_json(),
         }
 
@@ -96,118 +114,117 @@ class CurveEstimate:
 
 
 def assess(series: list[Series]) -> list[CurveEstimate]:
-    """Estimate each curve, on all cores if there are many. The same curve always gets the same answer."""
-    curves = with_spectators(series)
-    if len(curves) <= _CURVES_A_TASK:
-        return _assess_together(curves)
+    """Estimate each series, on all cores if there are many. The same series always gets the same answer.
+
+    Raises:
+        InputError: Nothing can be decided from one of them, such as from one quadrature.
+    """
+    series = with_spectators(series)
+    curves = [_curves_unless_a_map(each) for each in series]
+    count = min(ceil(sum(len(each) or _CURVES_A_MAP for each in curves) / _CURVES_A_TASK), len(series))
+    if count < 3:
+        return _assess_together(series, curves)
     from joblib import Parallel, cpu_count, delayed
 
-    tasks = np.array_split(np.arange(len(curves)), ceil(len(curves) / _CURVES_A_TASK))
-    parallel = Parallel(min(cpu_count(), len(tasks)), return_as="generator")
-    estimates = []
-    with progress_bar("Estimating", len(tasks)) as advance:
-        for done in parallel(delayed(_assess_together)([curves[k] for k in task]) for task in tasks):
-            estimates += done
+    tasks = [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(len(series)), count)]
+    parallel = Parallel(min(cpu_count(), count), return_as="generator")
+    rows = []
+    with progress_bar("Estimating", count) as advance:
+        for done in parallel(delayed(_assess_together)(series[task], curves[task]) for task in tasks):
+            rows += done
             advance()
-    return estimates
+    return rows
 
 
-def _assess_together(series: list[Series]) -> list[CurveEstimate]:
-    curves = [curve_of(each) for each in series]
-    estimates = {place: _assess(fit, diagnose(series[place])) for place, fit in direct_fits(curves)}
-    return [estimates[place] for place in range(len(curves))]
+def _curves_unless_a_map(series: Series) -> list[Curve]:
+    """A series' curves; or none, if it needs and allows the fit of a whole map."""
+    if series.echo and not len(series.times):
+        doubt = "an echo removes most revivals; measure the same times without it"
+        return [replace(curve, doubt=doubt) for curve in curves_of(series.echo)[:1]]
+    check_series(series)
+    prepared = len(fully_measured(series))
+    return [] if prepared > 2 or (prepared == 2 and is_driven(series)) else curves_of(series)
 
 
-def _assess(fit: DirectFit, diagnosis: Diagnosis) -> CurveEstimate:
-    window, rng = fit.window, np.random.default_rng(0)
-    drawn = draw_curves(fit.explanations, rng)
-    contrasts = np.maximum(np.abs(drawn[:, :1]), LEAST_CONTRAST) if window.anchored else np.ones((1, 1))
-    contrast, drawn = float(np.median(contrasts)), drawn[:, 1:] / contrasts
-    measures, sizes = rises(drawn), np.abs(drawn)
-    ranks = (len(sizes) * np.array([0.5, 0.025, 0.975])).astype(int)
-    band = Band(window.origin + window.length * window.fine[1:], *np.sort(sizes, axis=0)[ranks])
-    curve = replace(
-        fit.curve,
-        values=(fit.curve.values - fit.curve.bias @ fit.best.parameters[BIAS]) / contrast,
-        stderr=fit.curve.stderr * fit.likeliest.noise / contrast,
-    )
+def _assess_together(series: list[Series], curves: list[list[Curve]]) -> list[CurveEstimate]:
+    """Curves are fitted in batches, which is several times faster than one by one."""
+    owners = [k for k, each in enumerate(curves) for _ in each]
+    fits = direct_fits([curve for each in curves for curve in each])
+    rows = {place: _curve_row(fit, series[owners[place]].shuffled) for place, fit in fits}
+    found = []
+    for k, each in enumerate(series):
+        own = [rows[place] for place, owner in enumerate(owners) if owner == k]
+        found.append(_with_causes(each, _largest(own) if own else _map_row(each)))
+    return found
 
-    from_fit = float(np.median(measures))
-    from_kernel, kernel_error = kernel_estimate(curve, window, rng)
-    value = _combined(measures, from_kernel, kernel_error)
-    least, most = _range(measures, value, fit.best.form.prior.shape[1])
-    error = float(np.median(curve.size_errors))
-    margin = _NOISE_ALLOWANCE * error**2 * min(value / 0.1, 1)
-    most = max(most + margin, error / 2)  # no rise below the noise is ever ruled out
 
-    at_times, revivals = band.middle[window.measured - 1], _revivals(band)
-    rises_clearly = least > LEAST_MEASURE and verdicts.stands_out(fit, curve, at_times)
-    fault = verdicts.what_may_fake_a_revival(fit, revivals, band.low.max()) if rises_clearly else ""
-    revives = rises_clearly and not fault and not curve.doubt
-    doubt = verdicts.why_undecidable(fit, at_times, revivals, from_fit)
-    if not doubt and not rises_clearly:
-        doubt = verdicts.what_may_hide_any_revival(fit)
-    if doubt:
-        seen = np.diff(sizes[:, window.measured - 1]).clip(0).sum(axis=1)
-        # Nothing bounds what happens between the times, so the upper end allows a full revival in each step.
-        least, most = float(np.quantile(seen, 0.025)), max(most, len(window.t) - 1.0)
-        verdict = verdicts.UNDECIDED
-    elif revives:
-        verdict, most = verdicts.NON_MARKOVIAN, most + _MISSED_RISES * _excess_scatter(fit) / contrast
-    else:
-        most = max(most, from_kernel)  # the kernel model may see a revival that the fits have missed
-        doubt = fault or verdicts.what_may_hide_a_small_revival(fit, measures, most)
-        verdict = verdicts.UNDECIDED if doubt else verdicts.NO_REVIVAL
+def _largest(rows: list[CurveEstimate]) -> CurveEstimate:
+    """The pair with the largest established revival, or else the first."""
+    if rows[0].curve.doubt:
+        return rows[0]
+    return max(rows, key=lambda row: row.non_markovianity * (row.verdict == NON_MARKOVIAN))
 
-    notes = [doubt, *curve.notes] if doubt else list(curve.notes)
-    if not window.anchored:
-        notes.append("the times begin late, so the curve is not divided by its contrast at time 0")
-    least = min(max(least - margin, LEAST_MEASURE), value) if revives else 0.0
-    interval = (least, max(most, value))
-    shown = revivals if verdict == verdicts.NON_MARKOVIAN else []
+
+def _with_causes(series: Series, row: CurveEstimate) -> CurveEstimate:
+    """The causes are those of an idle qubit that stays the same throughout the measurement."""
+    if is_driven(series) or DRIFT in row.notes or JUMP in row.notes:
+        return row
+    diagnosis = diagnose(series)
+    return replace(row, diagnosis=diagnosis, notes=row.notes + diagnosis.notes)
+
+
+def _curve_row(fit: DirectFit, shuffled: bool) -> CurveEstimate:
+    rng = np.random.default_rng(0)
+    drawn, contrast = curve_distances(fit, rng)
+    decision = decide(drawn, lambda: curve_without_memory(fit, shuffled))
+    return _row(drawn, decision, fit.curve.pair, contrast, rng)
+
+
+def _map_row(series: Series) -> CurveEstimate:
+    rng, prepared = np.random.default_rng(0), fully_measured(series)
+    fit = fit_map(series, rng)
+    drawn, pair = map_distances(series, prepared, fit)
+    without_memory = cache(lambda: map_without_memory(fit, series.shuffled))
+    decision = decide(drawn, without_memory)
+    row = _row(drawn, decision, tuple((pair.round(3) + 0.0).tolist()), fit.contrast, rng)
+    if np.linalg.matrix_rank([(1, *STATES[name]) for name in prepared]) < 4:
+        note = "the preparations do not determine the whole map, so another pair may revive more"
+        return replace(row, notes=[*row.notes, note])
+    memory = map_memory(fit, drawn, decision.verdict == NON_MARKOVIAN)
+    if decision.verdict == NON_MARKOVIAN or not memory.negative_rate:
+        return replace(row, tomography=memory)
+    if decision.verdict != NO_REVIVAL:
+        return replace(row, tomography=memory.unproven())
+    if note := without_memory():
+        return replace(
+            row, tomography=memory.unproven(), notes=[*row.notes, f"a rate seems negative, but {note}"]
+        )
+    return replace(row, tomography=memory)
+
+
+def _row(
+    drawn: DrawnCurves,
+    decision: Decision,
+    pair: tuple[float, ...] | None,
+    contrast: float,
+    rng: np.random.Generator,
+) -> CurveEstimate:
+    curve, window = drawn.curve, drawn.window
+    notes = [*decision.notes, *curve.notes]
+    if window.starts_late:
+        notes.append("the times begin late, so the interval allows for the unknown contrast at time 0")
     return CurveEstimate(
-        curve.name,
-        value,
-        interval,
-        verdict,
-        notes,
-        shown,
-        contrast,
-        from_fit,
-        from_kernel,
-        curve,
-        band,
-        diagnosis,
+        name=curve.name,
+        non_markovianity=decision.measure.value,
+        interval=decision.measure.interval,
+        verdict=decision.verdict,
+        notes=notes,
+        pair=pair,
+        smallest_rise=drawn.smallest_rise,
+        shortest_rise=float(window.shortest_rise * window.length),
+        revivals=drawn.revivals() if decision.verdict == NON_MARKOVIAN else [],
+        contrast=contrast,
+        from_kernel=kernel_estimate(curve, rng),
+        curve=curve,
+        band=drawn.band,
     )
-
-
-def _combined(measures: np.ndarray, from_kernel: float, kernel_error: float) -> float:
-    """A mean of the two estimates, in which the sharper counts for more.
-
-    Both rest on the same data, so their errors do not average out, and the weights are steeper than for
-    independent estimates. A kernel model that lies far from the fit has met a curve unlike its family.
-    """
-    below, from_fit, above = np.quantile(measures, [0.16, 0.5, 0.84]).tolist()
-    fit_error, difference = (above - below) / 2, from_kernel - from_fit
-    share = fit_error**4 / (fit_error**4 + (kernel_error**2 + difference**2) ** 2 + 1e-16)
-    return from_fit + min(share, 0.5) * difference  # its error, taken over its family, runs low
-
-
-def _range(measures: np.ndarray, value: float, parameters: int) -> tuple[float, float]:
-    """The middle 95% of the drawn measures, stretched as far as the kernel model has moved the estimate."""
-    least, median, most = np.quantile(measures, [0.025, 0.5, 0.975]).tolist()
-    allowance = _ALLOWANCE * max(parameters - _PARAMETERS_OF_A_BEAT, 0) * value
-    return least + min(value - median, 0) - allowance, most + max(value - median, 0) + allowance
-
-
-def _excess_scatter(fit: DirectFit) -> float:
-    if not fit.curve.stated:
-        return 0.0
-    return float(np.sqrt(max(fit.likeliest.noise**2 - _POOR_FIT**2, 0)) * np.median(fit.curve.size_errors))
-
-
-def _revivals(band: Band) -> list[Revival]:
-    rising = np.r_[False, np.diff(band.middle) > 0, False]
-    starts, ends = np.flatnonzero(np.diff(rising)).reshape(-1, 2).T
-    found = np.column_stack([band.times[starts], band.times[ends], band.middle[ends] - band.middle[starts]])
-    return [Revival(*row) for row in found.tolist() if row[2] > LEAST_MEASURE / 2]

@@ -1,4 +1,4 @@
-"""From what was measured of a process to the one curve whose rises are summed."""
+"""From what was measured of a process to the curves whose rises are summed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -7,16 +7,19 @@ from typing import NamedTuple
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.process.series import Readings, Series
+from qnm_hw.process.series import LEAST_ERROR, STATES, Readings, Series, scatter
 
 FEWEST_TIMES = 3
-_LEAST_ERROR = 1e-3  # no curve is trusted more closely than this
 _PHASES = {"+": 1, "-": -1, "+i": 1j, "-i": -1j}  # x + iy of each prepared state on the equator
 _AXES = (("+", "-"), ("+i", "-i"))
 # The mean size of pure noise in two quadratures is 1.25 standard errors, and less where there is signal.
 NOISE_FLOOR = 1.15
 _NOISE_FLOOR_OF_ONE = 0.8  # the mean size of pure noise in one component, √(2/π)
 _PREPARATION_ERROR = 0.05  # two states' curves may differ this much through faulty pulses alone
+_PROBABILITIES = (
+    "x and y are never negative and lie around 0.5, so they look like probabilities; "
+    "give expectation values, which are 1 - 2p for a probability p of reading 1"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,7 @@ class Curve:
     floor: float = 0.0  # what noise adds to a size, in standard errors
     notes: tuple[str, ...] = ()
     doubt: str = ""  # why no verdict can be given
+    pair: tuple[int, int, int] | None = None  # the Bloch direction of the two states, if it is known
     derived: bool = False  # the user worked it out, so the readout's bias can no longer be taken off
 
     @property
@@ -53,7 +57,7 @@ class Curve:
 
     def without_phase(self) -> "Curve":
         """The size of a coherence, for when its phase wanders too much to be fitted."""
-        outward = self.values / np.maximum(self.sizes, _LEAST_ERROR)[:, None]
+        outward = self.values / np.maximum(self.sizes, LEAST_ERROR)[:, None]
         return replace(
             self,
             values=self.sizes[:, None],
@@ -71,30 +75,78 @@ class _Quadratures(NamedTuple):
     bias: np.ndarray
 
 
-def curve_of(series: Series) -> Curve:
-    """The coherence where both quadratures were measured, and otherwise the distance or the population.
-
-    Raises:
-        InputError: The measurements cannot tell a revival from a rotation, or have too few times.
-    """
+def check_series(series: Series) -> None:
+    """Raise an InputError for too few times, and for probabilities in place of a Bloch vector."""
     if len(series.times) < FEWEST_TIMES:
         raise InputError(
             f"{series.name!r} has rows for {len(series.times)} of the {FEWEST_TIMES} times that a revival "
             "needs at least. Check the spelling of its name, or measure about 50 times."
         )
+    names = sorted(series.bloch.keys() & _PHASES)
+    if not names or series.times[0] > series.times[1] / 2:
+        return
+    # Across the prepared state a component starts at 0, and its probability at 1/2.
+    values = np.array([series.bloch[name].values[:, :2] for name in names])
+    across = values[0, 0, int(_PHASES[names[0]].real != 0)]
+    if abs(across - 0.5) < 0.15 and _never_negative(values) and np.nanmax(np.abs(values - across)) > 0.2:
+        raise InputError(f"{series.name!r}: {_PROBABILITIES}.")
+
+
+def _never_negative(values: np.ndarray) -> bool:
+    return not (values < -_PREPARATION_ERROR).any()
+
+
+def fully_measured(series: Series) -> list[str]:
+    """The preparations that were measured in X, Y and Z at the same times."""
+    whole = {name: np.isfinite(readings.values).all(axis=1) for name, readings in series.bloch.items()}
+    names = [name for name, times in whole.items() if times.sum() > len(times) / 2]
+    return names if np.all([whole[name] for name in names], axis=0).sum() >= FEWEST_TIMES else []
+
+
+def is_driven(series: Series) -> bool:
+    """Whether states are seen to turn between Z and the equator, which shrinks |c| and restores it."""
+    turned = []
+    for name, (values, stderr) in series.bloch.items():
+        margins = 0.1 + 4 * np.nan_to_num(stderr.max(axis=1, where=stderr > 0, initial=0.02))
+        if name not in _PHASES:
+            turned.append(margins < np.abs(values[:, :2]).T)
+            continue
+        # No channel that is symmetric about Z takes a state from the equator to |c|² + |z| > 1,
+        turned.append(np.sum(values[:, :2] ** 2, axis=1) + np.abs(values[:, 2]) > 1 + margins)
+        # or gives two such states different heights.
+        for other in series.bloch.keys() & _PHASES:
+            turned.append(np.abs(values[:, 2] - series.bloch[other].values[:, 2]) > 2 * margins)
+    return any(each.sum() > 2 for each in turned)
+
+
+def curves_of(series: Series) -> list[Curve]:
+    """The distances that a series determines if the qubit is undriven: the coherence, then the population.
+
+    Raises:
+        InputError: The measurements cannot tell a revival from a rotation, or have too few times.
+    """
     if series.distance is not None:
-        return _distance(series, series.distance)
+        return [_distance(series, series.distance)]
     quadratures = [readings.values[:, :2] for name, readings in series.bloch.items() if name in _PHASES]
-    if np.isfinite(quadratures).any():
-        return _coherence(series)
-    return _population(series)
+    curves = [_coherence(series)] if np.isfinite(quadratures).any() else []
+    if "1" in series.bloch and np.isfinite(series.bloch["1"].values[:, 2]).sum() >= FEWEST_TIMES:
+        curves.append(_population(series))
+    if not curves:
+        raise InputError(
+            f"{series.name!r} shows neither a coherence nor a decay. "
+            "Prepare + and measure X and Y, or prepare 1 and measure Z."
+        )
+    if is_driven(series):
+        doubt = "the state turns towards or away from Z; full tomography tells a drive from memory"
+        return [replace(curves[0], doubt=doubt)]
+    return curves
 
 
 def _distance(series: Series, distance: Readings) -> Curve:
     values, stderr = distance
     # Whoever took the size of a noisy vector left a floor under it, and no negative values.
     floor = NOISE_FLOOR / 2 if values.min() >= 0 else 0.0
-    curve = _curve(series, values[:, None], stderr[:, None], np.zeros((len(values), 1, 2)), floor)
+    curve = without_gaps(series, values[:, None], stderr[:, None], floor=floor)
     run = max(len(values) // 5, 1)
     if np.convolve(values, np.ones(run), "valid").min() < -2.5 * np.sqrt(run) * np.median(curve.stderr):
         # A stretch below zero shows that the signal's baseline was not calibrated exactly.
@@ -110,41 +162,53 @@ def _distance(series: Series, distance: Readings) -> Curve:
 def _population(series: Series) -> Curve:
     """The trace distance between the evolved |0> and |1>. An unmeasured |0> is taken to stay."""
     absent = Readings(*np.full((2, len(series.times), 3), np.nan))
-    ground, excited = (series.bloch.get(name, absent) for name in "01")
-    if not np.isfinite(excited.values[:, 2]).any():
-        raise InputError(
-            f"{series.name!r} shows neither a coherence nor a decay. "
-            "Prepare + and measure X and Y, or prepare 1 and measure Z."
-        )
+    ground, excited = series.bloch.get("0", absent), series.bloch["1"]
     paired = np.isfinite(ground.values[:, 2])[np.isfinite(excited.values[:, 2])].all()
     z, error = (ground.values[:, 2], ground.stderr[:, 2]) if paired else (1.0, 0.0)
     values, stderr = np.abs(z - excited.values[:, 2]) / 2, np.hypot(error, excited.stderr[:, 2]) / 2
     bias = np.tile([0.0 if paired else 0.5, 0.0], (len(values), 1, 1))
-    curve = _curve(series, values[:, None], stderr[:, None], bias, _NOISE_FLOOR_OF_ONE if paired else 0.0)
-    note = "only Z was measured, so this is the distance between |0> and |1>, taking the qubit as undriven"
-    return curve.with_note(note)
+    curve = without_gaps(
+        series, values[:, None], stderr[:, None], bias, _NOISE_FLOOR_OF_ONE if paired else 0.0
+    )
+    what = "the distance between |0> and |1> in Z" if paired else "the population that is left in |1>"
+    return replace(curve, pair=STATES["0"]).with_note(f"this is {what}, taking the qubit as undriven")
 
 
 def _coherence(series: Series) -> Curve:
+    """The coherence, pooled over all states on the equator."""
     whole = _pooled_quadratures(series, _PHASES)
     if np.isfinite(whole.values).all(axis=1).sum() < FEWEST_TIMES:
         raise InputError(
             f"{series.name!r} has one quadrature only, in which precession and a revival look alike. "
             "Measure both X and Y at each time."
         )
-    curve = _curve(series, *whole)
-    on_x, on_y = (_pooled_quadratures(series, axis) for axis in _AXES)
-    if _directions_of_disagreement(on_x, on_y, curve):
-        note = "the states on the X and Y axes evolve differently, so only + and - are used"
-        curve = _curve(series, *on_x).with_note(note)
-    curve = _allowing_for_z(series, curve)
-    # Relaxation towards one state moves + and - along one line, and leaves their distance right. If they
-    # part in both directions, the frequency changed between them, and pooling them would make a beat.
-    plus, minus = (_pooled_quadratures(series, [name]) for name in "+-")
-    if curve.phased and _directions_of_disagreement(plus, minus, curve) == 2:
-        note = "+ and - precess differently, as if measured in different jobs, so only + is used"
-        return replace(_curve(series, *plus), doubt=curve.doubt).with_note(note)
-    return curve
+    pooled = without_gaps(series, *whole)
+    axes = [axis for axis in _AXES if series.bloch.keys() & axis]
+    on_axes = [_pooled_quadratures(series, axis) for axis in axes]
+    if len(axes) == 1 or not _directions_of_disagreement(on_axes[0], on_axes[1], pooled):
+        return _along(axes[0], series, pooled)
+    # A drive about one axis leaves that axis alone, and shrinks and restores the other.
+    doubt = "the states on the X and Y axes evolve differently, as under a drive; measure Z as well"
+    return replace(pooled, pair=STATES["+"], doubt=doubt)
+
+
+def _along(axis: tuple[str, str], series: Series, curve: Curve) -> Curve:
+    # Relaxation towards one state moves opposite states along one line, and leaves their distance right. If
+    # they part in both directions, the frequency changed between them, and pooling them would make a beat.
+    first, second = (_pooled_quadratures(series, [name]) for name in axis)
+    if _directions_of_disagreement(first, second, curve) == 2:
+        note = "{0} and {1} precess differently, as if measured in different jobs, so only {0} is used"
+        curve = without_gaps(series, *first).with_note(note.format(*axis))
+    values = curve.values
+    starts_as_prepared = curve.times[0] <= curve.times[1] / 2 and abs(values[0, 1]) < 0.1
+    if np.sum(curve.sizes > 1.1 + 4 * curve.size_errors) > 1:
+        doubt = "x and y are too large for a Bloch vector, as probabilities or two different jobs would be"
+        curve = replace(curve, doubt=doubt)
+    elif (
+        _never_negative(values) and not starts_as_prepared and np.abs(values.mean(axis=0) - 0.5).max() < 0.15
+    ):
+        curve = replace(curve, doubt=_PROBABILITIES)
+    return replace(curve, pair=STATES[axis[0]])
 
 
 def _pooled_quadratures(series: Series, prepared: Iterable[str]) -> _Quadratures:
@@ -183,27 +247,8 @@ def _directions_of_disagreement(first: _Quadratures, second: _Quadratures, poole
     return int(np.sum(variances > (2 + 20 / len(centred)) * noise + _PREPARATION_ERROR**2))
 
 
-def _allowing_for_z(series: Series, curve: Curve) -> Curve:
-    """A rotation out of the equator shrinks |c| and restores it, with no memory at all."""
-    kept = np.isin(series.times, curve.times)
-    pair = next(axis for axis in _AXES if series.bloch.keys() & axis)
-    z = [series.bloch[name].values[kept, 2] for name in pair if name in series.bloch]
-    margin = 0.1 + 4 * curve.size_errors
-    if len(z) == 2 and np.isfinite(z).all():
-        height = (z[0] - z[1]) / 2
-        if (np.abs(height) > margin).sum() < 2:
-            return curve
-        flat = curve.without_phase()
-        note = "the states leave the equator, so z enters their distance"
-        return replace(flat, values=np.hypot(flat.values, height[:, None])).with_note(note)
-    # No channel that is symmetric about Z takes a state from the equator to |c|² + |z| > 1.
-    if z and (curve.sizes**2 + np.abs(z[0]) > 1 + margin / 2).mean() > 0.1:
-        return replace(curve, doubt="the state turns out of the equator; measure + and - in X, Y and Z")
-    return curve
-
-
-def _curve(
-    series: Series, values: np.ndarray, stderr: np.ndarray, bias: np.ndarray, floor: float = 0.0
+def without_gaps(
+    series: Series, values: np.ndarray, stderr: np.ndarray, bias: np.ndarray | None = None, floor: float = 0.0
 ) -> Curve:
     """Leave out the times that are incomplete, and give every value an error."""
     kept = np.isfinite(values).all(axis=1)
@@ -212,21 +257,14 @@ def _curve(
             f"{series.name!r} is fully measured at {kept.sum()} times, and a revival needs at least "
             f"{FEWEST_TIMES} to show. Measure about 50."
         )
-    values, stderr = values[kept], stderr[kept]
+    whole, values, stderr = values, values[kept], stderr[kept]
     if stated := bool((stderr > 0).any()):
         # An error of 0 marks the point by which the others were divided.
         stderr = np.where(stderr > 0, stderr, stderr[stderr > 0].min())
     else:
-        stderr = np.full(
-            values.shape, _scatter(np.hypot(*values.T) if values.shape[1] == 2 else values[:, 0])
-        )
-    notes = () if kept.all() else (f"{(~kept).sum()} times lack a measurement, and are left out",)
-    stderr = np.maximum(stderr, _LEAST_ERROR)
-    return Curve(
-        series.name, series.times[kept], series.unit, values, stderr, stated, bias[kept], floor, notes
-    )
-
-
-def _scatter(sizes: np.ndarray) -> float:
-    """A first guess at the noise, from second differences, whose median ignores a few sharp turns."""
-    return float(np.median(np.abs(np.diff(sizes, 2))) / 0.6745 / np.sqrt(6))
+        stderr = np.full(values.shape, scatter(np.hypot(*values.T) if values.shape[1] == 2 else values[:, 0]))
+    partial = np.sum(np.isfinite(whole).any(axis=1) & ~kept)
+    notes = (f"{partial} times lack a quadrature, and are left out",) if partial else ()
+    bias = np.zeros((*values.shape, 2)) if bias is None else bias[kept]
+    stderr = np.maximum(stderr, LEAST_ERROR)
+    return Curve(series.name, series.times[kept], series.unit, values, stderr, stated, bias, floor, notes)

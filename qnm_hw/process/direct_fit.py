@@ -2,15 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.fitting import Batch, fit, linearise
+from qnm_hw.process.fitting import Batch, fit
 from qnm_hw.process.forms import FORMS, Form
-from qnm_hw.process.posterior import Explanation, Fitted, as_fitted, with_departures
-from qnm_hw.process.starts import Search
+from qnm_hw.process.posterior import Explanation, FormFit, as_fitted, with_departures
+from qnm_hw.process.starts import StartFinder
 from qnm_hw.process.window import Window
 
 _BATCH_TIMES = 4_000  # of all curves that are fitted together; larger arrays leave the processor's cache
@@ -26,10 +26,16 @@ class DirectFit:
 
     curve: Curve  # as it was fitted, which may be without its phase
     window: Window
-    best: Fitted
-    decay: Fitted  # the plain decay, however badly it fits
-    decay_residuals: np.ndarray  # about that decay, in standard errors, shaped like the values
+    best: FormFit
+    decay: FormFit  # the plain decay, however badly it fits
     explanations: list[Explanation]
+    with_phase: "DirectFit | None" = None  # the worse fit of the same curve, if its phase was left out
+
+    @property
+    def evidence(self) -> float:
+        """The log probability of the curve, averaged over the forms with and without departures."""
+        total = np.logaddexp.reduce([explanation.evidence for explanation in self.explanations])
+        return float(total - np.log(2 * sum(form.odds for form in FORMS)))
 
     @property
     def likeliest(self) -> Explanation:
@@ -54,7 +60,7 @@ def _with_or_without_phase(curves: list[Curve]) -> list[DirectFit]:
     rough = [k for k, curve in enumerate(curves) if curve.phased and fits[k].likeliest.noise > _ROUGH]
     for k, other in zip(rough, _fit_together([curves[k].without_phase() for k in rough]), strict=True):
         if _ROUGH * other.likeliest.noise < fits[k].likeliest.noise:
-            fits[k] = other
+            fits[k] = replace(other, with_phase=fits[k])
     return fits
 
 
@@ -63,8 +69,8 @@ def _fit_together(curves: list[Curve]) -> list[DirectFit]:
         return []
     windows = [Window.of(curve.times) for curve in curves]
     batch = Batch.of(curves, windows)
-    searches = [Search(*each) for each in zip(curves, windows, batch.prior[:, 0], strict=True)]
-    found: list[dict[str, Fitted]] = [{} for _ in curves]
+    searches = [StartFinder(*each) for each in zip(curves, windows, batch.prior[:, 0], strict=True)]
+    found: list[dict[str, FormFit]] = [{} for _ in curves]
     for form in FORMS:
         rows = [k for k, fits in enumerate(found) if _worth_fitting(form, fits, curves[k])]
         if not rows:
@@ -72,11 +78,11 @@ def _fit_together(curves: list[Curve]) -> list[DirectFit]:
         starts = np.array([searches[k].starts(form, found[k].get(form.grows_from)) for k in rows])
         fits = fit(form, batch[np.array(rows)], starts)
         for k, parameters, evidence in zip(rows, fits.parameters, fits.evidence, strict=True):
-            found[k][form.name] = Fitted(form, parameters, evidence + np.log(form.odds))
+            found[k][form.name] = FormFit(form, parameters, evidence + np.log(form.odds))
     return [_averaged(*each) for each in zip(curves, windows, found, strict=True)]
 
 
-def _worth_fitting(form: Form, fits: dict[str, Fitted], curve: Curve) -> bool:
+def _worth_fitting(form: Form, fits: dict[str, FormFit], curve: Curve) -> bool:
     """The largest forms take long, and are fitted only where a smaller one of their kind did well."""
     if form.refines:
         return fits[form.refines].evidence > max(fitted.evidence for fitted in fits.values()) - _CLOSE
@@ -88,7 +94,7 @@ def _worth_fitting(form: Form, fits: dict[str, Fitted], curve: Curve) -> bool:
     return parent.evidence > fits[parent.form.grows_from].evidence - 1
 
 
-def _averaged(curve: Curve, window: Window, fits: dict[str, Fitted]) -> DirectFit:
+def _averaged(curve: Curve, window: Window, fits: dict[str, FormFit]) -> DirectFit:
     ranked = sorted(fits.values(), key=lambda fitted: -fitted.evidence)
     batch, found = Batch.of([curve], [window]), []
     for rank, fitted in enumerate(ranked):
@@ -96,5 +102,4 @@ def _averaged(curve: Curve, window: Window, fits: dict[str, Fitted]) -> DirectFi
             found.append(as_fitted(fitted, batch, window))
             if rank < _DEPARTING_FORMS:
                 found += with_departures(fitted, found[-1].tangent, batch, window)
-    residuals = linearise(fits["decay"].form, batch, fits["decay"].parameters[None]).residuals
-    return DirectFit(curve, window, ranked[0], fits["decay"], residuals.reshape(curve.values.shape), found)
+    return DirectFit(curve, window, ranked[0], fits["decay"], found)

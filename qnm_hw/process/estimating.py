@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qnm_hw.errors import InputError
 from qnm_hw.files import check_output
 from qnm_hw.process.assessment import CurveEstimate, assess
+from qnm_hw.process.causes import SIZES
 from qnm_hw.process.curve_files import read_series
-from qnm_hw.process.verdict import NO_REVIVAL
+from qnm_hw.process.verdict import LEVEL
 from qnm_hw.reading import TableSource, file_of, name_of
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.text import listed
@@ -20,13 +21,12 @@ from qnm_hw.text import listed
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-CAVEAT = (
-    "A revival shows memory, but not that the memory is quantum. No revival says nothing about later times."
-)
+_CAVEAT = "A revival alone does not show that memory is quantum. No revival says nothing about later times."
+_SIZE_HEADERS = ("T1 (us)", "T2 (us)", "Detuning (kHz)", "Splitting (kHz)", "Spread (kHz)", "Coupling (kHz)")
 
 
 @dataclass(frozen=True, repr=False)
-class Estimate(Tabular):
+class ProcessEstimate(Tabular):
     """What `estimate` found: one entry in `series` for each curve, in the order of the file."""
 
     source: str
@@ -44,7 +44,9 @@ class Estimate(Tabular):
 
     def tables(self) -> list[TextTable]:
         title = f"Non-Markovianity N of {self.label}, over the measured window"
-        return [series_table(title, "Series", self.series, [f"Wrote {self.plot}"] if self.plot else [])]
+        tables = [_measures(title, self.series), _maps(self.series), _causes(self.series)]
+        *others, last = [table for table in tables if table.rows]
+        return [*others, replace(last, notes=[*last.notes, f"Wrote {self.plot}"]) if self.plot else last]
 
     def figure(self, names: Sequence[str] | None = None) -> Figure:
         """The data, the fit and the revivals of the named series; by default, of those that revive most."""
@@ -54,13 +56,18 @@ class Estimate(Tabular):
 
 
 def estimate(
-    path: TableSource, *, columns: Mapping[str, str] | None = None, plot: str | Path | None = None
-) -> Estimate:
+    path: TableSource,
+    *,
+    columns: Mapping[str, str] | None = None,
+    shuffled: bool = False,
+    plot: str | Path | None = None,
+) -> ProcessEstimate:
     """Estimate the non-Markovianity of each curve in a file, over its measured window.
 
     Args:
         path: A file or a data frame of values at several times; see docs/importing.md.
         columns: Headers to read under other names, as in `{"time": "Wait (us)"}`.
+        shuffled: All times and bases were measured in one random order, so drift cannot make a revival.
         plot: A PNG, PDF or SVG file to draw the data, the fits and the revivals in.
 
     Returns:
@@ -78,36 +85,72 @@ def estimate(
         plot = check_output(plot, [file])
     every_series = read_series(source, columns=columns)
     try:
-        rows = assess(every_series)
+        rows = assess([replace(series, shuffled=shuffled or series.shuffled) for series in every_series])
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    result = Estimate(path.name, rows, plot, any(series.simulated for series in every_series))
+    result = ProcessEstimate(path.name, rows, plot, any(series.simulated for series in every_series))
     if plot is not None:
         plotting.save(result.figure(), plot, [file])
     return result
 
 
-def series_table(
-    title: str, heading: str, series: Sequence[CurveEstimate], more: Sequence[str], brief: bool = False
-) -> TextTable:
-    """A row for each series, with their notes, the tally of verdicts, and `more` below.
-
-    A brief table only counts the series that have no revival.
-    """
+def _measures(title: str, series: Sequence[CurveEstimate]) -> TextTable:
     rows, named = [], defaultdict(list)
     for row in series:
-        if brief and row.verdict == NO_REVIVAL:
-            continue
         value = f"{row.non_markovianity:.2f}"
-        rows.append([row.name, value, row.interval_text, row.verdict, _first_rise(row)])
+        rows.append([row.name, value, row.interval_text, row.verdict, _first_rise(row), _pair(row)])
         for note in row.notes:
             named[note].append(row.name)
     notes = [f"{listed(names)}: {note}." for note, names in named.items()]
     if len(series) > 1:
         tally = Counter(row.verdict for row in series).most_common()
         notes.append(", ".join(f"{count} {verdict}" for verdict, count in tally) + ".")
-    headers = [heading, "N", "95% interval", "Verdict", "First rise at"]
-    return TextTable(title, headers if rows else [], rows, [*notes, CAVEAT, *more])
+    heights = _span([f"{row.smallest_rise:.2f}" for row in series])
+    durations = f"{_span([f'{row.shortest_rise:.2g}' for row in series])} {series[0].curve.unit}".strip()
+    notes.append(
+        f"The interval leaves out rises lower than {heights} or shorter than {durations}. "
+        f"Processes without memory are rejected at the {LEVEL:.0%} level."
+    )
+    headers = ["Series", "N", "95% interval", "Verdict", "First rise at", "Pair"]
+    return TextTable(title, headers, rows, [*notes, _CAVEAT])
+
+
+def _maps(series: Sequence[CurveEstimate]) -> TextTable:
+    words = {True: "yes", False: "not shown"}
+    rows = [
+        [row.name, f"{memory.entanglement:.2f}", words[memory.negative_rate], words[memory.quantum_memory]]
+        for row in series
+        if (memory := row.tomography)
+    ]
+    headers = ["Series", "Entanglement measure", "Negative rate", "Quantum memory"]
+    return TextTable("From full tomography", headers, rows)
+
+
+def _causes(series: Sequence[CurveEstimate]) -> TextTable:
+    """The causes, and a column for each size that any series has."""
+    sizes = {row: [getattr(row.diagnosis, name) for name in SIZES] for row in series}
+    shown = [k for k in range(len(SIZES)) if any(values[k] for values in sizes.values())]
+    rows = []
+    for row, values in sizes.items():
+        causes = row.diagnosis.causes
+        if causes or any(values):
+            named = "-" if causes is None else ", ".join(causes) or "none"
+            rows.append([row.name, named, *(f"{values[k].value:.4g}" if values[k] else "-" for k in shown)])
+    notes = ["--json gives the intervals of these sizes."] if shown else []
+    return TextTable(
+        "As an idle qubit", ["Series", "Causes", *(_SIZE_HEADERS[k] for k in shown)], rows, notes
+    )
+
+
+def _span(numbers: list[str]) -> str:
+    least, most = min(map(float, numbers)), max(map(float, numbers))
+    return f"{least:g}" if least == most else f"{least:g} to {most:g}"
+
+
+def _pair(row: CurveEstimate) -> str:
+    if row.pair is None:
+        return "-"
+    return "±(" + ", ".join(f"{round(part, 2) + 0.0:g}" for part in row.pair) + ")"
 
 
 def _first_rise(row: CurveEstimate) -> str:

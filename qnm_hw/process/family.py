@@ -21,13 +21,12 @@ class Family:
 
     members: dict[Form, slice]
     parameters: dict[Form, np.ndarray]
-    curves: np.ndarray  # c on the grid, shaped (members, times)
-    sizes: np.ndarray  # |c|, shaped (times, members)
+    sizes: np.ndarray  # |c| on the grid, shaped (times, members)
     bandwidths: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Likeness:
     """How far each member of the family lies from one measured curve."""
 
     places: np.ndarray  # which of the curve's times were compared
@@ -53,11 +52,10 @@ def simulated_family() -> Family:
         start += physical.sum()
         curves.append(values[physical])
         bandwidths.append(form.bandwidth(drawn[physical]))
-    table = np.concatenate(curves)
-    return Family(members, parameters, table, np.abs(table).T.copy(), np.concatenate(bandwidths))
+    return Family(members, parameters, np.abs(np.concatenate(curves)).T.copy(), np.concatenate(bandwidths))
 
 
-def compare(curve: Curve, window: Window) -> Comparison:
+def compare(curve: Curve, window: Window) -> Likeness:
     """Compare sizes, which no detuning changes."""
     places = np.unique(np.linspace(0, len(window.t) - 1, _MOST_TIMES).round().astype(int))
     sizes, squares = _sizes_at(window.t[places].tobytes())
@@ -68,7 +66,7 @@ def compare(curve: Curve, window: Window) -> Comparison:
     overlap, norm = (weights * measured).astype(np.float32) @ sizes, weights @ squares + 1e-6
     misfits = weights @ measured**2 - overlap**2 / norm
     resolved = simulated_family().bandwidths * window.step < np.pi
-    return Comparison(places, sizes, overlap / norm, np.where(resolved, misfits, np.inf))
+    return Likeness(places, sizes, overlap / norm, np.where(resolved, misfits, np.inf))
 
 
 @lru_cache(maxsize=2)

@@ -4,6 +4,7 @@ A row of parameters begins with those of the measurement, in the order of the co
 with those of the form.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
@@ -16,10 +17,14 @@ from qnm_hw.process.window import Window
 CONTRAST, PHASE, DETUNING, FLOOR = range(4)
 BIAS = slice(4, 6)
 OWN = slice(6, None)
-# The errors count as if they had been measured from this many values. Scatter beyond them widens them.
-_STATED_TRUST, _GUESSED_TRUST = 20.0, 1.0
-_BIAS_SPREAD = (0.05, 0.01)  # IBM's readout is biased by a few percent, equally in X and Y
+BIAS_SPREAD = (0.05, 0.01)  # IBM's readout is biased by a few percent, equally in X and Y
+PRECESSION_SPREAD = (1e2, 1e4)  # of the phase and the detuning, which may be anything
 _CONVERGED = 0.01  # in log probability
+
+
+def trust_in(stated: bool) -> float:
+    """The errors count as if they had been measured from this many values. More scatter widens them."""
+    return 20.0 if stated else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +51,7 @@ class Batch:
             padded([curve.values.ravel() for curve in curves]),
             padded([1 / curve.stderr.ravel() for curve in curves]),
             padded([curve.bias.reshape(-1, 2) for curve in curves]).swapaxes(1, 2),
-            np.array([_STATED_TRUST if curve.stated else _GUESSED_TRUST for curve in curves]),
+            np.array([trust_in(curve.stated) for curve in curves]),
             np.array([_measurement_prior(*pair) for pair in zip(curves, windows, strict=True)]),
         )
 
@@ -63,12 +68,14 @@ class Batch:
 
 
 def _measurement_prior(curve: Curve, window: Window) -> np.ndarray:
-    """The contrast is near the first size, or a little above if time 0 was not measured."""
+    """The contrast is near the first size, or above the largest if time 0 was not measured."""
     first, error = max(curve.sizes[0], 0.05), float(np.median(curve.size_errors))
-    contrast = (max(first, min(first / 0.85, 1.0)), 0.1) if window.origin < curve.times[0] else (first, 0.3)
+    largest = max(curve.sizes.max(), 0.05)
+    contrast = (max(largest, min(largest / 0.85, 1.0)), 0.1) if window.t[0] else (first, 0.3)
     floor_spread = 0.15 if curve.floor > 1 else 0.5
     floor = (curve.floor * error + 1e-4, floor_spread * error if curve.floor else 1e-6)
-    return np.transpose([contrast, (0, 1e2), (0, 1e4), floor, *((0, spread) for spread in _BIAS_SPREAD)])
+    precession, bias = ([(0, spread) for spread in each] for each in (PRECESSION_SPREAD, BIAS_SPREAD))
+    return np.transpose([contrast, *precession, floor, *bias])
 
 
 class Linearised(NamedTuple):
@@ -143,17 +150,25 @@ def log_likelihood(
     return -degrees / 2 * np.log(trust + misfit), degrees / (trust + misfit)
 
 
-def _fits_at(form: Form, batch: Batch, parameters: np.ndarray) -> Fits:
-    residuals, slopes, position = linearise(form, batch, parameters)
-    likelihood, precision = log_likelihood(np.sum(residuals**2, axis=1), batch.trust, batch.degrees)
+def fits_at(
+    parameters: np.ndarray, linearised: Linearised, trust: np.ndarray | float, degrees: np.ndarray | float
+) -> Fits:
+    """The log posterior at rows of parameters, with Gauss and Newton's approximation to its curvature."""
+    residuals, slopes, position = linearised
+    likelihood, precision = log_likelihood(np.sum(residuals**2, axis=1), trust, degrees)
     curvature = precision[:, None, None] * (slopes @ slopes.swapaxes(1, 2)) + np.eye(parameters.shape[1])
     gradient = precision[:, None] * (slopes @ residuals[..., None])[..., 0] - position
     return Fits(parameters, likelihood - np.sum(position**2, axis=1) / 2, gradient, curvature)
 
 
-def _climb(form: Form, batch: Batch, start: np.ndarray, steps: int) -> Fits:
-    """Levenberg and Marquardt's method on all rows together. SciPy's takes one problem at a time."""
-    fits, spread = _fits_at(form, batch, start.copy()), priors(form, batch)[1]
+def climb(
+    at: Callable[[np.ndarray, np.ndarray], Fits], start: np.ndarray, spread: np.ndarray, steps: int
+) -> Fits:
+    """Levenberg and Marquardt's method on all rows together. SciPy's takes one problem at a time.
+
+    `at` takes the numbers of some rows and their parameters. `spread` holds the priors' standard deviations.
+    """
+    fits = at(np.arange(len(start)), start.copy())
     damping, active = np.full(len(start), 1e-2), np.arange(len(start))
     for _ in range(steps):
         now = fits.rows(active)
@@ -164,7 +179,7 @@ def _climb(form: Form, batch: Batch, start: np.ndarray, steps: int) -> Fits:
         if not going.any():
             break
         active = active[going]
-        tried = _fits_at(form, batch[active], fits.parameters[active] + step[going] * spread[active])
+        tried = at(active, fits.parameters[active] + step[going] * spread[active])
         better = tried.height > fits.height[active]
         for kept, new in zip(fits, tried, strict=True):
             kept[active[better]] = new[better]
@@ -175,6 +190,14 @@ def _climb(form: Form, batch: Batch, start: np.ndarray, steps: int) -> Fits:
 def fit(form: Form, batch: Batch, starts: np.ndarray) -> Fits:
     """Try every start, shaped (curves, starts, parameters), briefly, and follow each curve's best."""
     curves, count, _ = starts.shape
-    tried = _climb(form, batch[np.repeat(np.arange(curves), count)], starts.reshape(curves * count, -1), 7)
+
+    def climbed(whole: Batch, start: np.ndarray, steps: int) -> Fits:
+        def at(rows: np.ndarray, parameters: np.ndarray) -> Fits:
+            part = whole[rows]
+            return fits_at(parameters, linearise(form, part, parameters), part.trust, part.degrees)
+
+        return climb(at, start, priors(form, whole)[1], steps)
+
+    tried = climbed(batch[np.repeat(np.arange(curves), count)], starts.reshape(curves * count, -1), 7)
     best = count * np.arange(curves) + tried.height.reshape(curves, count).argmax(axis=1)
-    return _climb(form, batch, tried.parameters[best], 30)
+    return climbed(batch, tried.parameters[best], 30)

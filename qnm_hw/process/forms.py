@@ -24,36 +24,36 @@ class Factor:
     imaginary: tuple[int, ...] = ()  # the parameters whose signs turn the factor into its conjugate
 
 
-def _exp(exponent: np.ndarray) -> np.ndarray:
+def bounded_exp(exponent: np.ndarray) -> np.ndarray:
     """A wild step of a fit must not overflow."""
     return np.exp(np.minimum(np.maximum(exponent, -60), 12))
 
 
 def _decay(t: np.ndarray, log_rate: np.ndarray, log_power: np.ndarray) -> _Evaluated:
     """exp(-(rate t)^power): exponential, Gaussian or stretched."""
-    power = _exp(log_power)
+    power = bounded_exp(log_power)
     logarithm = power * (log_rate + np.log(np.maximum(t, 1e-30)))
-    exponent = _exp(logarithm)
-    value = _exp(-exponent)
+    exponent = bounded_exp(logarithm)
+    value = bounded_exp(-exponent)
     return value, lambda: [-value * exponent * power, -value * exponent * logarithm]
 
 
 def _drop(t: np.ndarray, logit: np.ndarray, log_rate: np.ndarray, log_power: np.ndarray) -> _Evaluated:
     """A part that decays, and leaves the rest."""
-    weight, (fast, slopes) = 1 / (1 + _exp(-logit)), _decay(t, log_rate, log_power)
+    weight, (fast, slopes) = 1 / (1 + bounded_exp(-logit)), _decay(t, log_rate, log_power)
     value = 1 + weight * (fast - 1)
     return value, lambda: [(1 - weight) * (value - 1), *(weight * slope for slope in slopes())]
 
 
 def _beat(t: np.ndarray, log_frequency: np.ndarray) -> _Evaluated:
     """Two equal lines: cos νt."""
-    angle = _exp(log_frequency) * t
+    angle = bounded_exp(log_frequency) * t
     return np.cos(angle), lambda: [-angle * np.sin(angle)]
 
 
 def _damped_beat(t: np.ndarray, log_frequency: np.ndarray, lag: np.ndarray) -> _Evaluated:
     """cos νt + lag sin νt."""
-    angle = _exp(log_frequency) * t
+    angle = bounded_exp(log_frequency) * t
     cos, sin = np.cos(angle), np.sin(angle)
     return cos + lag * sin, lambda: [angle * (lag * cos - sin), sin]
 
@@ -62,19 +62,19 @@ def _uneven_beat(
     t: np.ndarray, log_frequency: np.ndarray, excess: np.ndarray, drift: np.ndarray
 ) -> _Evaluated:
     """Two lines whose weights differ by excess + drift t, as when a neighbour relaxes."""
-    angle = _exp(log_frequency) * t
+    angle = bounded_exp(log_frequency) * t
     cos, sin, lean = np.cos(angle), np.sin(angle), 1j * (excess + drift * t)
     return cos + lean * sin, lambda: [angle * (lean * cos - sin), 1j * sin, 1j * t * sin]
 
 
 def _recoil(t: np.ndarray, log_depth: np.ndarray, log_width: np.ndarray, power: np.ndarray) -> _Evaluated:
     """Dephasing by a broad band: exp(-depth (1 - Re (1 + i width t)^-power) / power)."""
-    depth, x = _exp(log_depth), _exp(log_width) * t
+    depth, x = bounded_exp(log_depth), bounded_exp(log_width) * t
     power = np.where(np.abs(power) < 1e-3, 1e-3, np.clip(power, -2, 30))
     logarithm = np.log(1 + 1j * x)
     memory = np.exp(-power * logarithm)
     exponent = depth * (1 - memory.real) / power
-    value = _exp(-exponent)
+    value = bounded_exp(-exponent)
     return value, lambda: [
         -value * exponent,
         -value * depth * (memory * 1j * x / (1 + 1j * x)).real,
@@ -86,10 +86,10 @@ def _echoes(
     t: np.ndarray, log_depth: np.ndarray, log_frequency: np.ndarray, log_rate: np.ndarray
 ) -> _Evaluated:
     """Collapse and revival through a damped oscillator: exp(-depth (1 - exp(-rate t) cos νt))."""
-    depth, angle, exponent = _exp(log_depth), _exp(log_frequency) * t, _exp(log_rate) * t
-    swing = depth * _exp(-exponent)
+    depth, angle, exponent = bounded_exp(log_depth), bounded_exp(log_frequency) * t, bounded_exp(log_rate) * t
+    swing = depth * bounded_exp(-exponent)
     ringing = swing * np.cos(angle)
-    value = _exp(ringing - depth)
+    value = bounded_exp(ringing - depth)
     return value, lambda: [
         value * (ringing - depth),
         -value * swing * np.sin(angle) * angle,
@@ -132,7 +132,7 @@ def _modes_factor(count: int) -> Factor:
 
 
 def _beat_bandwidth(log_frequency: np.ndarray, *_: np.ndarray) -> np.ndarray:
-    return 2 * _exp(log_frequency)
+    return 2 * bounded_exp(log_frequency)
 
 
 _FREQUENCY = (np.log(7.0), 0.85)  # cos 7t revives twice in the window
@@ -145,7 +145,7 @@ _DAMPED_BEAT = Factor(_damped_beat, (_FREQUENCY, (0.25, 0.35)), _beat_bandwidth)
 _UNEVEN_BEAT = Factor(_uneven_beat, (_FREQUENCY, (0.0, 0.35), (0.0, 0.15)), _beat_bandwidth, (1, 2))
 _NEIGHBOUR = Factor(_uneven_beat, (_FREQUENCY, (0.0, 0.05), (0.0, 0.35)), _beat_bandwidth, (1, 2))
 _RECOIL = Factor(_recoil, ((0.4, 1.1), (1.8, 0.8), (1.5, 1.6)))
-_ECHOES = Factor(_echoes, ((-0.3, 1.0), (2.3, 0.8), (1.0, 1.4)), lambda _, pitch, __: _exp(pitch))
+_ECHOES = Factor(_echoes, ((-0.3, 1.0), (2.3, 0.8), (1.0, 1.4)), lambda _, pitch, __: bounded_exp(pitch))
 
 
 @dataclass(frozen=True, eq=False)

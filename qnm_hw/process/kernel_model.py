@@ -1,4 +1,7 @@
-"""The paper's method: kernel ridge regression from the states at several times to the measure."""
+"""The paper's method: kernel ridge regression from the states at several times to the measure.
+
+It is reported for comparison, and enters no other result.
+"""
 
 import numpy as np
 
@@ -12,29 +15,28 @@ _RIDGE = 0.1
 _WIDTH = 2.0  # of the kernel, over the mean squared distance between training curves
 
 
-def kernel_estimate(curve: Curve, window: Window, rng: np.random.Generator) -> tuple[float, float]:
-    """The measure of a curve of full contrast, and the model's RMS error on curves left out of its training.
+def kernel_estimate(curve: Curve, rng: np.random.Generator) -> float:
+    """The measure of a curve of full contrast.
 
     It trains on the members of the family that lie nearest, measured at the curve's times with its noise.
     Each state is turned about Z onto the X axis, which removes any detuning. The kernel is a Gaussian of
     the Hilbert-Schmidt distance between two states, Tr(ρ - σ)², summed over the times.
     """
-    comparison = compare(curve, window)
-    nearest = np.argpartition(comparison.misfits, _TRAINING_CURVES)[:_TRAINING_CURVES]
-    contrasts = comparison.contrasts[nearest].clip(0.0, 1.5)
-    labels = contrasts * rises(simulated_family().curves[nearest, np.searchsorted(GRID, window.t[0]) :])
-    errors = curve.size_errors[comparison.places]
+    window = Window.of(curve.times)
+    likeness = compare(curve, window)
+    nearest = np.argpartition(likeness.misfits, _TRAINING_CURVES)[:_TRAINING_CURVES]
+    contrasts = likeness.contrasts[nearest].clip(0.0, 1.5)
+    first = min(int(np.searchsorted(GRID, window.t[0])), len(GRID) - 2)
+    labels = contrasts * rises(GRID[first:], simulated_family().sizes[first:, nearest].T).summed()
+    errors = curve.size_errors[likeness.places]
     noise = rng.normal(size=(2, len(nearest), len(errors))) * errors
-    trained = contrasts[:, None] * comparison.sizes[:, nearest].T + noise[0]
+    trained = contrasts[:, None] * likeness.sizes[:, nearest].T + noise[0]
     if curve.phased or curve.floor:
         trained = np.hypot(trained, noise[1] * (1 if curve.phased else min(curve.floor, 1)))
 
-    states = np.vstack([curve.sizes[comparison.places], trained]) / np.hypot(errors, SPACING)
+    states = np.vstack([curve.sizes[likeness.places], trained]) / np.hypot(errors, SPACING)
     lengths = np.sum(states**2, axis=1)
     distances = lengths[:, None] + lengths - 2 * states @ states.T
     kernel = np.exp(-distances / (_WIDTH * distances[1:, 1:].mean() + 1e-12))
-    inverse = np.linalg.inv(kernel[1:, 1:] + _RIDGE * np.eye(len(nearest)))
-    coefficients = inverse @ (labels - labels.mean())
-    left_out = coefficients / np.diag(inverse)
-    value = labels.mean() + kernel[0, 1:] @ coefficients
-    return max(float(value), 0.0), float(np.sqrt(np.mean(left_out**2)))
+    coefficients = np.linalg.solve(kernel[1:, 1:] + _RIDGE * np.eye(len(nearest)), labels - labels.mean())
+    return max(float(labels.mean() + kernel[0, 1:] @ coefficients), 0.0)

@@ -12,7 +12,7 @@ from qnm_hw.process.forms import Form
 from qnm_hw.process.window import Window
 
 DRAWS = 400
-_HAND = 4  # draws are dealt in hands of this many, since each explanation that gets any costs time
+_BLOCK = 4  # draws are shared out in blocks of this many, since each explanation that gets any costs time
 _MOST_RESCALINGS = 4  # of the errors, as a departure explains what looked like noise
 _MOST_WAVES = 18  # cosines in a departure
 # Departures are Gaussian processes of these sizes, whose spectra end near these numbers of half waves.
@@ -21,7 +21,7 @@ _DEPARTURE_WAVES = (3.0, 10.0)
 _DEPARTURE_ODDS = 1.0  # of all departures together, against the form as it is
 
 
-class Fitted(NamedTuple):
+class FormFit(NamedTuple):
     """One form's fit to one curve."""
 
     form: Form
@@ -44,7 +44,7 @@ class Tangent(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    """A bell-shaped distribution of curves."""
+    """One model's posterior over curves, in Laplace's approximation."""
 
     evidence: float
     tangent: Tangent
@@ -78,7 +78,7 @@ class Explanation:
         return curves
 
 
-def as_fitted(fitted: Fitted, batch: Batch, window: Window) -> Explanation:
+def as_fitted(fitted: FormFit, batch: Batch, window: Window) -> Explanation:
     """The form as it was fitted to a batch of one curve."""
     form, row = fitted.form, fitted.parameters[None]
     residuals, slopes, position = (array[0] for array in linearise(form, batch, row))
@@ -98,7 +98,7 @@ def as_fitted(fitted: Fitted, batch: Batch, window: Window) -> Explanation:
     )
 
 
-def with_departures(fitted: Fitted, tangent: Tangent, batch: Batch, window: Window) -> list[Explanation]:
+def with_departures(fitted: FormFit, tangent: Tangent, batch: Batch, window: Window) -> list[Explanation]:
     """The form plus a Gaussian process of each kind, size and speed, for curves that no form holds."""
     order = np.arange(min(_MOST_WAVES, len(window.t) // 2))
     # Half way between time and rank, and stretched at the start, where curves change fastest.
@@ -152,8 +152,8 @@ def _solved(tangent: Tangent, scales: np.ndarray, log_odds: float) -> list[Expla
 
 
 def draw_curves(found: list[Explanation], rng: np.random.Generator) -> np.ndarray:
-    """`DRAWS` curves, dealt out among the explanations by their evidence."""
+    """`DRAWS` curves, shared among the explanations in proportion to their evidence."""
     evidence = np.array([explanation.evidence for explanation in found])
     shares = np.cumsum(np.exp(evidence - evidence.max()))
-    counts = _HAND * np.diff(np.rint(DRAWS / _HAND * shares / shares[-1]), prepend=0).astype(int)
+    counts = _BLOCK * np.diff(np.rint(DRAWS / _BLOCK * shares / shares[-1]), prepend=0).astype(int)
     return np.concatenate([each.draw(count, rng) for each, count in zip(found, counts, strict=True) if count])

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-PREPARATIONS = ("+", "-", "+i", "-i", "0", "1")
+STATES = {"+": (1, 0, 0), "-": (-1, 0, 0), "+i": (0, 1, 0), "-i": (0, -1, 0), "0": (0, 0, 1), "1": (0, 0, -1)}
+PREPARATIONS = tuple(STATES)
 BASES = ("X", "Y", "Z")
+LEAST_ERROR = 1e-3  # no value is trusted more closely than this
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "μs": 1.0, "ns": 1e-3, "ps": 1e-6}
 
 
@@ -61,3 +63,8 @@ def shot_noise(expectation: np.ndarray, shots: np.ndarray | float) -> np.ndarray
     """
     shrunk = np.clip(expectation, -1, 1) * shots / (shots + 4)
     return np.sqrt((1 - shrunk**2) / shots)
+
+
+def scatter(values: np.ndarray) -> float:
+    """A first guess at the noise, from second differences, whose median ignores a few sharp turns."""
+    return float(np.nanmedian(np.abs(np.diff(values, 2))) / 0.6745 / np.sqrt(6))

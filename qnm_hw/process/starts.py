@@ -10,7 +10,7 @@ from qnm_hw.process.curves import Curve
 from qnm_hw.process.family import SPACING, compare, simulated_family
 from qnm_hw.process.fitting import BIAS, CONTRAST, DETUNING, OWN, PHASE, carrier
 from qnm_hw.process.forms import Form, mode_parameters
-from qnm_hw.process.posterior import Fitted
+from qnm_hw.process.posterior import FormFit
 from qnm_hw.process.window import Window
 
 # Four times as many of either found better optima for hardly any simulated curve.
@@ -24,7 +24,7 @@ _MOST_FREQUENCIES = 2_000  # on either side of zero
 
 
 @dataclass(frozen=True, eq=False)
-class Search:
+class StartFinder:
     """Finds starts for one curve."""
 
     curve: Curve
@@ -50,7 +50,7 @@ class Search:
     def misfits(self) -> np.ndarray:
         return compare(self.curve, self.window).misfits
 
-    def starts(self, form: Form, parent: Fitted | None) -> np.ndarray:
+    def starts(self, form: Form, parent: FormFit | None) -> np.ndarray:
         """Rows of parameters, as many for every curve. `parent` is the fit that the form grows from."""
         found = [self._lookalikes(form)] if form.simulated or form.beats else []
         if parent:

@@ -1,33 +1,23 @@
-"""Whether a curve revives, and the reasons for which that may stay open."""
+"""From draws of a trace distance to its measure, the interval and the verdict."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.direct_fit import DirectFit
-from qnm_hw.process.fitting import BIAS, CONTRAST, DETUNING
+from qnm_hw.process.window import Rises, Window, rises
 
 NON_MARKOVIAN, NO_REVIVAL, UNDECIDED = "non-Markovian", "no revival", "undecided"
-LEAST_MEASURE = 0.03  # smaller rises are within the errors of preparation and readout
-LARGEST_HIDDEN = 0.2  # "no revival" means that the interval ends below this
+LEVEL = 0.01  # of every test
+LEAST_RISE = 0.03  # smaller ones are within the errors of preparation and readout
 LEAST_CONTRAST = 0.15  # dividing by less would turn a readout bias into a large revival
-# Standard errors between the fit and the nearest curve that never rises. Simulated decays stay below these.
-# Less is needed where the phase is known, since a change of sign is further evidence.
-_SIGNIFICANCE_WITH_PHASE, _SIGNIFICANCE_WITHOUT = 1.8, 3.0
-_FEWEST_TIMES = 6
-_FEWEST_TIMES_A_REVIVAL = 3.2  # at 2 a beat turns into a slower one
-_LARGE_REVIVAL = 0.15  # smaller ones, which may be noise, do not count towards that
-_LARGEST_UNSEEN = 0.3  # of the measure, or half of it, may lie between the times
-_LARGEST_STEP = 0.75  # of the size, between two neighbouring times
-_LARGEST_GAP = 0.3  # of the window
-_FEWEST_TIMES_FOR_A_GLITCH = 10  # among fewer, a true revival may well show at one time only
-_GLITCH_MISFIT = 12.0  # a time's mean squared residual: 3.5 standard errors, where noise gives 1
-_LARGEST_SIZE = 1.1  # over that at time 0. No process passes 1, but the first value has its errors too
-# A readout bias of 0.04, as IBM's qubits have, makes the size of a precessing vector swing by this much.
-_RIPPLE_OF_A_BIAS = 0.08
-_LARGEST_IMBALANCE = 0.1  # between X and Y, that faulty pulses or mixers are taken to cause
-_LEAST_MEASURED_SCATTER = 0.005  # that of 40,000 shots; a smoother curve is taken to be calculated
+_LARGEST_HIDDEN = 0.2  # "no revival" means that the interval ends below this
+NOISY = "the noise may hide a revival; take more shots or more times"
+COARSE = "sampled too coarsely; measure at more times, or over a shorter window"
 
 
 class Revival(NamedTuple):
@@ -38,103 +28,113 @@ class Revival(NamedTuple):
     rise: float
 
 
-def stands_out(fit: DirectFit, curve: Curve, sizes: np.ndarray) -> bool:
-    """Whether the fitted sizes at the measured times rise by more than noise or a glitch would."""
-    from scipy.ndimage import uniform_filter1d
-    from scipy.optimize import isotonic_regression
+class Band(NamedTuple):
+    """A fitted curve, and the range that holds 95% of the drawn curves at each time."""
 
-    # Where the values stray much further than their errors say, their own scatter counts.
-    weights = 1 / np.maximum(curve.size_errors**2, uniform_filter1d((curve.sizes - sizes) ** 2, 7) / 2)
-    falling = isotonic_regression(sizes, weights=weights, increasing=False).x
-    needed = _SIGNIFICANCE_WITH_PHASE if curve.phased else _SIGNIFICANCE_WITHOUT
-    return weights @ (sizes - falling) ** 2 > needed**2 and not _has_glitch(fit)
+    times: np.ndarray
+    middle: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
 
-
-def what_may_fake_a_revival(fit: DirectFit, revivals: list[Revival], peak: float) -> str:
-    """Which fault of the measurement would explain a rise that stands out; or nothing.
-
-    `peak` is the largest size that the curve surely reaches, over its size at time 0.
-    """
-    curve, largest = fit.curve, max((revival.rise for revival in revivals), default=0.0)
-    if peak > _LARGEST_SIZE:
-        return "the curve rises above its size at time 0, which no process can do; check the preparation"
-    if curve.derived and largest < _RIPPLE_OF_A_BIAS:
-        return "a biased readout could make rises this small in a distance; give counts or Bloch vectors"
-    if largest < LEAST_MEASURE:
-        return "each rise is so small that a drift of the device could make it; measure again, shuffled"
-    if not curve.phased:
-        return ""
-    scatter = np.sqrt(fit.likeliest.misfit / curve.values.size) * np.median(curve.stderr)
-    if scatter > _LEAST_MEASURED_SCATTER and not curve.values.any(axis=0).all():
-        return "x or y is exactly 0 throughout, and in one quadrature precession looks like a revival"
-    if _is_imbalanced_decay(fit):
-        return "the rises follow the precession, as if X and Y were measured unequally; prepare +i as well"
-    return ""
+    @classmethod
+    def of(cls, times: np.ndarray, draws: np.ndarray) -> "Band":
+        ranks = (len(draws) * np.array([0.5, 0.025, 0.975])).astype(int)
+        return cls(times, *np.sort(draws, axis=0)[ranks])
 
 
-def _is_imbalanced_decay(fit: DirectFit) -> bool:
-    """Whether a plain decay fits, once X and Y may differ a little in gain, angle and share of z."""
-    curve, decay = fit.curve, fit.decay
-    values = curve.values - fit.decay_residuals * curve.stderr - curve.bias @ decay.parameters[BIAS]
-    coherence = values @ [1, 1j]
-    relaxed = np.abs(coherence[0]) - np.abs(coherence)  # z grows about as the coherence shrinks
-    faults = [coherence.conj(), relaxed]
-    refit = [coherence, coherence * fit.window.t, np.ones_like(coherence)]
-    terms = np.array([turn * term for term in faults + refit for turn in (1, 1j)]).view(float)
-    terms /= curve.stderr.ravel()
-    # Each term is held small, since without precession a fault cannot be told from the decay itself.
-    amounts = np.linalg.solve(
-        terms @ terms.T + np.eye(len(terms)) / _LARGEST_IMBALANCE**2, terms @ fit.decay_residuals.ravel()
+@dataclass(frozen=True, eq=False)
+class DrawnCurves:
+    """Curves from a fit's posterior, which start at 1, beside the values that were fitted."""
+
+    curve: Curve  # over the contrast, with the errors that the fit found
+    window: Window
+    sizes: np.ndarray  # on the window's fine grid, shaped (draws, times)
+    noise: float  # the scatter about the fit, over the file's errors
+    smallest_rise: float  # the height from which rises can be bounded
+
+    @cached_property
+    def rises(self) -> Rises:
+        return rises(self.window.fine[1:], self.sizes, self.window.shortest_rise)
+
+    @cached_property
+    def band(self) -> Band:
+        return Band.of(self.window.origin + self.window.length * self.window.fine[1:], self.sizes)
+
+    @property
+    def rises_surely(self) -> bool:
+        """Whether the posterior rejects all curves without a rise."""
+        return bool(np.mean(self.rises.summed(self.smallest_rise) == 0) <= LEVEL)
+
+    def revivals(self) -> list[Revival]:
+        found = rises(self.band.times, self.band.middle[None], self.window.shortest_rise * self.window.length)
+        rows = np.column_stack([found.start, found.end, found.height])
+        return [Revival(*row) for row in rows[found.height > LEAST_RISE / 2].tolist()]
+
+    def measure(self, established: bool) -> MeasuredValue:
+        """The sum of the rises. Its lower end leaves out small ones, and is 0 unless one is established."""
+        every, counted = self.rises.summed(), self.rises.summed(self.smallest_rise)
+        low = float(np.quantile(counted, 0.025)) if established else 0.0
+        high = max(float(np.quantile(every, 0.975)), self.smallest_rise)
+        negligible = not self.rises_surely and high <= _LARGEST_HIDDEN  # so small rises are mostly noise
+        return MeasuredValue(float(np.median(counted if negligible else every)), (low, high))
+
+
+class Decision(NamedTuple):
+    measure: MeasuredValue
+    verdict: str
+    notes: list[str]
+
+
+def decide(drawn: DrawnCurves, without_memory: Callable[[], str]) -> Decision:
+    """Test for a revival. `without_memory` says how such a process would explain the data, if one would."""
+    curve, explanation = drawn.curve, ""
+    if drawn.rises_surely:
+        explanation = _fault(drawn) or without_memory()
+    established = drawn.rises_surely and not explanation and not curve.doubt
+    value, (low, high) = measure = drawn.measure(established)
+    too_fast = np.median(rises(drawn.window.fine[1:], drawn.sizes).summed() - drawn.rises.summed())
+    doubt = curve.doubt or _too_coarse(drawn, too_fast > max(value, _LARGEST_HIDDEN))
+    if not doubt and not drawn.rises_surely:
+        doubt = _what_may_hide_any_revival(drawn)
+    if doubt:
+        # Nothing bounds what happens between the times, so the upper end allows a full revival in each step.
+        seen = np.diff(drawn.sizes[:, drawn.window.measured - 1]).clip(0).sum(axis=1)
+        interval = (min(float(np.quantile(seen, 0.025)), low), max(high, len(curve.times) - 1.0))
+        return Decision(MeasuredValue(value, interval), UNDECIDED, [doubt])
+
+    if not drawn.rises_surely and high > _LARGEST_HIDDEN:
+        explanation = without_memory() or NOISY
+    notes = [explanation] if explanation else []
+    if too_fast > drawn.smallest_rise:
+        notes.append("swings at the limit of the sampling are left out; measure at more times to see them")
+    return Decision(
+        measure, NON_MARKOVIAN if established else UNDECIDED if explanation else NO_REVIVAL, notes
     )
-    misfit = np.sum((fit.decay_residuals.ravel() - amounts @ terms) ** 2)
-    # The decay has no more parameters than a beat, so it need only come within two standard errors.
-    explained = misfit < fit.likeliest.misfit + 4 * fit.likeliest.noise**2
-    return bool(explained and np.abs(amounts).max() < _LARGEST_IMBALANCE)
 
 
-def why_undecidable(fit: DirectFit, sizes: np.ndarray, revivals: list[Revival], measure: float) -> str:
-    """Why the measurements bound the measure from below at best; or nothing."""
-    curve, window, parameters = fit.curve, fit.window, fit.best.parameters
-    if curve.doubt:
-        return curve.doubt
-    if curve.sizes.max() < LEAST_CONTRAST or abs(parameters[CONTRAST]) < 2 * np.median(curve.size_errors):
-        return "there is too little signal; check the preparation and the readout"
-    peaks = np.interp([r.end for r in revivals if r.rise > _LARGE_REVIVAL], curve.times, range(len(sizes)))
-    between_times = measure - np.diff(sizes).clip(0).sum()
-    # A real curve that changes its sign at every step looks like a slow one that precesses by half a turn.
-    alternates = curve.phased and abs(abs(parameters[DETUNING]) - np.pi / window.step) < 1
-    if (
-        len(sizes) < _FEWEST_TIMES
-        or np.abs(np.diff(sizes)).max() > _LARGEST_STEP
-        or between_times > max(_LARGEST_UNSEEN, measure / 2)
-        or (len(peaks) > 1 and np.diff(peaks).mean() < _FEWEST_TIMES_A_REVIVAL)
-        or alternates
-    ):
-        return "sampled too coarsely; measure at more times, or over a shorter window"
+def _fault(drawn: DrawnCurves) -> str:
+    """Which fault of the measurement could have made a rise, and no fit would show; or nothing."""
+    curve = drawn.curve
+    if drawn.band.low.max() > 1.1:
+        return "the curve rises above its size at time 0, which no process can do; check the preparation"
+    # A readout bias of 0.04, as IBM's qubits have, makes the size of a precessing vector swing by 0.08.
+    if curve.derived and np.mean(drawn.rises.summed(0.08) > 0) < 0.5:
+        return "a biased readout could make rises this small in a distance; give counts or Bloch vectors"
+    calculated = np.median(curve.stderr) < 0.005  # no noisier than 40,000 shots
+    if curve.phased and not calculated and np.ptp(curve.values, axis=0).min() == 0:
+        return "x or y is exactly 0 throughout, and in one quadrature precession looks like a revival"
     return ""
 
 
-def what_may_hide_any_revival(fit: DirectFit) -> str:
-    """Why a curve with no established revival may have revivals of any size; or nothing."""
-    noise, error = fit.likeliest.noise, np.median(fit.curve.size_errors)
-    if fit.curve.stated and noise > 2 and noise * error > LARGEST_HIDDEN / 5:
+def _too_coarse(drawn: DrawnCurves, mostly_too_fast: bool) -> str:
+    at_times = drawn.band.middle[drawn.window.measured - 1]
+    return COARSE if mostly_too_fast or len(at_times) < 6 or np.abs(np.diff(at_times)).max() > 0.75 else ""
+
+
+def _what_may_hide_any_revival(drawn: DrawnCurves) -> str:
+    """Why a curve with no sure rise may have revivals of any size; or nothing."""
+    if drawn.curve.stated and drawn.noise > 2 and drawn.smallest_rise > LEAST_RISE:
         return "the values scatter far beyond their errors, as a beat that is faster than the sampling would"
-    if np.diff(fit.window.t).max() > _LARGEST_GAP:
+    if np.diff(drawn.window.t).max() > 0.3:
         return "a gap between two times is long enough to hide a revival"
     return ""
-
-
-def what_may_hide_a_small_revival(fit: DirectFit, measures: np.ndarray, most: float) -> str:
-    """Why a curve with no established revival may have one within its interval; or nothing."""
-    if most <= LARGEST_HIDDEN and np.quantile(measures, 0.1) <= LEAST_MEASURE:
-        return ""
-    if _has_glitch(fit):
-        return "one time alone strays from a plain decay; measure again, and more closely around it"
-    return "the noise may hide a revival; take more shots or more times"
-
-
-def _has_glitch(fit: DirectFit) -> bool:
-    """Whether a plain decay misses one time by more than all the others together."""
-    *others, worst = np.sort(np.mean(fit.decay_residuals**2, axis=1)) / max(fit.likeliest.noise, 1.0) ** 2
-    excess = sum(others) - len(others)
-    return len(others) >= _FEWEST_TIMES_FOR_A_GLITCH and worst > max(_GLITCH_MISFIT, excess, 4 * others[-1])

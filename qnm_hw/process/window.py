@@ -1,13 +1,13 @@
-"""The span of time that a curve covers, and the measure of a smooth curve within it."""
+"""The span of time that a curve covers, and the rises of smooth curves within it."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.physics.revivals import non_markovianity
-
 _FINE_POINTS = 150  # at least, and three for each step
+_SHORTEST_RISE = 1.25  # in steps; values that alternate from one time to the next rise for one step
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,20 +15,27 @@ class Window:
     """Times scaled so that the last is 1."""
 
     t: np.ndarray
-    origin: float  # in the file's unit
+    origin: float  # in the file's unit: 0, or the first time if that is far from the preparation
     length: float
-    anchored: bool  # it begins so near the preparation that the contrast there can be told
 
     @classmethod
     def of(cls, times: np.ndarray) -> "Window":
-        anchored = bool(times[0] <= max(1.5 * np.median(np.diff(times)), 0.1 * times[-1]))
-        origin = 0.0 if anchored else times[0]
-        return cls((times - origin) / (times[-1] - origin), origin, times[-1] - origin, anchored)
+        origin = 0.0 if times[0] <= max(1.5 * np.median(np.diff(times)), times[-1] / 4) else times[0]
+        return cls((times - origin) / (times[-1] - origin), origin, times[-1] - origin)
 
     @cached_property
     def step(self) -> float:
-        """The usual distance between two times."""
+        """The median distance between two times."""
         return float(np.median(np.diff(self.t)))
+
+    @property
+    def starts_late(self) -> bool:
+        """Whether the first time is too far from the preparation to show the contrast there."""
+        return bool(self.origin > 0 or self.t[0] > 1.5 * self.step)
+
+    @property
+    def shortest_rise(self) -> float:
+        return _SHORTEST_RISE * self.step
 
     @cached_property
     def fine(self) -> np.ndarray:
@@ -36,6 +43,7 @@ class Window:
         measured = np.interp(np.arange(3 * len(self.t) - 2) / 3, np.arange(len(self.t)), self.t)
         wide = np.diff(measured) * _FINE_POINTS > 1.2
         even = np.linspace(self.t[0], 1, _FINE_POINTS)[1:-1]
+        even = even[np.abs(even[:, None] - measured).min(axis=1) > 0.2 / _FINE_POINTS]
         return np.r_[0.0, np.union1d(measured, even[wide[np.searchsorted(measured, even) - 1]])]
 
     @cached_property
@@ -44,18 +52,48 @@ class Window:
         return 1 + np.searchsorted(self.fine[1:], self.t - 1e-12)
 
 
-def rises(curves: np.ndarray) -> np.ndarray:
-    """The measure of each row of finely sampled c(t), following every dip to its bottom.
+class Rises(NamedTuple):
+    """The rises of several curves, each from a local minimum to the next local maximum."""
 
-    Where c passes near zero |c| has a corner, which a grid would cut off.
+    curves: int
+    curve: np.ndarray  # the one that each rise belongs to
+    start: np.ndarray
+    end: np.ndarray
+    height: np.ndarray
+
+    def summed(self, smallest: float = 0.0) -> np.ndarray:
+        """For each curve, the sum of its rises of at least this height."""
+        return np.bincount(self.curve, self.height * (self.height >= smallest), self.curves)
+
+
+def rises(t: np.ndarray, sizes: np.ndarray, shortest: float = 0.0) -> Rises:
+    """Find the rises in each row of finely sampled sizes, without those that take less than `shortest`.
+
+    A fast swing on top of a slow one is taken out as in rainflow counting, which leaves the slow one whole.
     """
-    sizes = np.abs(curves)
-    padded = np.pad(sizes, ((0, 0), (1, 1)), constant_values=np.inf)
-    row, place = np.nonzero((sizes < padded[:, :-2]) & (sizes <= padded[:, 2:]))
-    here = curves[row, place]
-    for neighbour in (np.maximum(place - 1, 0), np.minimum(place + 1, curves.shape[1] - 1)):
-        chord = curves[row, neighbour] - here
-        along = np.clip(-(here * chord.conj()).real / np.maximum(np.abs(chord) ** 2, 1e-30), 0, 1)
-        sizes[row, place] = np.minimum(sizes[row, place], np.abs(here + along * chord))
-    # A dip in the first or the last step lies beside the end point, and not on it.
-    return non_markovianity(np.column_stack([np.abs(curves[:, 0]), sizes, np.abs(curves[:, -1])]))
+    rising = np.diff(sizes) > 0
+    turns = np.ones(sizes.shape, dtype=bool)
+    turns[:, 1:-1] = rising[:, 1:] != rising[:, :-1]
+    curve, place = np.nonzero(turns)
+    time, size = t[place], sizes[curve, place]
+    inner = (place > 0) & (place < len(t) - 1)
+    size[inner] = _extremes(t, sizes, curve[inner], place[inner])
+    while True:
+        height = np.where(np.diff(curve) == 0, np.diff(size), np.nan)
+        fast, swing = np.diff(time) < shortest, np.abs(height)
+        enclosed = 1 + np.flatnonzero(fast[1:-1] & (swing[1:-1] < swing[:-2]) & (swing[1:-1] <= swing[2:]))
+        if not len(enclosed):
+            break
+        curve, time, size = (np.delete(each, np.r_[enclosed, enclosed + 1]) for each in (curve, time, size))
+    cut_off = (time[:-1] == t[0]) | (time[1:] == t[-1])  # by the window, so it may have lasted longer
+    kept = np.flatnonzero((height > 0) & (cut_off | ~fast))
+    return Rises(len(sizes), curve[kept], time[kept], time[kept + 1], height[kept])
+
+
+def _extremes(t: np.ndarray, sizes: np.ndarray, curve: np.ndarray, place: np.ndarray) -> np.ndarray:
+    """Follow each turn between the grid points. A size has a corner at zero, but its square is smooth."""
+    before, here, after = (sizes[curve, place + k] ** 2 for k in (-1, 0, 1))
+    left, right = t[place] - t[place - 1], t[place + 1] - t[place]
+    curvature = ((after - here) / right + (before - here) / left) / (left + right)
+    slope = (after - here) / right - curvature * right
+    return np.sqrt(np.maximum(here - slope**2 / (4 * curvature + 1e-300), 0))

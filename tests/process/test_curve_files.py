@@ -9,7 +9,7 @@ from qiskit.quantum_info import Statevector
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.process.curve_files import read_series
-from qnm_hw.process.curves import curve_of
+from qnm_hw.process.curves import curves_of
 from tests.process.made_up import PHASES, TIMES, beat, counts, write
 
 COUNTS = "time,prepared,basis,shots,ones"
@@ -43,12 +43,12 @@ def test_states_without_times_are_read_only_on_request(tmp_path):
 def test_every_preparation_on_the_equator_gives_the_same_coherence(tmp_path, prepared):
     coherence = beat(TIMES) * np.exp(0.2j * TIMES)
     (series,) = read_series(write(tmp_path, counts(coherence, prepared=prepared, shots=10**8)))
-    assert np.allclose(curve_of(series).values @ [1, 1j], coherence, atol=1e-3)
+    assert np.allclose(curves_of(series)[0].values @ [1, 1j], coherence, atol=1e-3)
 
 
 def test_opposite_preparations_cancel_the_readouts_bias(tmp_path):
     rows = counts(beat(TIMES), prepared=["+", "-"], shots=10**8, errors=(0.0, 0.2))
-    curve = curve_of(read_series(write(tmp_path, rows))[0])
+    curve = curves_of(read_series(write(tmp_path, rows))[0])[0]
     assert np.allclose(curve.values @ [1, 1j], 0.8 * beat(TIMES), atol=1e-3) and not curve.bias.any()
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import qnm_hw
+from benchmarks.estimate_families import FAMILIES, measured
 from qnm_hw.errors import InputError
 from qnm_hw.process.estimating import estimate
 from tests.process.made_up import PHASES, TIMES, beat, counts, decay, summed_rises, write
@@ -22,7 +23,7 @@ def only(folder, rows, *header):
 def assert_finds(row, true, within=0.08):
     assert row.verdict == "non-Markovian"
     assert abs(row.non_markovianity - true) < within
-    assert row.interval[0] - 0.02 < true < row.interval[1] + 0.02 < true + 4 * within
+    assert row.interval[0] - 0.01 < true < row.interval[1] + 0.01 < true + 4 * within
 
 
 def test_the_papers_telegraph_noise_gets_its_closed_form(tmp_path):
@@ -68,12 +69,94 @@ def test_a_shape_that_no_form_holds_is_followed(tmp_path):
     assert_finds(only(tmp_path, counts(echo(TIMES), shots=4096)), summed_rises(echo), 0.12)
 
 
-def test_the_interval_allows_for_rises_that_the_fit_smooths_over(tmp_path):
-    exact = only(tmp_path, counts(beat(TIMES), shots=20_000))
+def test_a_gaussian_process_follows_a_bump_that_the_forms_miss(tmp_path):
+    def bumpy(t):
+        return np.exp(-t / 60) + 0.12 * np.exp(-(((t - 55) / 7) ** 2))
+
+    row = only(tmp_path, zip(TIMES, bumpy(TIMES) + 0.005 * NOISE[0], strict=True), "time,distance")
+    assert np.abs(row.band.middle - bumpy(row.band.times)).max() < 0.015
+
+
+def test_scatter_beyond_the_stated_errors_widens_the_interval(tmp_path):
+    exact = only(tmp_path, counts(beat(TIMES), shots=50_000))
     rough = only(tmp_path, counts(beat(TIMES) * (0.9 + 0.06 * NOISE[0].clip(-1.5, 1.5)), shots=50_000))
-    assert rough.verdict == "non-Markovian"
-    assert exact.interval[1] - exact.non_markovianity < 0.05 < rough.interval[1] - rough.non_markovianity
-    assert rough.interval[1] - rough.non_markovianity > rough.non_markovianity - rough.interval[0] + 0.02
+    assert rough.verdict == "non-Markovian" and np.ptp(rough.interval) > 3 * np.ptp(exact.interval)
+
+
+def test_intervals_cover_and_the_kernel_model_is_reported_beside_the_fit(tmp_path):
+    made = [measured(family, [7, k], 1024, TIMES / 100) for k, family in enumerate(FAMILIES * 5)]
+    true = np.array([n for n, _ in made])
+    found = estimate(write(tmp_path, [(k, *row) for k, (_, rows) in enumerate(made) for row in rows])).series
+    value, low, high, kernel = np.transpose([(r.non_markovianity, *r.interval, r.from_kernel) for r in found])
+    assert np.mean((low <= true) & (true <= high)) >= 0.9 and np.median(high - low) < 0.15
+    assert np.std(value - true) < 0.05 < np.std(kernel - true) < 0.2
+    assert all(row.verdict == "non-Markovian" for row, n in zip(found, true, strict=True) if n > 0.4)
+
+
+@pytest.mark.parametrize(
+    ("x_frequency", "y_frequency", "t2", "words"),
+    [
+        (0.115, 0.095, 110, "frequency that drifts"),
+        (0.1 + TIMES / 4000, 0.125 + TIMES / 4000, 110, "frequency that drifts"),
+        (0.05, 0.05, np.where((TIMES > 30) & (TIMES < 60), 55, 130), "T2 that jumps"),
+    ],
+)
+def test_drift_explains_a_revival_unless_the_order_was_random(tmp_path, x_frequency, y_frequency, t2, words):
+    values = (np.cos(x_frequency * TIMES) + 1j * np.sin(y_frequency * TIMES)) * np.exp(-TIMES / t2)
+    path = write(tmp_path, counts(values, shots=2048))
+    (row,) = estimate(path).series
+    assert (row.verdict, row.interval[0], row.diagnosis.causes) == ("undecided", 0, None)
+    assert words in row.notes[0] and "--shuffled" in row.notes[0]
+    assert words not in " ".join(estimate(path, shuffled=True).series[0].notes)
+
+
+def test_the_command_passes_on_that_a_sweep_was_shuffled(tmp_path, capsys):
+    path = write(tmp_path, counts(np.exp(-TIMES / np.where(TIMES < 50, 45, 120)), shots=4096))
+    for flags, verdict in (([], "undecided"), (["--shuffled"], "non-Markovian")):
+        out = command(capsys, "estimate", path, "--no-plot", "--json", *flags)[1]
+        assert json.loads(out)["series"][0]["verdict"] == verdict
+
+
+def test_swings_at_the_sampling_limit_are_left_out_and_the_limits_are_stated(tmp_path):
+    zigzag = np.where(np.arange(len(TIMES)) % 2, 0.82, 1)
+    result = estimate(write(tmp_path, counts(beat(TIMES) * zigzag, shots=10_000)))
+    (row,) = result.series
+    assert row.verdict == "non-Markovian" and abs(row.non_markovianity - summed_rises(beat)) < 0.08
+    assert (row.smallest_rise, row.shortest_rise) == pytest.approx((0.03, 1.25 * TIMES[1]))
+    assert "lower than 0.03 or shorter than 2.6 us" in str(result)
+    assert only(tmp_path, counts(decay(TIMES) * zigzag, shots=10_000)).verdict != "non-Markovian"
+
+
+def test_an_unknown_contrast_widens_the_interval(tmp_path):
+    late = TIMES[8:]  # it begins near the first zero
+    true = summed_rises(beat, start=late[0])
+    for contrast in (0.98, 0.7):
+        row = only(tmp_path, counts(contrast * beat(late), late))
+        assert row.interval[0] < true < row.interval[1] and "late" in row.notes[0]
+
+
+def test_probabilities_are_not_taken_for_a_bloch_vector(tmp_path):
+    def rows(phase, start=0):
+        c = 0.9 * decay(TIMES / 2) * np.exp(1j * (0.3 * TIMES + phase))
+        return list(zip(TIMES, (1 + c.real) / 2, (1 + c.imag) / 2, strict=True))[start:]
+
+    with pytest.raises(InputError, match="probabilities"):
+        only(tmp_path, rows(0), "time,x,y")
+    for disguised in (rows(0.9), rows(0, start=8)):
+        row = only(tmp_path, disguised, "time,x,y")
+        assert row.verdict == "undecided" and "probabilities" in row.notes[0]
+    quarter_turn = counts(decay(TIMES / 3) * np.exp(0.015j * TIMES))
+    assert only(tmp_path, quarter_turn).verdict == "no revival"
+
+
+def test_the_pair_that_revives_most_is_named(tmp_path):
+    ones = np.random.default_rng(0).binomial(2000, 0.02 + 0.95 * beat(TIMES) ** 2)
+    populations = [("a", t, 1, "Z", 2000, k) for t, k in zip(TIMES, ones, strict=True)]
+    assert only(tmp_path, counts(beat(TIMES)) + populations).pair == (1, 0, 0)
+    assert only(tmp_path, counts(beat(TIMES), prepared=["+i"])).pair == (0, 1, 0)
+    row = only(tmp_path, counts(decay(TIMES * 3)) + populations)
+    assert row.pair == (0, 0, 1)
+    assert_finds(row, summed_rises(lambda t: beat(t) ** 2))
 
 
 def test_detuned_decays_under_biased_readout_do_not_revive(tmp_path):
@@ -121,7 +204,7 @@ def test_opposite_states_from_jobs_of_different_frequency_make_no_beat(tmp_path)
 def test_relaxation_towards_plus_keeps_the_distance_between_both_states(tmp_path):
     minus = counts(2 * beat(TIMES) ** 2 - 1, prepared=["-"], seed=1)
     row = only(tmp_path, counts(np.ones_like(TIMES)) + minus)
-    assert row.verdict == "non-Markovian" and not row.notes
+    assert row.verdict == "non-Markovian" and not row.curve.notes
 
 
 PRECESSING = decay(TIMES / 2) * np.exp(0.3j * TIMES) + 0.01 * (NOISE.T @ [1, 1j])
@@ -248,7 +331,7 @@ def test_the_example_runs_without_qiskit_or_scikit_learn(tmp_path):
     low, high = beating["interval"]
     assert low < 0.98 < high  # the measure of the curve that the counts were drawn from
     assert (tmp_path / "example_curves_estimate.png").stat().st_size > 10_000
-    assert "qiskit" not in done.stderr and "sklearn" not in done.stderr
+    assert " qiskit" not in done.stderr and " sklearn" not in done.stderr
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -268,7 +351,7 @@ def test_any_numbers_give_a_finite_answer_inside_its_interval(tmp_path, header):
             np.linspace(0, 1, size),
             np.arange(size) % 2,
         ]
-        values = rng.choice(shapes, 2 if "x" in header else 1)
+        values = rng.choice(shapes, 2) * [[1], [-1]] if "x" in header else rng.choice(shapes, 1)
         errors = [rng.choice([0, 1e-9, 0.02, 1], size)] if "stderr" in header else []
         rows += [(k, *row) for row in zip(times, *values, *errors, strict=True)]
     for row in estimate(write(tmp_path, rows, header)).series:

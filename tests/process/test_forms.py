@@ -21,4 +21,14 @@ def test_rises_reach_the_zeros_that_a_grid_misses():
     t = np.linspace(0, 1, 150)
     # |cos| rises from 0 to 1 once in each half turn, and a detuning changes nothing.
     curves = np.array([np.cos(turns * np.pi * t) * np.exp(2j * t) for turns in range(8)])
-    assert np.allclose(rises(curves), range(8), atol=0.02)
+    assert np.allclose(rises(t, np.abs(curves)).summed(), range(8), rtol=0.006)
+
+
+def test_fast_swings_are_taken_out_of_a_slow_rise_and_small_rises_on_request():
+    t = np.linspace(0, 1, 601)
+    slow = 0.5 + 0.3 * np.cos(2 * np.pi * t)
+    sizes = np.array([slow, slow + 0.03 * np.cos(60 * np.pi * t)])
+    assert rises(t, sizes).summed()[1] > 1.5
+    found = rises(t, sizes, shortest=0.025)
+    assert found.summed() == pytest.approx([0.6, 0.66], abs=0.003)  # from the lowest swing to the highest
+    assert found.summed(smallest=0.63) == pytest.approx([0, 0.66], abs=0.003)
