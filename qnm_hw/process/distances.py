@@ -53,7 +53,7 @@ def map_distances(series: Series, prepared: list[str], fit: MapFit) -> tuple[Dra
     sizes = np.linalg.norm(fit.draws[..., 1:] @ pair, axis=-1)
 
     contrast = max(fit.contrast, LEAST_CONTRAST)
-    values, stderr = np.moveaxis([series.bloch[name] for name in prepared], 0, -1)
+    values, stderr = np.stack([np.array(series.bloch[name]) for name in prepared], axis=-1)
     if not fit.sweeps.stated:
         stderr = np.full(values.shape, 1 / fit.sweeps.weights.max())
     errors = np.sqrt(np.mean(stderr**2 @ (pair @ shares) ** 2, axis=1, keepdims=True))

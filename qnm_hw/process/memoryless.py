@@ -216,13 +216,11 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
     hypotheses = _hypotheses(model, shuffled)
     (times, count), own = model.values.shape, model.prior.shape[1]
     wander = np.array([hypothesis.wander for hypothesis in hypotheses])
-    covariance, kind = np.array([hypothesis.start for hypothesis in hypotheses]), np.arange(len(hypotheses))
+    covariance = np.array([hypothesis.start for hypothesis in hypotheses])
+    kind: np.ndarray = np.arange(len(hypotheses))  # the hypothesis of each history
     state = np.tile(np.r_[model.prior[0], np.zeros(1 + 2 * count)], (len(kind), 1))
-    misfit, violation, penalty = (
-        np.zeros(len(kind)),
-        np.zeros(len(kind)),
-        np.full(len(kind), np.log(len(kind))),
-    )
+    misfit, violation, penalty = np.zeros((3, len(kind)))
+    penalty += np.log(len(kind))  # the hypotheses are equally likely
     events = np.zeros((len(kind), 4), dtype=bool)
     jumps = 1e-30 if shuffled else _JUMPS / 2
     costs = -np.log(np.array([times, jumps, jumps, _STRAYS]) / (times + 2 * jumps + _STRAYS))

@@ -187,8 +187,8 @@ def _with_modes(model: Dynamics, fit: Fits, sweeps: Sweeps, rng: np.random.Gener
         poles, solution = more, wider
 
     noise = np.sqrt((trust_in(sweeps.stated) + solution.residuals @ solution.residuals) / sweeps.degrees)
-    half = rng.normal(size=(len(solution.shift), _DRAWS // 2))
-    half = np.linalg.solve(np.linalg.cholesky(solution.curvature).T, half).T
+    normal = rng.normal(size=(len(solution.shift), _DRAWS // 2))
+    half = np.linalg.solve(np.linalg.cholesky(solution.curvature).T, normal).T
     steps = solution.shift + np.vstack([np.zeros_like(half[:1]), half, -half])
     moves, amplitudes = np.split(steps, [row.size], axis=1)
     moves = moves * prior_of(model)[1]
