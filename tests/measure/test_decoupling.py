@@ -26,15 +26,15 @@ def memory_of(backend, **changed):
     return ChipMemory(qubits, {tuple(sorted(pair)): 12.0 for pair in chip.configuration["coupling_map"]})
 
 
-def stored_states(qubits, wait_us=40):
-    """A chain of entangled qubits waits, and is then undone."""
+def stored_states(qubits, entangled=None):
+    """Qubits wait, and are then undone. The first ones, by default all, form a chain."""
     prepare = QuantumCircuit(qubits)
     prepare.h(range(qubits))
-    for qubit in range(qubits - 1):
+    for qubit in range((entangled or qubits) - 1):
         prepare.cz(qubit, qubit + 1)
     circuit = prepare.copy()
     circuit.barrier()
-    circuit.delay(wait_us, unit="us")
+    circuit.delay(40, unit="us")
     circuit.barrier()
     circuit.compose(prepare.inverse(), inplace=True)
     circuit.measure_all()
@@ -59,10 +59,10 @@ def test_staggered_pulses_undo_the_stand_ins_detuning_slow_noise_and_zz():
 @pytest.mark.parametrize(
     "bad", [replace(GOOD, t2_us=6), replace(GOOD, defect=Defect(15)), replace(GOOD, misread=(0.1, 0.2))]
 )
-@pytest.mark.parametrize("qubits", [1, 3])
-def test_the_circuit_leaves_a_qubit_that_decoupling_cannot_save(bad, qubits):
-    chip, circuit = device("fake_guadalupe"), stored_states(qubits)
-    first = min(used(transpile_for(circuit, chip, memory_of("fake_guadalupe"))))
+@pytest.mark.parametrize(("qubits", "entangled"), [(3, 1), (3, 2), (3, 3)])
+def test_the_circuit_leaves_a_qubit_that_decoupling_cannot_save(bad, qubits, entangled):
+    chip, circuit = device("fake_guadalupe"), stored_states(qubits, entangled)
+    first = transpile_for(circuit, chip, memory_of("fake_guadalupe")).layout.final_index_layout()[-1]
     assert first not in used(transpile_for(circuit, chip, memory_of("fake_guadalupe", **{f"q{first}": bad})))
 
 

@@ -1,15 +1,17 @@
 """Transpile a user's circuit for qubits whose memory is known: choose them, and decouple their waits."""
 
+from collections import defaultdict
 from copy import deepcopy
 from math import ceil, pi, sqrt
 
 import numpy as np
 from qiskit import QuantumCircuit
-from qiskit.circuit import ControlFlowOp, Delay, Gate
+from qiskit.circuit import ControlFlowOp, Delay, Gate, Instruction, Qubit
+from qiskit.converters import circuit_to_dag
 from qiskit.dagcircuit import DAGCircuit
-from qiskit.passmanager import ConditionalController
 from qiskit.transpiler import (
     InstructionProperties,
+    Layout,
     PassManager,
     Target,
     TranspilerError,
@@ -22,6 +24,7 @@ from qiskit.transpiler.passes import (
     TimeUnitConversion,
     VF2PostLayout,
 )
+from scipy.optimize import linear_sum_assignment
 
 from qnm_hw.device import Device
 from qnm_hw.errors import InputError
@@ -60,10 +63,10 @@ def transpile_for(
             TimeUnitConversion(target=target),
             ALAPScheduleAnalysis(target=target),
             _IdleLayout(target, published_memory(device) | memory.qubits),
-            ConditionalController(ApplyLayout(), condition=lambda found: found["post_layout"] is not None),
+            ApplyLayout(),
         ]
     )
-    manager.post_scheduling = PassManager(_decoupling(device, memory))
+    manager.post_scheduling = PassManager([_decoupling(device, memory), ALAPScheduleAnalysis(target=target)])
     try:
         return manager.run(circuit)
     except TranspilerError as error:
@@ -78,42 +81,77 @@ class _IdleLayout(VF2PostLayout):
         self._qubits = qubits
 
     def run(self, dag: DAGCircuit) -> None:
+        gates = self._scored_gates(dag)
+        coupled = {qubit for _, qubits in gates if len(qubits) > 1 for qubit in qubits}
+        scored, lone = dag.copy_empty_like(), defaultdict(list)
+        for gate, qubits in gates:
+            if qubits[0] in coupled:
+                scored.apply_operation_back(gate, qubits, scored.clbits[: gate.num_clbits])
+            else:
+                lone[qubits[0]].append(gate.name)
+        super().run(scored)
+        found = self.property_set["post_layout"]
+        places = {qubit: found[qubit] if found else dag.find_bit(qubit).index for qubit in coupled}
+
+        # The search takes no qubit that lacks a two-qubit gate. Those get the best of the rest.
+        free = sorted(set(range(dag.num_qubits())) - set(places.values()))
+        losses = [
+            [sum(self._loss(name, number) for name in names) for number in free] for names in lone.values()
+        ]
+        _, chosen = linear_sum_assignment(np.reshape(losses, (len(lone), len(free))))
+        places |= {qubit: free[k] for qubit, k in zip(lone, chosen, strict=True)}
+        unused = sorted(set(free) - set(places.values()))
+        places |= dict(zip((qubit for qubit in dag.qubits if qubit not in places), unused, strict=True))
+        self.property_set["post_layout"] = Layout(places)
+
+    def _scored_gates(self, dag: DAGCircuit) -> list[tuple[Instruction, tuple[Qubit, ...]]]:
+        """List the gates. The search scores no durations, so a made-up gate stands for a share of time."""
         starts, spans = self.property_set["node_start_time"], {}
         for qubit in dag.qubits:
             times = [starts[node] for node in dag.nodes_on_wire(qubit, True) if node.name not in _AT_REST]
             spans[qubit] = max(times) - min(times) if times else 0
-        # The search scores instructions and not durations, so a made-up gate stands for a share of time.
         share, longest = Gate("share_of_time", 1, []), max(*spans.values(), 1)
-        scored = dag.copy_empty_like()
-        for node in dag.topological_op_nodes():
-            if node.name not in ("delay", "barrier"):
-                scored.apply_operation_back(node.op, node.qargs, node.cargs)
-        for qubit, span in spans.items():
-            for _ in range(ceil(SHARES * span / longest)):
-                scored.apply_operation_back(share, [qubit])
         wait_us = longest * self.target.dt * 1e6
         errors = {
-            (number,): qubit.idle_error(wait_us, decoupled=True) for number, qubit in self._qubits.items()
+            (number,): InstructionProperties(error=qubit.idle_error(wait_us, decoupled=True) / SHARES)
+            for number, qubit in self._qubits.items()
         }
-        self.target.add_instruction(
-            share, {on: InstructionProperties(error=error / SHARES) for on, error in errors.items()}
-        )
-        super().run(scored)
+        self.target.add_instruction(share, errors)
+        gates = [(node.op, node.qargs) for node in dag.op_nodes() if node.name not in ("delay", "barrier")]
+        for qubit, span in spans.items():
+            gates += [(share, (qubit,))] * ceil(SHARES * span / longest)
+        return gates
+
+    def _loss(self, name: str, number: int) -> float:
+        if (number,) not in self.target[name]:
+            return np.inf
+        return getattr(self.target[name][number,], "error", None) or 0.0
 
 
 class _Decoupling(ContextAwareDynamicalDecoupling):
-    """Qiskit's staggered X pulses. A qubit that rests in |0> gets none: they would only let it decay."""
+    """Qiskit's staggered pulses, as X and -X in turn, so that their over-rotations cancel.
+
+    A qubit that rests in |0> gets none, since they would only let it decay.
+    """
 
     def run(self, dag: DAGCircuit) -> DAGCircuit:
         own = {node for node in dag.op_nodes() if node.name not in _AT_REST}
         dag, durations = super().run(dag), self._target.durations()
+        minus_x = QuantumCircuit(1, global_phase=pi)
+        minus_x.rz(pi, 0)
+        minus_x.x(0)
+        minus_x.rz(-pi, 0)
         for number, qubit in enumerate(dag.qubits):
-            resting = True
+            resting, pulses = True, []
             for node in list(dag.nodes_on_wire(qubit, only_ops=True)):
                 if node in own:
                     resting = node.name in ("reset", "measure")
-                elif resting and node.name == "x":
+                elif node.name == "x" and resting:
                     dag.substitute_node(node, Delay(durations.get("x", number)))
+                elif node.name == "x":
+                    pulses.append(node)
+            for node in pulses[1::2]:
+                dag.substitute_node_with_dag(node, circuit_to_dag(minus_x))
         return dag
 
 
