@@ -6,6 +6,7 @@ it is excited, during the second half of the wait.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy.special import chdtrc
@@ -19,13 +20,19 @@ from qnm_hw.process.series import Series, Spectator
 _CHI_SQUARE_95 = 3.84
 _COARSE_STEPS = 4  # in the distance from the likeliest ZZ to the next minimum of the likelihood
 _T2_CHANGES = np.linspace(-0.4, 0.4, 9)  # of 1 / T2, as shares of it
+# Intervals allow for these shares of a ZZ: for the pulses' own length, and for errors in a defect's fit.
+_TIMING, _BESIDE_A_DEFECT = 0.005, 0.05
+_MOST_NEIGHBOURS = 3  # beside the echoed one, as on a square lattice
 _MOST_STEPS, _FINE_STEPS = 1000, 200
 
 
-def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValue | None:
+def _measure_zz(
+    echoes: Series, own: IdleFit, neighbour: IdleFit, others: Sequence[float] = ()
+) -> MeasuredValue | None:
     """A coupler's ZZ with its likelihood interval, in cycles per unit of the series' time.
 
     It is None where no value fits, or where the qubit's coherence is gone too soon to single one out.
+    `others` gives the neighbour's ZZ with the other qubits that were echoed beside it.
     """
     window = own.data.window
     part = values_of(echoes, XY, window)
@@ -34,6 +41,9 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
     halves, stretch = part.times / 2, neighbour.data.window / window
     # Slow noise hardly changes either curve, and averaging over it would be slow.
     model, other = (fit.model._replace(spread=np.zeros((1, 1))) for fit in (own, neighbour))
+    # Each of the others is in |1> half of the time, and then moves the neighbour away from its defect.
+    shifts = [sum(state) * neighbour.data.window for state in product(*((0, zz) for zz in others))]
+    shifted = [other._replace(defect_detuning=other.defect_detuning - shift) for shift in shifts]
     # The phase decides, so T2 may differ from the fit's.
     envelopes = np.exp(-_T2_CHANGES[:, None, None] * own["decoherence"] * part.times[part.at])
 
@@ -41,7 +51,8 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
         zz = grid[:, None]
         refocused, returned = (factor[:, part.at] for factor in model.echo(part.times, zz))
         # The echo has the neighbour excited throughout. This corrects for its decay.
-        decay = other.neighbours_coherence(halves / stretch, zz * stretch) * np.exp(-2j * np.pi * zz * halves)
+        factors = [each.neighbours_coherence(halves / stretch, zz * stretch) for each in shifted]
+        decay = np.mean(factors, axis=0) * np.exp(-2j * np.pi * zz * halves)
         echo = own.data.echo_sign * refocused * part.prepared.conj() + returned * part.prepared
         signal = own["contrast"] * (echo * decay[:, part.at] / part.axis).real
         misses = part.values - own["bias"] - envelopes * signal
@@ -58,7 +69,10 @@ def measure_zz(echoes: Series, own: IdleFit, neighbour: IdleFit) -> MeasuredValu
     low, high = likely[[0, -1]] + np.array([-0.5, 0.5]) * (grid[1] - grid[0])
     if chdtrc(freedom, costs.min()) < LEVEL or high - low > steps * step / 4:
         return None
-    return MeasuredValue(grid[costs.argmin()] / window, (low / window, high / window))
+    best = grid[costs.argmin()]
+    allowance = abs(best) * (_BESIDE_A_DEFECT if own["coupling"] or neighbour["coupling"] else _TIMING)
+    interval = best - np.hypot(best - low, allowance), best + np.hypot(high - best, allowance)
+    return MeasuredValue(float(best), (float(interval[0]), float(interval[1]))).scaled(1 / window)
 
 
 def measure_couplers(
@@ -79,11 +93,21 @@ def measure_couplers(
 def _zz_of_pairs(
     series: Sequence[Series], fits: Mapping[str, IdleFit | None]
 ) -> dict[tuple[str, str], MeasuredValue | None]:
-    found = {}
-    for each in series:
-        for name, echoes in each.zz.items():
-            own, neighbour = fits.get(each.name), fits.get(name)
-            found[each.name, name] = own and neighbour and measure_zz(echoes, own, neighbour)
+    inputs = {
+        (each.name, name): (echoes, own, neighbour)
+        if (own := fits.get(each.name)) and (neighbour := fits.get(name))
+        else None
+        for each in series
+        for name, echoes in each.zz.items()
+    }
+    first = {pair: given and _measure_zz(*given) for pair, given in inputs.items()}
+    found = dict(first)
+    for pair, given in inputs.items():
+        if given and given[2]["coupling"]:
+            others = [
+                zz.value for (own, name), zz in first.items() if zz and name == pair[1] and own != pair[0]
+            ]
+            found[pair] = _measure_zz(*given, others[:_MOST_NEIGHBOURS])
     return found
 
 

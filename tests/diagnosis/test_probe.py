@@ -95,7 +95,8 @@ def test_planted_causes_are_named_through_consent_detach_resume_and_export(chip,
     assert rows[0]["verdict"] == "non-Markovian" and rows[1]["interval"][0] == 0
     assert (document["avoid"], document["need_echo"]) == ([4, 2], [0, 1])
     assert [tuple(coupler["qubits"]) for coupler in document["couplers"]] == list(chip.zz)
-    assert all(holds(each["zz_khz"], chip.zz[*each["qubits"]] / 1e3) for each in document["couplers"])
+    for coupler in document["couplers"]:
+        assert holds(coupler["zz_khz"], chip.zz[*coupler["qubits"]] / 1e3), coupler
     assert result.memory.qubits[2].defect.detuning_khz == pytest.approx(5, abs=2)
     assert result.memory.qubits[0].misread == pytest.approx(chip.readout[0], abs=0.015)
 
