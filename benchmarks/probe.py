@@ -3,8 +3,10 @@
 python -m benchmarks.probe [CHIPS [DEVICE]]
 
 The stand-in shares no code with the fit. All its qubits have small faults that the fit lacks, and 8% have
-noise of a kind that it lacks altogether. Those are right as `unexplained`. One such kind, a frequency that
-switches between two values during a shot, is also right as `two frequencies`; the strict rows deny that.
+noise of a kind that it lacks altogether, which is right as `unexplained`. Three of those kinds contain a
+cause that the fit has: two defects, two splittings, and a frequency that switches between two values during a
+shot. To name that cause is not counted as false, and for the last kind it is right. The strict rows
+allow neither.
 """
 
 import sys
@@ -38,14 +40,18 @@ def score_causes(chip, planted, result, shares):
     for qubit, row in result.qubits.items():
         found, true = set(row.diagnosis.causes or ()), planted[qubit]
         right = row.diagnosis.causes is not None and found == true
-        excused = qubit in chip.fluctuators and found == {"two frequencies"}
+        switching = qubit in chip.fluctuators
+        present = true | ({"defect"} if qubit in chip.defects else set())
+        present |= {"two frequencies"} if switching or qubit in chip.splittings else set()
         if chip.t2[qubit] > LEAST_T2:
-            shares["Right causes, T2 above 30 µs"].append(right or excused)
-            shares["The same, strict"].append(right)
-            if true == {"unexplained"} and qubit not in chip.fluctuators:
+            shares["Right causes, T2 above 30 µs"].append(
+                right or (switching and found == {"two frequencies"})
+            )
+            shares["Right causes, strict"].append(right)
+            if true == {"unexplained"} and not switching:
                 shares["Other foreign noise called unexplained, T2 above 30 µs"].append(right)
-        shares["A false cause, all qubits"].append(bool(found - true) and not excused)
-        shares["The same, strict "].append(bool(found - true))
+        shares["A false cause, all qubits"].append(bool(found - present))
+        shares["A false cause, strict"].append(bool(found - true))
         if qubit not in chip.defects:
             shares["Quantum memory claimed without a defect"].append(row.diagnosis.memory == "quantum")
 

@@ -42,6 +42,11 @@ AGLIARDI = Reference(
     "G. Agliardi et al., Mitigating exponential concentration in covariant quantum kernels for subspace "
     "and real-world data, arXiv:2412.07915 (2024)",
 )
+BAECKER = Reference(
+    "baecker2023",
+    "C. Bäcker, K. Beyer and W. T. Strunz, Local disclosure of quantum memory in non-Markovian dynamics, "
+    "arXiv:2310.01205 (2023)",
+)
 BRAVYI = Reference(
     "bravyi2021",
     "S. Bravyi et al., Mitigating measurement errors in multiqubit experiments, Phys. Rev. A 103, 042605 "

@@ -36,7 +36,7 @@ def probe(
         list[str] | None, typer.Option(metavar="LIST", help="Such as 0,4,10-19. [default: all that work]")
     ] = None,
     plan: Annotated[bool, typer.Option("--plan", help="Show the cost, and submit nothing.")] = False,
-    figures: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the map and curves.")] = Path(),
+    figures: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the figures.")] = Path(),
     no_plot: NoPlot = False,
     yes: Yes = False,
     detach: Detach = False,

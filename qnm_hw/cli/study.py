@@ -20,7 +20,10 @@ from qnm_hw.cli.common import (
     show_result,
     show_written,
 )
+from qnm_hw.cli.process import NoPlot
 from qnm_hw.cli.settings import LEARN, given_settings, with_settings
+from qnm_hw.errors import InputError
+from qnm_hw.progress import log
 
 app = typer.Typer()
 Format = Annotated[str, typer.Option("--format", help="Of the figures: png, pdf or svg.")]
@@ -51,13 +54,21 @@ def compare(
         str | None,
         typer.Option(metavar="RUN", help="The run whose models predict from the others. Default: the first."),
     ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The history of probes. Default: compare-RUN.png.")
+    ] = None,
+    no_plot: NoPlot = False,
     all_rows: AllRows = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
 ) -> None:
-    """Set raw against mitigated, and run against run. Measures nothing."""
-    learn = given_settings(context)
-    show_result(as_json, qnm_hw.compare(*runs, db=db, train_on=train_on, **learn), all_rows)
+    """Set raw against mitigated, run against run, or probe against probe. Measures nothing."""
+    result = qnm_hw.compare(*runs, db=db, train_on=train_on, **given_settings(context))
+    if plot and not hasattr(result, "save_figure"):
+        raise InputError("--plot: only probes are compared in a figure. `qnm report` draws other runs.")
+    show_result(as_json, result, all_rows)
+    if hasattr(result, "save_figure") and not no_plot:
+        log.info(f"Wrote {result.save_figure(plot)}")
 
 
 @app.command(cls=with_settings({LEARN: ["extrapolation", "kernel"]}))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -106,6 +107,14 @@ class ProbeComparison(Tabular):
         ranked = sorted(self.changes, key=lambda change: -change.score)
         marked = list(dict.fromkeys(change.qubits for change in ranked))
         return history_figure(self.runs, self.findings, marked, LABELS)
+
+    def save_figure(self, path: str | Path | None = None) -> Path:
+        """Write `figure` as a PNG, PDF or SVG file, by default named after the last probe."""
+        from qnm_hw.report.plotting import check_format, save
+
+        path = Path(path or f"compare-{self.runs[-1].id}.png")
+        check_format(path.suffix, "--plot")
+        return save(self.figure(), path)
 
 
 def compare_probes(db: Database, runs: Sequence[RunInfo]) -> ProbeComparison:

@@ -1,4 +1,4 @@
-"""The map of a probed chip, and the history of several probes."""
+"""The map of a probed chip, the fits of its qubits, and the history of several probes."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
@@ -14,7 +14,8 @@ from matplotlib.patches import Circle, Patch, Wedge
 from qnm_hw.device import Device
 from qnm_hw.diagnosis.findings import ProbeFindings
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.causes import CAUSES
+from qnm_hw.process.causes import CAUSES, UNEXPLAINED, Diagnosis
+from qnm_hw.process.idle_fit import ramsey_coherence
 from qnm_hw.report.device_figures import chip_geometry
 from qnm_hw.report.plotting import GREY, PALETTE, WIDTH, Plot, panels
 from qnm_hw.store.runs import RunInfo
@@ -65,6 +66,34 @@ def cause_map(
         if avoid:
             handles.append(Patch(fill=False, color="black", lw=1.6, label="avoid"))
         figure.legend(handles=handles, loc="outside upper center", ncols=min(len(handles), 7))
+    return figure
+
+
+def fits_figure(qubits: Mapping[str, Diagnosis], source: str) -> Plot:
+    """A panel for each named qubit, with its three curves. A rejected model is dashed."""
+    columns = min(len(qubits), 3)
+    rows = ceil(len(qubits) / columns)
+    with panels(rows, columns, 2.2 * rows + 0.7, source, sharey=True) as (figure, grid):
+        for axes, (name, found) in zip(grid.flat, qubits.items(), strict=False):
+            fit, waits = found.fit, np.linspace(0, 1, 600)
+            assert fit
+            coherence = ramsey_coherence(fit.data, fit.parameters[None], waits)
+            models = coherence, np.add(*fit.model.echo(waits)), fit.model.survival(waits)
+            style = "--" if found.causes == [UNEXPLAINED] else "-"
+            for (times, values, errors), model, label, colour in zip(
+                fit.measured_curves(), models, ("Ramsey", "Echo", "Decay"), PALETTE, strict=False
+            ):
+                if len(times):
+                    window, shown = fit.data.window, waits <= times[-1]
+                    axes.errorbar(
+                        window * times, abs(values), errors, fmt=".", color=colour, lw=0.5, label=label
+                    )
+                    axes.plot(window * waits[shown], abs(model[0, shown]), style, color=colour, lw=1)
+            causes = "open" if found.causes is None else ", ".join(found.causes) or "no memory seen"
+            axes.set(title=f"{name}: {causes}", xlabel="Wait (µs)", ylim=(-0.05, 1.1))
+        for axes in grid.flat[len(qubits) :]:
+            axes.remove()
+        figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 

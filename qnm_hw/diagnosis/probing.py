@@ -114,7 +114,7 @@ class ProbeExperiment(Experiment):
 
     def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report:
         result = ProbeResult.load(db, run)
-        return Report(["probe"], result.summary, result.sections())
+        return Report(["probe"], result.summary, result.sections(), methods=result.methods())
 
     def replay_device(self, db: Database, run: RunInfo, device: Device) -> Device:
         return device_with_memory(device, ProbeResult.load(db, run).memory)

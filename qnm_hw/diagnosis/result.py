@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from qnm_hw.citations import BAECKER, BREUER, Method
 from qnm_hw.device import Device
 from qnm_hw.diagnosis import tables
 from qnm_hw.diagnosis.counts import load_counts, series_of
@@ -23,6 +24,7 @@ from qnm_hw.physics.chip_memory import ChipMemory
 from qnm_hw.process.assessment import CurveEstimate, assess
 from qnm_hw.process.causes import CAUSES
 from qnm_hw.process.couplers import measure_couplers
+from qnm_hw.process.idle_choice import LEVEL
 from qnm_hw.process.idle_loss import LONGEST_WAIT_US, error_without_memory
 from qnm_hw.progress import log
 from qnm_hw.report.table import Tabular, TextTable
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
 
 AVOID_FACTOR = 2.0  # a qubit to avoid loses this many times what the chip's median qubit does
 _LEAST_GAIN = 1.02  # a qubit without memory has a gain of 1, but for rounding
-_SHOWN_QUBITS = 20  # in a terminal
+_SHOWN_QUBITS, _DRAWN_QUBITS = 20, 12  # in a terminal, and in the figure of fits
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -239,25 +241,52 @@ class ProbeResult(Tabular):
         title = f"{self._source}, {duration(self.run.billed_seconds or self.run.qpu_seconds)} of QPU time"
         if not self.qubits:
             return [TextTable(title, [], [], self.notes)]
-        shown, notes = self.series, [*self._findings(), *self.notes]
-        if len(shown) > _SHOWN_QUBITS:
-            half = _SHOWN_QUBITS // 2
-            shown = [self.qubits[qubit] for qubit in self.avoid[:half] + self.need_echo[:half]]
+        if len(self.qubits) > _SHOWN_QUBITS:
             title += ": the worst qubits, and those that an echo helps most"
-        return [tables.brief_table(title, shown, notes)]
+        return [tables.brief_table(title, self._notable(_SHOWN_QUBITS), [*self._findings(), *self.notes])]
+
+    def _notable(self, most: int) -> list[CurveEstimate]:
+        """All qubits or, of more than `most`, the first of `avoid` and of `need_echo`."""
+        if len(self.qubits) <= most:
+            return self.series
+        avoid = self.avoid[: max(most // 2, most - len(self.need_echo))]
+        return [self.qubits[qubit] for qubit in (avoid + self.need_echo)[:most]]
+
+    def methods(self) -> list[Method]:
+        """What was done, for the report's paragraph of methods."""
+        times = self.series[0].curve.times
+        others = ", echoes, decays and the ZZ of each coupler" if self.has_echoes else ""
+        design = f"Ramsey curves of up to {times[-1]:.3g} µs with neighbours in |{self.neighbours}>{others}"
+        methods = [
+            Method(f"{design} were measured in one job in random order"),
+            Method(
+                "The non-Markovianity N sums the rises of the trace distance within that window", (BREUER,)
+            ),
+            Method(
+                "Each qubit's curves were fitted together, and two frequencies, slow Gaussian noise and a "
+                f"defect were each tested for by a likelihood ratio, at a level of at most {LEVEL:.1%}"
+            ),
+            Method("A qubit whose best model failed a test of fit at that level is reported as unexplained"),
+        ]
+        witness = Method(
+            "Memory is called quantum where the fitted process passes a local witness", (BAECKER,)
+        )
+        return [*methods, witness] if self.has_echoes else methods
 
     def figures(self) -> dict[str, Figure]:
-        """The map of the chip, and the curves of the qubits that revive most."""
-        from qnm_hw.diagnosis.figures import cause_map
+        """The map of the chip, the curves that revive most, and the fits of the most notable qubits."""
+        from qnm_hw.diagnosis.figures import cause_map, fits_figure
         from qnm_hw.process.figures import curves_figure
 
         if not self.qubits:
             return {}
         causes = {qubit: row.diagnosis.causes for qubit, row in self.qubits.items()}
-        return {
+        figures = {
             "map": cause_map(self.device, causes, self.couplers, self.avoid, self._source),
             "curves": curves_figure(self.series, self._source),
         }
+        fitted = {row.name: row.diagnosis for row in self._notable(_DRAWN_QUBITS) if row.diagnosis.fit}
+        return figures | {"fits": fits_figure(fitted, self._source)} if fitted else figures
 
     def sections(self) -> list[Section]:
         """The parts of the run's report."""
@@ -270,6 +299,11 @@ class ProbeResult(Tabular):
             Section("curves", "Curves", about, figure=figures["curves"]),
             Section("qubits", "Every qubit", tables=tables.full_tables(self.series)),
         ]
+        if "fits" in figures:
+            about = (
+                "The sizes of the Ramsey coherence and of the echo, and the survival of |1>, with their fits."
+            )
+            sections.insert(1, Section("fits", "Fits", about, figure=figures["fits"]))
         if self.couplers:
             sections.append(
                 Section("couplers", "Every coupler", tables=[tables.coupler_table(self.couplers)])

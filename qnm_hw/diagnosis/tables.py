@@ -87,6 +87,8 @@ def _short(measured: MeasuredValue | None) -> str:
         return "-"
     low, high = measured.interval
     margin = (high - low) / 2
+    if high - measured.value > 1.25 * margin:  # a lifetime that is poorly known
+        return f"{low:.0f} to {high:.0f}"
     digits = 0 if margin >= 1 else 1 if margin >= 0.1 else 2
     return f"{measured.value:.{digits}f} ±{margin:.{digits}f}"
 

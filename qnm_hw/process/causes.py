@@ -119,7 +119,7 @@ def _has_both_quadratures(ramsey: Values) -> bool:
 
 def _unexplained(fit: IdleFit) -> Diagnosis:
     curves = [name for name, p in zip(("Ramsey", "echo", "decay"), fit.p_values, strict=True) if p <= LEVEL]
-    note = f"no model of an idle qubit fits the {' and '.join(curves)} values"
+    note = f"no model of an idle qubit fits these values: {', '.join(curves)}"
     evidence = chdtri(1, max(min(fit.p_values), 1e-300)) - chdtri(1, LEVEL)
     return Diagnosis([UNEXPLAINED], evidence={UNEXPLAINED: float(evidence)}, notes=[note])
 

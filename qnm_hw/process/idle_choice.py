@@ -81,7 +81,7 @@ def choose_model(data: IdleData, *, coherence: bool, exchange: bool) -> ModelCho
         exchange: Whether they hold a decay or an echo, without which a defect looks like two frequencies.
     """
     choice = ModelChoice(data)
-    known = spectator_factor(data, data.spectators[:, 0], data.ramsey.times)
+    known = spectator_factor(data, data.spectators[:, 0], data.ramsey.times) * np.exp(1j * data.phase)
     if coherence:
         _try_frequencies(choice, known)
     else:

@@ -56,6 +56,16 @@ def values_of(series: Series | None, bases: slice, window: float) -> Values:
 XY, Z = slice(0, 2), slice(2, 3)
 
 
+def _first_phase(ramsey: Values) -> float:
+    terms = ramsey.values * ramsey.axis * ramsey.prepared.conj() / ramsey.errors**2
+    if not len(terms) or ramsey.times[0] > 0:
+        return 0.0
+    first, error = ramsey.sums(terms)[0], np.sqrt(ramsey.sums(abs(ramsey.prepared) / ramsey.errors**2)[0] / 2)
+    return (
+        float(np.angle(first)) if abs(first - abs(first)) > 4 * error and abs(np.angle(first)) > 0.3 else 0.0
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class IdleData:
     """All values of one qubit. Times are shares of `window`, and frequencies are cycles in it."""
@@ -68,6 +78,7 @@ class IdleData:
     spectators: (
         np.ndarray
     )  # a row for each neighbour that waits in |+>: its ZZ, the error of that, and 1 / T1
+    phase: float  # of the coherence at time 0, where a lab's axes are plainly turned; otherwise 0
     echo_sign: float  # 1 if the π pulse turns about X, and -1 about Y; a file does not say, so its echo does
 
     @classmethod
@@ -78,7 +89,16 @@ class IdleData:
         spectators = np.reshape(series.spectators, (-1, 3)) * window
         agreement = echo.values * (echo.prepared * echo.axis).real @ np.exp(-4 * echo.at)
         decay = values_of(series, Z, window)
-        return cls(window, ramsey, echo, decay, stated, spectators, -1.0 if agreement < 0 else 1.0)
+        return cls(
+            window,
+            ramsey,
+            echo,
+            decay,
+            stated,
+            spectators,
+            _first_phase(ramsey),
+            -1.0 if agreement < 0 else 1.0,
+        )
 
     @property
     def parts(self) -> tuple[Values, Values, Values]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -77,6 +77,22 @@ class IdleFit:
         rows[:, _RATES] = rows[:, _RATES].clip(0)
         return rows
 
+    def measured_curves(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The times, values and errors of the coherence, the echo and the survival, corrected for readout."""
+        (ramsey, echo, decay), contrast = self.data.parts, max(self["contrast"], 0.1)
+        # A value is the offset plus the real part of the curve times the slope.
+        for part, slopes, offset in (
+            (ramsey, contrast * ramsey.prepared / ramsey.axis, self["bias"]),
+            (echo, contrast * echo.prepared.conj() / echo.axis, self["bias"]),
+            (decay, contrast * (decay.prepared - 1), self["bias"] + contrast),
+        ):
+            scaled = np.array([slopes.real, -slopes.imag]) / part.errors  # for the two quadratures
+            weights = np.array([part.sums(each**2) for each in scaled])
+            sums = np.array([part.sums(each * (part.values - offset) / part.errors) for each in scaled])
+            seen, values = weights[0] > 0, np.array([1, 1j]) @ (sums / np.maximum(weights, 1e-9))
+            errors = np.sqrt((weights > 0).sum(axis=0)[seen] / weights.sum(axis=0)[seen])
+            yield part.times[seen], values[seen], errors
+
     @cached_property
     def p_values(self) -> list[float]:
         """For Ramsey, echo and decay, the chance of so poor a fit if the model is right."""
@@ -96,6 +112,16 @@ def spectator_factor(data: IdleData, zz: np.ndarray, times: np.ndarray) -> np.nd
     """What the neighbours in |+> multiply the coherence by, for each row of their ZZ."""
     excited = excited_neighbour(zz[..., None], data.spectators[:, 2:], times)
     return np.prod((1 + excited) / 2, axis=-2)
+
+
+def ramsey_coherence(data: IdleData, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """The coherence for each row of parameters, with the neighbours' part in it."""
+    coherence = models_of(rows).coherence(times)
+    return (
+        coherence * spectator_factor(data, rows[:, len(NAMES) :], times)
+        if len(data.spectators)
+        else coherence
+    )
 
 
 def fit_idle(data: IdleData, free_names: tuple[str, ...], start: Mapping[str, float]) -> IdleFit:
@@ -140,9 +166,7 @@ def _predicted(data: IdleData, rows: np.ndarray) -> np.ndarray:
     """The expectation of every value, for each row of parameters."""
     model, (ramsey, echo, decay) = models_of(rows), data.parts
     contrast, bias, phase, z_gain, thermal = rows.T[len(IdleModel._fields) : len(NAMES), :, None]
-    coherence = model.coherence(ramsey.times) * np.exp(1j * phase)
-    if len(data.spectators):
-        coherence = coherence * spectator_factor(data, rows[:, len(NAMES) :], ramsey.times)
+    coherence = ramsey_coherence(data, rows, ramsey.times) * np.exp(1j * (data.phase + phase))
     refocused, returned = model.echo(echo.times)
     echoed = (
         data.echo_sign * refocused[:, echo.at] * echo.prepared.conj() + returned[:, echo.at] * echo.prepared

@@ -1,10 +1,11 @@
 """What follows from a fitted idle qubit: its error while it waits, and whether its memory is quantum."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.idle_data import Values
-from qnm_hw.process.idle_fit import NAMES, IdleFit, models_of, spectator_factor
+from qnm_hw.process.idle_fit import NAMES, IdleFit, models_of, ramsey_coherence
 
 LONGEST_WAIT_US = 50.0  # errors are averaged over waits up to this, so that no revival flatters a qubit
 _WAITS = (np.arange(25) + 0.5) / 25  # as shares of the longest
@@ -17,8 +18,8 @@ def idle_losses(fit: IdleFit, window_us: float, explained: bool) -> dict[str, Me
     if explained:
         rows = np.vstack([fit.parameters, fit.draws(_DRAWS)])
         model = models_of(rows)
-        coherence = abs(model.coherence(waits) * spectator_factor(fit.data, rows[:, len(NAMES) :], waits))
-        echo, survival = abs(model.echo(waits)[0]), model.survival(waits)
+        coherence, survival = abs(ramsey_coherence(fit.data, rows, waits)), model.survival(waits)
+        echo = abs(model.echo(waits)[0])  # the rest of an echo cancels between the axes
     else:
         coherence, echo, survival = _interpolated(fit, waits)
     free, echoed = _mean_error(coherence, survival), _mean_error(echo, survival)
@@ -60,22 +61,9 @@ def _summary(values: np.ndarray) -> MeasuredValue:
     return MeasuredValue(float(values[0]), (min(low, values[0]), max(high, values[0])))
 
 
-def _interpolated(fit: IdleFit, waits: np.ndarray) -> list[np.ndarray]:
-    """The size of the coherence, the echo and the survival, as measured and with noise drawn again."""
-    ramsey, echo, decay = fit.data.parts
-    rng, contrast = np.random.default_rng(0), max(fit["contrast"], 0.1)
-
-    def curves(part: Values, slopes: np.ndarray, offset: float) -> np.ndarray:
-        """For each time, solve value = offset + Re(curve * slope) by least squares."""
-        weights = part.sums(abs(slopes / part.errors) ** 2) / (2 if np.iscomplexobj(slopes) else 1)
-        noise = rng.standard_normal((_DRAWS + 1, len(slopes))) * part.errors
-        noise[0] = 0
-        seen = weights > 0
-        sums = [part.sums((part.values + row - offset) * slopes.conj() / part.errors**2) for row in noise]
-        return np.array([np.interp(waits, part.times[seen], abs(row[seen] / weights[seen])) for row in sums])
-
-    return [
-        curves(ramsey, contrast * ramsey.prepared / ramsey.axis, fit["bias"]),
-        curves(echo, contrast * echo.prepared.conj() / echo.axis, fit["bias"]),
-        curves(decay, contrast * (decay.prepared - 1), fit["bias"] + contrast),
-    ]
+def _interpolated(fit: IdleFit, waits: np.ndarray) -> Iterator[np.ndarray]:
+    """Each measured curve's size at the waits, and then the same with its noise drawn again."""
+    rng = np.random.default_rng(0)
+    for times, values, errors in fit.measured_curves():
+        rows = np.vstack([values, rng.normal(abs(values), errors, (_DRAWS, len(times)))])
+        yield np.array([np.interp(waits, np.r_[0, times], np.r_[1, abs(row)]) for row in rows])

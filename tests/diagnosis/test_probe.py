@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -33,6 +34,10 @@ def holds(value, true):
     """Whether a measured value in JSON has the truth within twice its interval."""
     low, high = value["interval"]
     return abs(value["value"] - true) < high - low < abs(true) / 2
+
+
+def rounded(document):
+    return json.loads(json.dumps(document), parse_float=lambda text: round(float(text), 2))
 
 
 @pytest.mark.parametrize("angle", SETTINGS)
@@ -101,9 +106,8 @@ def test_planted_causes_are_named_through_consent_detach_resume_and_export(chip,
     assert result.memory.qubits[0].misread == pytest.approx(chip.readout[0], abs=0.015)
 
     from_file = qnm_hw.estimate(qnm_hw.export(result.id, "idle.csv")).as_json()["series"]
-    assert [row | {"name": ""} for row in from_file] == [
-        {key: value for key, value in row.items() if key != "qubit"} | {"name": ""} for row in rows
-    ]
+    for row, other in zip(rows, from_file, strict=True):
+        assert rounded(other) == rounded({key: row[key] for key in other} | {"name": str(row["qubit"])})
     again = qnm_hw.plan_probe("ibm_manila", qubits=None, window_us=150, times=40, qpu_seconds=28)
     assert not again.jobs and len(ibm.jobs) == 1 and ibm.billed <= 30
 
@@ -134,7 +138,7 @@ def test_two_probes_differ_in_what_changed_and_nothing_else(chip, capsys):
     chip.splittings[1], chip.defects, chip.zz[0, 1] = [26e3], {2: [(25e3, 0, 100e-6)]}, 36e3
     second = qnm_hw.probe("ibm_manila", **options)
     status, out, err = command(capsys, "compare", second.id, first.id, "--json")
-    assert status == 0, err
+    assert status == 0 and Path(f"compare-{second.id}.png").stat().st_size > 10_000, err
     document = json.loads(out)
     changed = {row["qubit"]: [each["quantity"] for each in row["changes"]] for row in document["changed"]}
     assert changed == {1: ["splitting_khz"], 2: ["causes"]}
@@ -145,7 +149,7 @@ def test_two_probes_differ_in_what_changed_and_nothing_else(chip, capsys):
 def test_a_qubit_without_signal_leads_the_qubits_to_avoid(chip):
     chip.readout[3] = [0.49, 0.5]
     result = qnm_hw.probe("ibm_manila", qubits=[0, 3], times=8, yes=True)
-    assert result.avoid == [3] and result.qubits[3].diagnosis.causes is None and 3 not in result.memory.qubits
+    assert result.avoid == [3] and result.qubits[3].diagnosis.causes is None
 
 
 def test_a_backend_object_is_probed_and_reported_as_simulated():

@@ -108,6 +108,8 @@ def test_a_beat_alone_leaves_the_kind_of_memory_open():
 def test_three_frequencies_are_not_forced_into_a_model():
     found = diagnose(measured([-0.03, 0.002, 0.021]))
     assert found.causes == ["unexplained"] and found.t2_us is None and found.splitting_khz is None
+    waits = np.linspace(0, 50, 1001)
+    assert near(found.decoupled_error, np.mean(3 - 2 * np.exp(-waits / 90) - np.exp(-waits / 120)) / 6)
     assert near(found.t1_us, 120) and found.echo_gain.interval[0] > 1.5
 
 
@@ -121,6 +123,18 @@ def test_without_errors_or_a_unit_the_causes_are_named_but_not_sized():
         and found.splitting_khz is None
         and "no known unit" in found.notes[-1]
     )
+
+
+def test_axes_that_are_turned_from_the_start_change_nothing():
+    series = measured([-0.01, 0.01], pulse=None, decay=False)
+    values = series.bloch["+"].values
+    values[:, :2] = values[:, 1::-1] * [-1, 1]
+    found = diagnose(series)
+    assert found.causes == ["two frequencies"] and near(found.splitting_khz, 20)
+
+
+def test_a_strong_defect_is_found_although_it_turns_the_echo_over():
+    assert diagnose(measured(hertz=-0.017, g=0.027, gap=-0.036, defect_t1=46)).causes == ["defect"]
 
 
 def test_noise_is_not_passed_off_as_the_absence_of_memory():
