@@ -4,13 +4,16 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from qnm_hw.experiment import advice
+from qnm_hw.errors import InputError
 from qnm_hw.experiment.batch import approve
 from qnm_hw.experiment.prepared import PreparedJob
+from qnm_hw.experiment.rehearsals import rehearsals
 from qnm_hw.experiment.results.analysis import analyse, require_trainable
 from qnm_hw.experiment.results.result import Baselines, RunResult
+from qnm_hw.kernel.advice import cheaper_plan
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
+from qnm_hw.measure.planning import Plan
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import JobSource
 from qnm_hw.store.database import DEFAULT_PATH, Database
@@ -45,14 +48,28 @@ def plan(
         QnmError: The device cannot be reached, or the landmarks would be too few.
     """
     prepared = PreparedJob.of(job, Controls(new=new, require_hardware=require_hardware), backend)
-    kernel, *baselines = prepared.plans(Database(db))
+    store = Database(db)
+    kernel, *baselines = prepared.plans(store)
+    saving, _ = cheaper_plan(prepared.kernel(store), prepared.request_of, kernel) or (None, None)
     return replace(
-        kernel.summary(simulating=True),
+        _summary(kernel),
         baselines=baselines[0].summary() if baselines else None,
-        saving=advice.saving(prepared, kernel) if kernel.purchase else None,
+        saving=saving,
         dry_run=kernel.dry_run() if dry_run else None,
-        rehearsals=() if target_mse is None else advice.rehearsals(prepared, kernel, target_mse),
+        rehearsals=() if target_mse is None else rehearsals(prepared, kernel, target_mse),
     )
+
+
+def _summary(plan: Plan) -> PlanSummary:
+    """Add the time to simulate. What only a device can run is costed all the same, if it is meant for one."""
+    source = plan.request.source
+    try:
+        return plan.summary(simulating=True)
+    except InputError as error:
+        if source.measure.test.pairwise and not source.backend.stands_in_for:
+            raise
+        summary = plan.summary()
+        return replace(summary, advice=[*summary.advice, f"It cannot run offline. {error}"])
 
 
 def run(

@@ -32,7 +32,8 @@ class OverlapExperiment(Experiment):
         landmarks = None
         if kernel.uses_landmarks:
             landmarks = dataset.landmarks(job.measure.landmarks, job.measure.test)
-        return kernel.request(kernel.design(dataset.values, landmarks), _record(KERNEL, job, dataset))
+        design = kernel.design(dataset.values, landmarks)
+        return kernel.request(design, _record(KERNEL, job, dataset), warns=dataset.channel is None)
 
     def load(self, db: Database, run: RunInfo, overrides: Overrides) -> KernelRun:
         """Read a run back."""
@@ -64,7 +65,8 @@ class BlochExperiment(OverlapExperiment):
     """Each state's Bloch vectors, for a projected kernel: a job's own, or the baselines beside another."""
 
     def request(self, kernel: MeasuredKernel, job: Job, dataset: Dataset) -> Request:
-        return kernel.request(kernel.design(dataset.values, None), _record(PROJECTED, job, dataset))
+        design = kernel.design(dataset.values, None)
+        return kernel.request(design, _record(PROJECTED, job, dataset), warns=dataset.channel is None)
 
     def beside(self, kernel: MeasuredKernel, job: Job, dataset: Dataset, parent: str | None) -> Request:
         """Ask for the baselines of the run `parent`, which holds the labels and shows the scores."""

@@ -53,7 +53,7 @@ class PreparedJob:
         """Tell whether its counts come from a device."""
         backend = choose_backend(self.job.measure, self.controls.require_hardware)
         if backend.stands_in_for:
-            backend = self._kernel(db).source.backend
+            backend = self.kernel(db).source.backend
         return not backend.simulated
 
     def plans(self, db: Database) -> list[Plan]:
@@ -79,10 +79,15 @@ class PreparedJob:
 
     def kernel_request(self, db: Database) -> Request:
         """Ask for the kernel of the job's samples."""
-        experiment = OVERLAPS if self.job.measure.test.pairwise else BLOCH_VECTORS
-        return experiment.request(self._kernel(db), self.job, self.dataset)
+        return self.request_of(self.kernel(db))
 
-    def _kernel(self, db: Database) -> MeasuredKernel:
+    def request_of(self, kernel: MeasuredKernel) -> Request:
+        """Ask for the job's samples under any kernel's settings."""
+        experiment = OVERLAPS if self.job.measure.test.pairwise else BLOCH_VECTORS
+        return experiment.request(kernel, self.job, self.dataset)
+
+    def kernel(self, db: Database) -> MeasuredKernel:
+        """Open the measured kernel that the job describes."""
         return MeasuredKernel.open(
             db, self.dataset.family, self.job.measure, self.job.seed, self.controls, self.backend
         )

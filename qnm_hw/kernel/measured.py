@@ -14,13 +14,14 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import digest, positions
+from qnm_hw.kernel.concentration import concentration_warning
 from qnm_hw.kernel.entries import setup_without_circuits
 from qnm_hw.kernel.flips import require_fewer_flips
 from qnm_hw.kernel.foresight import require_completable
 from qnm_hw.kernel.noiseless import noiseless_overlaps
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
 from qnm_hw.kernel.projected import BlochDesign
-from qnm_hw.measure.backends import EXACT, Backend
+from qnm_hw.measure.backends import EXACT, IDEAL, Backend
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
 from qnm_hw.physics.states import StateFamily
@@ -126,8 +127,13 @@ class MeasuredKernel:
             checks = others[check_pairs(len(others), seed)]
         return Design(values, landmarks, checks, seed)
 
-    def request(self, design: Design, record: RunRecord, wanted: np.ndarray | None = None) -> Request:
-        """Ask for the design's pairs, or for those that are `wanted`. Its run keeps the design."""
+    def request(
+        self, design: Design, record: RunRecord, wanted: np.ndarray | None = None, warns: bool = False
+    ) -> Request:
+        """Ask for the design's rows, or for those that are `wanted`. Its run keeps the design.
+
+        With `warns`, its plan says if the shots could not tell the samples apart.
+        """
         family = self.family
         arrays = {
             **record.arrays,
@@ -142,8 +148,12 @@ class MeasuredKernel:
         elif wanted is not None:
             weights = weights * wanted
 
-        def try_completion(shots: int) -> None:
+        def foresee(shots: int) -> str | None:
             require_completable(family, design, shots * int(design.weights().max()))
+            if not warns:
+                return None
+            is_noisy = self.source.backend.name not in IDEAL
+            return concentration_warning(family, self.source.measure.test, design, shots, is_noisy)
 
         return Request(
             self.source,
@@ -153,7 +163,7 @@ class MeasuredKernel:
             weights=weights,
             are_pairs=design.are_pairs,
             span=self.source.measure.test.span,
-            before_buying=None if design.queries else try_completion,
+            before_buying=None if design.queries else foresee,
         )
 
     def _earlier_designs(self) -> list[Design]:

@@ -24,9 +24,7 @@ from qnm_hw.kernel.pairs import Design
 from qnm_hw.kernel.projected import AnyGram, projected_gram
 from qnm_hw.kernel.stored import OVERLAPS, PROJECTED
 from qnm_hw.measure.measuring import counts_for
-from qnm_hw.measure.planning import make_plan
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
-from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.mitigation.estimates import Estimates
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.mitigation.screening import Screening, needs_screening
@@ -90,10 +88,10 @@ class KernelMemory:
             )
         return gram, mitigation
 
-    def plan(self, kernel: MeasuredKernel, design: Design) -> PlanSummary:
-        """Cost what `gram` would measure now."""
+    def request(self, kernel: MeasuredKernel, design: Design) -> Request:
+        """Ask for what `gram` would measure now."""
         _, places = self._find(design.rows())
-        return make_plan(self._request(kernel, design, places < 0)).summary()
+        return self._request(kernel, design, places < 0)
 
     def limited_to(self, design: Design) -> KernelMemory:
         """Give a memory with this design's entries alone, which it must hold already."""
@@ -116,7 +114,9 @@ class KernelMemory:
             f"QuantumKernel, {len(design.landmarks)} landmarks" if len(design.landmarks) else "QuantumKernel"
         )
         record = RunRecord(OVERLAPS if design.are_pairs else PROJECTED, name, kernel.source.seed, {}, {})
-        return kernel.pinned_to(self.compiled).request(design, record, wanted)
+        return kernel.pinned_to(self.compiled or kernel.source.pinned).request(
+            design, record, wanted, warns=bool(wanted.all())
+        )
 
     def _read(self, request: Request, missing: RowIndex) -> None:
         source, db = request.source, request.source.db

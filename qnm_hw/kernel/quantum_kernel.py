@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -16,6 +17,7 @@ from sklearn.base import BaseEstimator
 
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import RowIndex, positions
+from qnm_hw.kernel.advice import affordable, cheaper_plan
 from qnm_hw.kernel.features import TrainableParameters, as_numbers, column_names, parameter_rows
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.memory import KernelMemory
@@ -26,6 +28,8 @@ from qnm_hw.kernel.trained import TrainingKernel
 from qnm_hw.measure.arguments import Reading, without_login
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.backends import Backend, choose_backend
+from qnm_hw.measure.planning import make_plan
+from qnm_hw.measure.request import Request
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.pickling import PlainPickle, to_plain
 from qnm_hw.reading.names import rows_as_frame
@@ -199,18 +203,42 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         vectors, errors = (array[:, 0].swapaxes(1, 2) for array in gram.vectors(mitigation))
         return (vectors, errors) if return_stderr else vectors
 
-    def plan(self, X: ArrayLike, Y: ArrayLike | None = None) -> PlanSummary:
-        """Give the cost of what `evaluate(X, Y)` would measure now. Nothing is submitted or stored."""
+    def plan(
+        self, X: ArrayLike, Y: ArrayLike | None = None, *, qpu_seconds: float | None = None
+    ) -> PlanSummary:
+        """Give the cost of what `evaluate(X, Y)` would measure now. Nothing is submitted or stored.
+
+        Args:
+            X, Y: As for `evaluate`.
+            qpu_seconds: A budget to find the shots for; by default `max_qpu_seconds`, with its margin.
+
+        Returns:
+            The cost. Its `saving` has settings that cost several times less, and `affordable` the shots.
+        """
         kernel = self._built_for(X)
         measured = kernel.measured()
         left, right = kernel._both_sides(measured, X, Y)
         if not len(right):
             raise InputError("Y has no rows, so nothing would be measured. Leave it out to plan X alone.")
-        if measured.uses_landmarks:
-            design = kernel._with_training(measured, right, None).with_states(left)
-        else:
-            design = measured.between(left, right)
-        return kernel._memory(measured).plan(measured, design)
+        budget = table_from(Measure, {"qpu_seconds": qpu_seconds}).qpu_seconds or self.max_qpu_seconds
+
+        def request_of(other: MeasuredKernel) -> Request:
+            memory = kernel._memory(other)
+            if other is not measured:  # settings that are only costed share nothing that has been read
+                memory = KernelMemory(memory.learn)
+            if not other.uses_landmarks:
+                return memory.request(other, other.between(left, right))
+            return memory.request(other, kernel._with_training(other, right, None).with_states(left))
+
+        plan = make_plan(request_of(measured))
+        saving, cheaper = cheaper_plan(measured, request_of, plan) or (None, None)
+        options = [(plan, {}), *([(cheaper, saving.settings)] if saving and cheaper else [])]
+        fits = [
+            affordable(measured, request_of, option, settings, budget, is_cap=not qpu_seconds)
+            for option, settings in options
+            if budget and option.purchase
+        ]
+        return replace(plan.summary(), saving=saving, affordable=fits)
 
     def trained_on(self, X: np.ndarray, columns: Sequence[str] | None) -> TrainingKernel:
         """Fix a model's training rows, whose `columns` may have names, and the backend of this moment."""

@@ -46,6 +46,8 @@ def store_request(request: Request, plan: Plan | None = None) -> RunInfo:
     """Get consent for the request's cost, and store its run with every piece. Nothing is measured."""
     db, controls = request.source.db, request.source.controls
     plan = plan or make_plan(request)
+    if plan.warning:
+        controls.warn_once(plan.warning)
     is_small = plan.compiled.id and plan.summary().executions <= FEW_EXECUTIONS
     if not is_small and (seconds := plan.simulation_seconds()) > LONG_SIMULATION:
         log.warning(f"Simulating will take about {duration(seconds)}. Ctrl-C keeps what is done.")

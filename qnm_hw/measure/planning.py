@@ -56,6 +56,7 @@ class Plan:
     instance: Instance | None = None  # who is billed; None if nothing is to pay, or there is no account
     allowance: Allowance | None = None
     advice: Sequence[str] = ()  # about the device's check
+    warning: str | None = None  # that the purchase may be of little use
     newest_run: str | None = None  # in the database, when the plan was made
 
     @property
@@ -70,7 +71,7 @@ class Plan:
         rest = replace(
             PlanSummary.of(setup, self.request.source.measure.max_qpu_seconds, run_id, list(self.reused)),
             reused_qpu_seconds=stored,
-            advice=self.advice,
+            advice=[*filter(None, [self.warning]), *self.advice],
             instance=str(self.instance) if self.instance else None,
             allowance_seconds=self.allowance.seconds if self.allowance else None,
             allowance_units=self.allowance.units if self.allowance else None,
@@ -157,10 +158,11 @@ def _new_plan(request: Request) -> Plan:
     else:
         compiled = _compiled(source, len(request.rows))
     purchase = _purchase(request, compiled.setup, reuse)
+    warning = None
     if purchase and request.before_buying:
         template = compiled.setup.templates[0]
-        request.before_buying(purchase.allocation.entry_shots * template.tiles * template.rounds)
-    return Plan(request, compiled, reuse.shares, purchase=purchase)
+        warning = request.before_buying(purchase.allocation.entry_shots * template.tiles * template.rounds)
+    return Plan(request, compiled, reuse.shares, purchase=purchase, warning=warning)
 
 
 def _compiled(source: MeasuredCircuit, rows: int) -> Compiled:

@@ -161,8 +161,8 @@ class Request:
     shots: int | None = None  # for each row at noise scale 1, in place of the source's shots or budget
     span: float | None = 2.0  # of the values that one shot can give; None if a row is no single entry
     from_one_run: bool = False  # take all rows from a run that bought them together, or buy them all
-    # Told the shots of a row of weight 1, it raises if new counts would be of no use.
-    before_buying: Callable[[int], None] | None = None
+    # Told the shots of a row of weight 1, it raises if new counts would be of no use, or may give a warning.
+    before_buying: Callable[[int], str | None] | None = None
 
     def __post_init__(self) -> None:
         if self.rows.ndim != 2 or not self.rows.size or not np.isfinite(self.rows).all():

@@ -29,13 +29,36 @@ class Saving:
 
     settings: dict[str, str]
     qpu_seconds: float
+    shots: int  # executions of each circuit
 
     def __str__(self) -> str:
-        settings = listed([f'{key} = "{value}"' for key, value in self.settings.items()])
         return (
-            f"With {settings} under [measure], the same shots per entry take {duration(self.qpu_seconds)} "
-            f"(roughly ${price(self.qpu_seconds):,.2f}). Set qpu_seconds; --target-mse finds how many."
+            f"With {_assignments(self.settings, self.shots)}, the same shots per entry take "
+            f"{duration(self.qpu_seconds)} (roughly ${price(self.qpu_seconds):,.2f})."
         )
+
+
+@dataclass(frozen=True)
+class Affordable:
+    """The most shots that fit a budget, under some changed settings or none."""
+
+    qpu_seconds: float
+    settings: dict[str, str]
+    shots: int  # executions of each circuit; 0 if not even one fits
+    entry_shots: int  # on all tiles and in all rounds together
+
+    def __str__(self) -> str:
+        budget = f"A budget of {duration(self.qpu_seconds)}"
+        if not self.shots:
+            return f"{budget} buys no shot with {_assignments(self.settings) or 'these settings'}."
+        return (
+            f"{budget} fits {_assignments(self.settings, self.shots)}: {self.entry_shots:,} shots per entry."
+        )
+
+
+def _assignments(settings: dict[str, str], shots: int = 0) -> str:
+    written = [f'{key} = "{value}"' for key, value in settings.items()]
+    return listed([*written, f"shots = {shots}"] if shots else written)
 
 
 @dataclass(frozen=True)
@@ -83,7 +106,8 @@ class PlanSummary(Tabular):
     baselines: PlanSummary | None = None  # what the job's baselines cost on top
     simulation_seconds: float = 0.0  # that this machine would need, roughly
     saving: Saving | None = None
-    advice: Sequence[str] = ()  # about the device's check
+    affordable: Sequence[Affordable] = ()  # as planned, and then with the settings of `saving`
+    advice: Sequence[str] = ()  # about the device's check, and what the shots can resolve
     dry_run: DryRun | None = None
     rehearsals: Sequence[Rehearsal] = ()
 
@@ -226,6 +250,7 @@ class PlanSummary(Tabular):
             )
         if self.saving:
             notes.append(str(self.saving))
+        notes += map(str, self.affordable)
         if self.simulation_seconds > LONG_SIMULATION:
             notes.append(f"Simulating this is slow: about {duration(self.simulation_seconds)} on one core.")
         return notes

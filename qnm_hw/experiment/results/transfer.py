@@ -15,6 +15,7 @@ from qnm_hw.experiment.results.result import rows_frame
 from qnm_hw.experiment.results.rows import ModelRow, overlaps_name
 from qnm_hw.experiment.results.scoring import Learning
 from qnm_hw.kernel.fitted import Fitted
+from qnm_hw.kernel.gram import Overlaps
 from qnm_hw.kernel.projected import AnyGram, AnyOverlaps
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_headers
@@ -114,7 +115,9 @@ def transfer(source: KernelRun, target: KernelRun) -> Transfer:
 
 def _candidates(seen: AnyOverlaps, learnt: AnyOverlaps, train: np.ndarray) -> list[Fitted]:
     fits = seen.candidates(train)
-    return [onto_span(fit, learnt.fit(train, fit.name), train) for fit in fits] if seen.denoised else fits
+    if not (isinstance(seen, Overlaps) and seen.denoised):  # a projected kernel has no low rank
+        return fits
+    return [onto_span(fit, learnt.fit(train, fit.name), train) for fit in fits]
 
 
 def _score(source: AnyGram, target: AnyGram, learning: Learning) -> Evaluation:

@@ -1,4 +1,4 @@
-"""What a plan adds to a job's cost: cheaper settings, and the QPU time that a wanted error needs."""
+"""The QPU time that a wanted error needs, found by rehearsing a job offline."""
 
 from __future__ import annotations
 
@@ -19,52 +19,18 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.backends import EXACT, IDEAL, Backend, fake_name
 from qnm_hw.measure.budget.cost import JOB_OVERHEAD_SECONDS
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.planning import Plan, make_plan
+from qnm_hw.measure.planning import Plan
 from qnm_hw.measure.request import Compiled
-from qnm_hw.measure.summary import Rehearsal, Saving
+from qnm_hw.measure.summary import Rehearsal
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Measure, validated
 from qnm_hw.store.database import Database
 
-SEVERAL_TIMES = 3  # a saving that is worth naming
-_THRIFTY = {"design": "landmarks", "tiles": "auto", "rounds": "auto"}
 MOST_REHEARSALS = 7  # for each noise model
 # One rehearsal's MSE scatters by about a third, so the answer rests on this many near it,
 NEAR_REHEARSALS = 3
 NEAR = 2.0  # which means within this factor.
 LONGEST_STEP = 30.0  # between two rehearsals' budgets
-
-
-def saving(prepared: PreparedJob, plan: Plan) -> Saving | None:
-    """Cost the same shots with landmarks, tiles and rounds. None unless that is several times cheaper."""
-    measure, summary = prepared.job.measure, plan.summary()
-    defaults = Measure()
-    settings = {
-        key: value for key, value in _THRIFTY.items() if getattr(measure, key) == getattr(defaults, key)
-    }
-    if summary.backend in IDEAL:  # no chip to fill, and no wait between executions to save
-        settings = {key: value for key, value in settings.items() if key == "design"}
-    if not settings or summary.qpu_seconds < 10 * SEVERAL_TIMES * JOB_OVERHEAD_SECONDS:
-        return None
-    try:
-        seconds = _seconds_with(prepared, plan, settings, summary.entry_shots)
-    except CompletionError:
-        del settings["design"]
-        seconds = _seconds_with(prepared, plan, settings, summary.entry_shots)
-    return Saving(settings, seconds) if SEVERAL_TIMES * seconds <= summary.qpu_seconds else None
-
-
-def _seconds_with(prepared: PreparedJob, plan: Plan, settings: dict[str, str], entry_shots: int) -> float:
-    thrifty = _offline(prepared, plan, qpu_seconds=None, shots=1, **settings)
-    with tempfile.TemporaryDirectory() as folder:
-        request = thrifty.kernel_request(Database(Path(folder, "empty.db")))
-        compiled = make_plan(request).compiled
-        template = compiled.setup.templates[0]
-        shots = ceil(entry_shots / (template.tiles * template.rounds))
-        pinned = replace(
-            request, source=replace(request.source, pinned=compiled), shots=shots, before_buying=None
-        )
-        return make_plan(pinned).summary().qpu_seconds
 
 
 def rehearsals(prepared: PreparedJob, plan: Plan, target_mse: float) -> list[Rehearsal]:
