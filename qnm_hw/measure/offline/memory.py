@@ -28,28 +28,40 @@ from qnm_hw.text import listed
 NEGLIGIBLE_PHASE = 0.01  # radians over a whole circuit, from one coupler or one kind of frequency noise
 TAILS = 4.0  # standard deviations of slow noise that are kept, in frequency and in time
 FEWEST_DRAWS, MOST_DRAWS, DRAWN_ELEMENTS = 64, 512, 2**20  # for a part; the last counts density matrices'
+HELD_ELEMENTS = 2**22  # complex numbers of the draws that are simulated at once
 _ELEMENTS, _POPULATIONS = [0, 1, 2, 3], [0, 3]  # of a qubit's density matrix, as a vector
 
 
 class JointProbabilities:
     """The probabilities of a scheduled part whose qubits are all simulated together."""
 
-    def __init__(self, part: Part, errors: Errors, rounds: int, values: np.ndarray, name: object) -> None:
+    def __init__(self, part: Part, errors: Errors, rounds: int, rows: int, name: object) -> None:
         assert errors.calibration
+        self._part, self._errors, self._rounds, self._name = part, errors, rounds, name
+        self._hosts = _hosts(part, errors.calibration)
+        self._size = part.size + len(self._hosts)
+        self._owner, self._hertz, self._weights = _draws(
+            part, errors.calibration, range(part.size), self._size
+        )
         self.clbits = part.clbits
-        hosts = _hosts(part, errors.calibration)
-        size = part.size + len(hosts)
-        owner, hertz, self._weights = _draws(part, errors.calibration, range(part.size), size)
-        physical = np.hstack([part.physical, part.physical[:, hosts]])[owner]
-        drawn = replace(part, physical=physical, clbits=part.clbits[owner])
-        noisy = prepared_and_read(drawn, steps_with_memory(part, errors, owner, hertz, hosts), errors, rounds)
-        noisy.excited[..., part.size :] = 0
-        self._drawn = Probabilities(noisy, values, name)
-        self.seconds = self._drawn.seconds
+        each = timings.INSTRUCTION + timings.ELEMENT * 4**self._size
+        self.seconds = rows * len(self._owner) * len(part.steps) * each
 
     def at(self, values: np.ndarray, runner: Runner) -> np.ndarray:
         """Shaped (rows, copies, starts, outcomes), readout error included."""
-        return np.einsum("cd,rd...->rc...", self._weights, self._drawn.at(values, runner))
+        # A draw holds a density matrix and, for each gate, about four channels on two qubits.
+        at_once = max(HELD_ELEMENTS // (4**self._size + 4 * 16**2 * len(self._part.steps)), 1)
+        batches = (slice(start, start + at_once) for start in range(0, len(self._owner), at_once))
+        found = np.concatenate([self._of_draws(draws, values, runner) for draws in batches], axis=1)
+        return np.einsum("cd,rd...->rc...", self._weights, found)
+
+    def _of_draws(self, draws: slice, values: np.ndarray, runner: Runner) -> np.ndarray:
+        part, owner = self._part, self._owner[draws]
+        steps = steps_with_memory(part, self._errors, owner, self._hertz[draws], self._hosts)
+        physical = np.hstack([part.physical, part.physical[:, self._hosts]])[owner]
+        noisy = prepared_and_read(replace(part, physical=physical), steps, self._errors, self._rounds)
+        noisy.excited[..., part.size :] = 0  # the defects
+        return Probabilities(noisy, values, [self._name, draws.start]).at(values, runner)
 
 
 class MarginalProbabilities:
@@ -161,7 +173,7 @@ def template_probabilities(
     return [
         *(MarginalProbabilities(part, errors, rounds, [name, k]) for k, part in enumerate(marginal)),
         *(
-            JointProbabilities(part, errors, rounds, values, [name, -1 - k])
+            JointProbabilities(part, errors, rounds, len(values), [name, -1 - k])
             for k, part in enumerate(gathered(larger))
         ),
     ]

@@ -118,7 +118,7 @@ class MemorySampler(BaseSamplerV2):
         bits = np.zeros((pub.size, pub.shots, circuit.num_clbits), dtype=bool)
         for row, own in enumerate(parts):
             for part in own:
-                chances = JointProbabilities(part, self._errors, 1, _NO_VALUES, None).at(_NO_VALUES, Runner())
+                chances = JointProbabilities(part, self._errors, 1, 1, None).at(_NO_VALUES, Runner())
                 outcomes = draw_outcomes(chances[0, 0, 0], pub.shots, rng)
                 for bit, clbit in enumerate(part.clbits[0]):
                     bits[row, :, clbit] = outcomes >> bit & 1

@@ -200,3 +200,14 @@ def test_the_rough_models_qubits_keep_their_memory_from_job_to_job():
         for model in (noise("fake_fez", rough=ROUGH), noise("fake_fez"))
     )
     assert rough < 0.02 and published > 0.4
+
+
+def test_a_template_with_entangling_gates_and_delays_agrees_with_the_stand_in():
+    gates, shots = QuantumCircuit(2), 6000
+    gates.sx([0, 1])
+    gates.cz(0, 1)
+    gates.delay(15 * TICKS)
+    gates.sx([0, 1])
+    template, model = template_of(gates, [0, 1]), Noise(device_with_memory(device("fake_fez"), MEMORY))
+    ours = simulated(model, template, QUARTERS[:1], shots).histograms[0, 0]
+    assert chance_of_agreement(ours, histogram(stand_in().counts(template.circuit, shots), 2)) > 1e-3
