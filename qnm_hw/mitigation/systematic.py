@@ -1,9 +1,9 @@
 """Allow in the error bars for what no noise scale shows.
 
-Folding does not amplify every error in step. A pulse that turns too far cancels against its inverse, and
-ZZ coupling between waiting qubits adds up in amplitude. The counts cannot measure what that leaves, so it
-is an assumed uncertainty. Both constants were set on the rough noise model; benchmarks/zne_coverage.py
-checks them on other circuits and devices.
+Folding does not amplify every error in step. A pulse that turns too far cancels against its inverse, and a
+wrongly prepared qubit acts on each pair of states in its own way. The counts cannot measure what that
+leaves, so it is an assumed uncertainty. Both constants were set on the rough noise model;
+benchmarks/zne_coverage.py checks them on other circuits and devices.
 """
 
 from dataclasses import replace
@@ -13,7 +13,7 @@ import numpy as np
 from qnm_hw.mitigation.chain import ChainState, MitigationStep, RunCounts
 
 UNFOLDED_SHARE = 0.08  # of the run's RMS correction
-STRAY_ANGLE = 0.004  # a rotation by it moves a mean by up to this share of one shot's standard deviation
+STRAY_SHARE = 0.004  # of one shot's standard deviation, for each measured qubit
 
 
 class SystematicError(MitigationStep):
@@ -33,6 +33,8 @@ class SystematicError(MitigationStep):
             counts.observables.max(axis=0),
         )
         shot_variance = ((high - value) * (value - low)).clip(0)
-        variance = (UNFOLDED_SHARE * fit) ** 2 + STRAY_ANGLE**2 * shot_variance
+        variance = (UNFOLDED_SHARE * fit) ** 2 + STRAY_SHARE**2 * counts.setup.templates[
+            0
+        ].bits * shot_variance
         # Each tile has errors of its own, which average out.
         return replace(state, estimate=state.estimate.shifted(0.0, np.sqrt(variance / len(counts.tiles))))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qnm_hw.kernel.fitted import ROUNDING, Fitted
+from qnm_hw.kernel.gram import Overlaps
 from qnm_hw.learning.scores import FOLDS, held_out_error
 
 if TYPE_CHECKING:
@@ -21,9 +22,7 @@ if TYPE_CHECKING:
 SPANNING_ROWS = 200  # the training rows that a span is found from
 
 
-def transfer_error(
-    validation: CrossValidation, overlaps: AnyOverlaps, denoised: bool, noiseless: Fitted
-) -> float:
+def transfer_error(validation: CrossValidation, overlaps: AnyOverlaps, noiseless: Fitted) -> float:
     """Give the held-out MSE of ridge regression or, for classes, the classifier's error rate.
 
     One repeat is enough to predict every sample once. No held-out sample's noiseless overlaps are used.
@@ -31,7 +30,9 @@ def transfer_error(
 
     def candidates(train: np.ndarray) -> list[Fitted]:
         fit = overlaps.fit(train)
-        return [onto_span(fit, noiseless, train) if denoised else fit]
+        # A projected kernel has no low rank.
+        has_span = isinstance(overlaps, Overlaps) and overlaps.denoised
+        return [onto_span(fit, noiseless, train) if has_span else fit]
 
     once, model = replace(validation, folds=validation.folds[:FOLDS]), validation.trainer.models[-1]
     return held_out_error(once.test(candidates, learnt=lambda *_: noiseless, models=[model])[model].scores)

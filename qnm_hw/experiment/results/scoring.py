@@ -176,7 +176,7 @@ def _add_transfer_errors(
     noiseless = Fitted(lambda rows, columns: truth[np.ix_(*map(scored.searchsorted, (rows, columns)))])
     for row in overlaps:
         seen = gram.overlaps(row["mitigation"], row["denoised"])
-        row["transfer_error"] = transfer_error(validation, seen, row["denoised"], noiseless)
+        row["transfer_error"] = transfer_error(validation, seen, noiseless)
 
 
 def _train(
