@@ -1,8 +1,11 @@
 """From a logical circuit to a setup: tiled ISA templates for every noise scale and for calibration."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
@@ -19,10 +22,12 @@ from qnm_hw.measure.compile.rounds import best_rounds, choose_rounds, measure_re
 from qnm_hw.measure.compile.routing import Wiring, route, translate, wiring_at
 from qnm_hw.measure.compile.storage import Storage, reads_bit_strings
 from qnm_hw.measure.compile.tiles import Place, place_tiles
-from qnm_hw.measure.findings import CheckFindings
 from qnm_hw.physics.chip_memory import ChipMemory
 from qnm_hw.spec import Measure
 from qnm_hw.work import BIT_STRINGS, REGISTER, Setup, Template, in_rounds, parameter_name, to_qpy
+
+if TYPE_CHECKING:
+    from qnm_hw.measure.findings import CheckFindings
 
 QUBITS_BEHIND_A_VECTOR = (
     3  # a leak spoils the Bloch vectors of its own qubit and its neighbours, not the tile's
@@ -68,7 +73,7 @@ class Layout:
 
     def with_rounds(
         self, tile_gates: Sequence[QuantumCircuit], most: int, findings: CheckFindings | None
-    ) -> "Layout":
+    ) -> Layout:
         """The layout with the rounds that the job asks for, or that suit these gates and this device."""
         assert self.device
         if self.measure.rounds == 1:

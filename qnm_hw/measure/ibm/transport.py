@@ -53,6 +53,7 @@ class Transport(HTTPAdapter):
         if submits:
             # The connect timeout bounds each write. A stream is written in blocks, and bytes in one go.
             content = request.body.encode() if isinstance(request.body, str) else request.body
+            assert isinstance(content, bytes)
             request.body = upload = io.BytesIO(content)
             if self._on_send:
                 self._on_send()
