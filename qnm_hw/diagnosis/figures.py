@@ -38,9 +38,7 @@ def cause_map(
     at, pairs, pitch = chip_geometry(device)
     sizes = {pair: abs(zz.value) for pair, zz in couplers.items() if zz}
     with panels(1, 1, pitch * (np.ptp(at[:, 1]) + 1.5) + 1.0, source) as (figure, ((axes,),)):
-        axes.add_collection(
-            LineCollection([at[list(pair)] for pair in pairs], color="#cccccc", lw=0.8, ls=":")
-        )
+        axes.add_collection(LineCollection([at[list(pair)] for pair in pairs], color=GREY, lw=0.8, ls=":"))
         if sizes:
             shades = ScalarMappable(Normalize(0, max(*sizes.values(), 1)), _ZZ_COLOURS)
             lines = [at[list(pair)] for pair in sizes]
@@ -119,6 +117,7 @@ def history_figure(
     columns = min(len(lines), 3)
     rows = ceil(len(lines) / columns)
     source = "Probes on " + ", ".join(dict.fromkeys(origin(run.backend, run.simulated) for run in runs))
+    source += ", by when they were stored (UTC)"
     with panels(rows, columns, 2.3 * rows + 0.6, source, WIDTH) as (figure, grid):
         for axes, (name, each) in zip(grid.flat, lines.items(), strict=False):
             for qubits, history in each.items():
@@ -130,9 +129,7 @@ def history_figure(
                 axes.errorbar(
                     times, values, np.minimum(errors, abs(values)), fmt="o-", color=colours[qubits], zorder=3
                 )
-            axes.set(
-                ylabel=labels[name], xlabel="Stored (UTC)", yscale="log" if name.endswith("_us") else "linear"
-            )
+            axes.set(ylabel=labels[name], ylim=(0, None) if name.endswith("_us") else None)
             axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
         for axes in grid.flat[len(lines) :]:
             axes.remove()

@@ -281,7 +281,7 @@ class ProbeResult(Tabular):
         if not self.qubits:
             return {}
         causes = {qubit: row.diagnosis.causes for qubit, row in self.qubits.items()}
-        figures = {
+        figures: dict[str, Figure] = {
             "map": cause_map(self.device, causes, self.couplers, self.avoid, self._source),
             "curves": curves_figure(self.series, self._source),
         }

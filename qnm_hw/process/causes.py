@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
 
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.idle_choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL, ModelChoice, choose_model
@@ -120,7 +119,7 @@ def _has_both_quadratures(ramsey: Values) -> bool:
 def _unexplained(fit: IdleFit) -> Diagnosis:
     curves = [name for name, p in zip(("Ramsey", "echo", "decay"), fit.p_values, strict=True) if p <= LEVEL]
     note = f"no model of an idle qubit fits these values: {', '.join(curves)}"
-    evidence = chdtri(1, max(min(fit.p_values), 1e-300)) - chdtri(1, LEVEL)
+    evidence = 2 * np.log(LEVEL / max(min(fit.p_values), 1e-300))  # about the same scale as χ²
     return Diagnosis([UNEXPLAINED], evidence={UNEXPLAINED: float(evidence)}, notes=[note])
 
 

@@ -9,12 +9,11 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
-from scipy.special import chdtrc
 
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.idle_choice import LEVEL, choose_model
 from qnm_hw.process.idle_data import XY, IdleData, values_of
-from qnm_hw.process.idle_fit import TOLERANCE, IdleFit
+from qnm_hw.process.idle_fit import TOLERANCE, IdleFit, chi_square_tail
 from qnm_hw.process.series import Series, Spectator
 
 _CHI_SQUARE_95 = 3.84
@@ -64,10 +63,10 @@ def _measure_zz(
     costs = chi_square(coarse)
     near = coarse[costs < costs.min() + 3 * _CHI_SQUARE_95]
     grid = np.linspace(near[0] - step, near[-1] + step, _FINE_STEPS)
-    costs, freedom = chi_square(grid), len(part.values) - 2
+    costs, freedom = chi_square(grid), max(len(part.values) - 2, 1)
     likely = grid[costs <= costs.min() + _CHI_SQUARE_95 * max(costs.min() / freedom, 1)]
     low, high = likely[[0, -1]] + np.array([-0.5, 0.5]) * (grid[1] - grid[0])
-    if chdtrc(freedom, costs.min()) < LEVEL or high - low > steps * step / 4:
+    if chi_square_tail(freedom, costs.min()) < LEVEL or high - low > steps * step / 4:
         return None
     best = grid[costs.argmin()]
     allowance = abs(best) * (_BESIDE_A_DEFECT if own["coupling"] or neighbour["coupling"] else _TIMING)

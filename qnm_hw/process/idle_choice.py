@@ -7,14 +7,12 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtri
 
 from qnm_hw.process.idle_data import IdleData
 from qnm_hw.process.idle_fit import NAMES, IdleFit, fit_idle, models_of, spectator_factor
 from qnm_hw.process.idle_starts import Start, exchange_start, ramsey_starts
 
 LEVEL = 1e-3  # of the tests: the chance to find a term that is not there, or to reject the right model
-_SEARCHED = 100  # about as many independent frequencies are tried for a weak line
 
 
 class Term(NamedTuple):
@@ -25,12 +23,14 @@ class Term(NamedTuple):
     threshold: float
 
 
-SLOW = Term("slow noise", ("spread",), chdtri(1, 2 * LEVEL))  # one-sided, as a variance cannot be negative
+# The thresholds are quantiles of χ² at `LEVEL`. This one is one-sided, as a variance cannot be negative.
+SLOW = Term("slow noise", ("spread",), 9.5)
 # A beat too slow to reach its first zero looks like slow noise. That is the weaker claim, so two frequencies
 # must be about seven times as likely.
 TWO = Term("two frequencies", ("splitting",), SLOW.threshold + 4)
-UNEQUAL = Term(TWO.cause, ("imbalance",), chdtri(2, LEVEL / _SEARCHED) - TWO.threshold)
-DEFECT = Term("defect", ("coupling", "defect_detuning", "defect_relaxation"), chdtri(3, LEVEL / _SEARCHED))
+# A weak line is sought among about 100 frequencies, so these take `LEVEL` / 100, for 2 and 3 parameters.
+UNEQUAL = Term(TWO.cause, ("imbalance",), 23.0 - TWO.threshold)
+DEFECT = Term("defect", ("coupling", "defect_detuning", "defect_relaxation"), 25.9)
 Terms = frozenset[Term]
 
 
@@ -116,7 +116,7 @@ def _try_frequencies(choice: ModelChoice, known: np.ndarray) -> None:
 
 def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
     data, classical = choice.data, choice.best
-    gain, exchange = 0.0, {}
+    gain, exchange = 0.0, Start()
     if len(data.decay.times) > 1:
         gain, exchange = exchange_start(classical)
     if gain < classical.dispersion * DEFECT.threshold / 2 and min(classical.p_values) > 0.05:
@@ -149,9 +149,9 @@ def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
     for start in (*split, defect.start(decoherence=rate / 2, splitting=rate / 3)):
         choice.fit({DEFECT, TWO}, start)
     # The oscillation in the decay may be that of one of the two frequencies alone.
-    for side, start in product((-0.5, 0.5), split):
+    for share, start in product((-0.5, 0.5), split):
         if min(choice.best.p_values) < LEVEL:
-            gap = start["defect_detuning"] + side * start["splitting"]
+            gap = start["defect_detuning"] + share * start["splitting"]
             choice.fit({DEFECT, TWO}, start | {"defect_detuning": gap})
     # Slow noise is dear to fit beside a defect, and two frequencies catch most of what it would.
     if choice.fits[frozenset({DEFECT, TWO})].chi_square < defect.chi_square - SLOW.threshold / 3:

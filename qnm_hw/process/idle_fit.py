@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from math import erfc
 
 import numpy as np
-from scipy.optimize import leastsq
-from scipy.special import chdtrc, ndtr
 
 from qnm_hw.process.idle_data import IdleData, Values
 from qnm_hw.process.idle_model import IdleModel, excited_neighbour
@@ -27,7 +26,8 @@ _RATES = [NAMES.index(name) for name in ("relaxation", "decoherence", "defect_re
 _IMBALANCE = NAMES.index("imbalance")
 _VAGUE = 1e3  # the prior's width for the other parameters, which only keeps the covariance finite
 _WALL = 100.0  # the steepness of the penalty outside a parameter's range
-_STEP, _MOST_STEPS = 1e-6, 40
+_STEP, _MOST_STEPS = 1e-6, 30
+_CONVERGED = 2e-4  # of χ², which a step is expected to gain
 TOLERANCE = 0.02  # a model counts as fitting where it misses the true curves by no more than this
 
 
@@ -144,22 +144,39 @@ def fit_idle(data: IdleData, free_names: tuple[str, ...], start: Mapping[str, fl
         misses = (data.values - _predicted(data, rows)) / data.errors
         return np.hstack([misses, (points - means) / widths, _WALL * outside])
 
-    def jacobian(point: np.ndarray) -> np.ndarray:
-        shifted = residuals(point + _STEP * np.eye(len(point) + 1, len(point), -1))
-        return (shifted[1:] - shifted[0]).T / _STEP
-
-    best, _, found, *_ = leastsq(
-        lambda point: residuals(point[None])[0],
-        np.r_[first, data.spectators[:, 0]],
-        Dfun=jacobian,
-        full_output=True,
-        ftol=1e-4,
-        maxfev=_MOST_STEPS,
-    )
-    last, slopes = found["fvec"], jacobian(best)[: len(data.values) + len(free)]  # the walls are no evidence
+    best, last, slopes = _levenberg_marquardt(residuals, np.r_[first, data.spectators[:, 0]])
+    slopes = slopes[: len(data.values) + len(free)]  # the walls are no evidence
     return IdleFit(
         data, free, whole(best[None])[0], float(last @ last), last[: len(data.values)], slopes.T @ slopes
     )
+
+
+def _levenberg_marquardt(
+    residuals: Callable[[np.ndarray], np.ndarray], point: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The least-squares optimum, with its residuals and their Jacobian.
+
+    One call of `residuals` gives both. SciPy's needs two, and importing it takes longer than a fit.
+    """
+
+    def linearised(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = residuals(at + _STEP * np.eye(len(at) + 1, len(at), -1))
+        return rows[0], (rows[1:] - rows[0]).T / _STEP
+
+    (misses, slopes), damping = linearised(point), 1e-3
+    scales = np.zeros(len(point))
+    for _ in range(_MOST_STEPS):
+        curvature, gradient = slopes.T @ slopes, slopes.T @ misses
+        scales = np.maximum(scales, curvature.diagonal())
+        step = -np.linalg.solve(curvature + damping * np.diag(scales), gradient)
+        if -gradient @ step < _CONVERGED * (misses @ misses):
+            break
+        new_misses, new_slopes = linearised(point + step)
+        if new_misses @ new_misses < misses @ misses:
+            point, misses, slopes, damping = point + step, new_misses, new_slopes, damping / 5
+        else:
+            damping = max(10 * damping, 1e-3)
+    return point, misses, slopes
 
 
 def _predicted(data: IdleData, rows: np.ndarray) -> np.ndarray:
@@ -178,6 +195,12 @@ def _predicted(data: IdleData, rows: np.ndarray) -> np.ndarray:
         z_gain * (settled + (decay.prepared - settled) * model.survival(decay.times)[:, decay.at]),
     ]
     return bias + contrast * np.hstack(components)
+
+
+def chi_square_tail(freedom: int, value: float) -> float:
+    """The chance of a larger χ², by Wilson and Hilferty's formula, which spares commands SciPy's import."""
+    variance = 2 / (9 * freedom)
+    return erfc(((value / freedom) ** (1 / 3) - 1 + variance) / np.sqrt(2 * variance)) / 2
 
 
 def _p_value(part: Values, misses: np.ndarray, errors: np.ndarray) -> float:
@@ -200,8 +223,8 @@ def _p_value(part: Values, misses: np.ndarray, errors: np.ndarray) -> float:
     all_values = np.sum(misses**2 / (errors**2 + TOLERANCE**2))
     correlation = abs(scores[1:] @ scores[:-1]) / max(scores @ scores, len(scores))
     tests = (
-        chdtrc(len(misses), all_values),
-        chdtrc(len(scores), scores @ scores),
-        2 * ndtr(-correlation * np.sqrt(len(scores))),
+        chi_square_tail(len(misses), all_values),
+        chi_square_tail(len(scores), scores @ scores),
+        erfc(correlation * np.sqrt(len(scores) / 2)),
     )
     return min(len(tests) * float(min(tests)), 1.0)

@@ -111,7 +111,7 @@ def excited_neighbour(zz: np.ndarray, relaxation: np.ndarray | float, times: np.
     return np.exp(rate * times) + relaxation * np.expm1(rate * times) / rate
 
 
-def _matrix(*rows: list[np.ndarray | float]) -> np.ndarray:
+def _matrix(*rows: list[np.ndarray | complex]) -> np.ndarray:
     shape = np.broadcast(*(entry for row in rows for entry in row)).shape
     matrix = np.empty((*shape, len(rows), len(rows)), dtype=complex)
     for i, row in enumerate(rows):

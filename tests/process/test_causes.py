@@ -3,8 +3,11 @@
 import numpy as np
 import pytest
 from scipy.linalg import expm
+from scipy.stats import chi2
 
 from qnm_hw.process.causes import diagnose
+from qnm_hw.process.idle_choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL
+from qnm_hw.process.idle_fit import chi_square_tail
 from qnm_hw.process.idle_model import IdleModel
 from qnm_hw.process.series import Readings, Series, shot_noise
 
@@ -68,6 +71,13 @@ def test_the_model_of_a_defect_solves_the_lindblad_equation(seed):
     assert np.allclose(1 - 2 * model.survival(times), bloch(times, "1", **qubit)[:, 2])
     refocused, returned = model.echo(times)
     assert np.allclose(1j * (returned - refocused), bloch(times, "+i", pulse=0, **qubit) @ [1, 1j, 0])
+
+
+def test_the_tests_have_their_stated_level():
+    thresholds = SLOW.threshold, TWO.threshold + UNEQUAL.threshold, DEFECT.threshold
+    assert chi2.sf(thresholds, [1, 2, 3]) * [0.5, 100, 100] == pytest.approx(LEVEL, rel=0.05)
+    for freedom in (8, 60, 500):
+        assert chi_square_tail(freedom, chi2.isf(LEVEL, freedom)) == pytest.approx(LEVEL, rel=0.1)
 
 
 def test_a_qubit_without_memory_gets_its_times_and_gains_nothing_from_an_echo():
