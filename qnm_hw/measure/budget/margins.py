@@ -40,7 +40,7 @@ def least_seconds(estimate: float) -> float:
 
 
 def ample_seconds(estimate: float) -> float:
-    """The time limit where the cap has room. It also covers twice the assumed time for each circuit."""
+    """The time limit where the cap has room."""
     return 2 * estimate + 30
 
 

@@ -35,10 +35,10 @@ MOST_SHOTS = 100_000  # the devices' `max_shots`
 CALIBRATION_SHARE = 0.02  # of a job; its error is then a fifth of an entry's in a job of 1,000 entries
 LEAST_CALIBRATION_SHOTS = 512  # for each of its two states, counting every round
 ANCHOR_SHARE = 0.04  # of a job's slots
-# Under a budget scale 1 runs three times as often as the others: that is about the ratio of its
+# Under a large budget scale 1 runs three times as often as the others: that is about the ratio of its
 # weight in a linear extrapolation, and the raw and readout rows rest on it alone.
 BASE_SCALE_REPEATS = 3
-# Each repeat is a circuit that is paid for. With fewer shots, that costs more than the better share gains.
+# Each repeat is a circuit, which costs as much as six executions. With fewer shots than this it does not pay.
 LEAST_SHOTS_TO_REPEAT = 32
 
 

@@ -71,8 +71,7 @@ def _append_fold(circuit: QuantumCircuit, step: CircuitInstruction) -> None:
     elif len(step.qubits) == 1:
         circuit.append(step.operation.inverse(), step.qubits)
     else:
-        # Barriers keep a later compiler from cancelling the copies. Around one-qubit gates they would
-        # only break up the layers that the Sampler twirls.
+        # Barriers keep a later compiler from cancelling the copies.
         circuit.barrier(step.qubits)
         circuit.append(step.operation.inverse(), step.qubits)
         circuit.barrier(step.qubits)

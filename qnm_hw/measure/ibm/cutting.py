@@ -19,7 +19,7 @@ from qnm_hw.work import Piece, Pub, Setup
 # Error 1336 is the service's memory, and 6073 the control system's. IBM lists no codes for its job limits.
 _SIZE = re.compile(
     r"HTTP 413|(error |\"code\": ?)(1336|6073)\b|too (large|big)|out of memory"
-    r"|(too many|limit o[fn]|number of)[\w -]{0,30} (instructions|executions|circuits|parameters)",
+    r"|(too many|limit o[fn]|number of)[\w -]{0,30} (instructions|executions|circuits|gates|parameters)",
     re.IGNORECASE,
 )
 _SIMILAR = 0.75  # a waiting job with this share of the failed one's executions would fail too
