@@ -20,7 +20,7 @@ from qiskit.transpiler.passes import (
     PadDynamicalDecoupling,
 )
 from qiskit_aer import AerSimulator
-from qiskit_ibm_runtime.fake_provider import FakeProviderForBackendV2
+from qiskit_ibm_runtime import fake_provider
 
 from benchmarks.common import SEEDS, print_table
 from benchmarks.probe import probed
@@ -114,7 +114,9 @@ def score_transpile(chip, result, rng, errors):
 
 
 def main(chips=3, name="ibm_fez"):
-    aer = AerSimulator.from_backend(FakeProviderForBackendV2().backend(name.replace("ibm_", "fake_")))
+    aer = AerSimulator.from_backend(
+        getattr(fake_provider, name.replace("ibm_", "fake_").title().replace("_", ""))()
+    )
     misses, errors = defaultdict(list), defaultdict(list)
     for seed in SEEDS[: int(chips)]:
         chip, _, result, *_ = probed(name, seed)
