@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.assessment import CurveEstimate
-from qnm_hw.store.analyses import add_evaluation, ensure_analysis, load_evaluation
+from qnm_hw.store.analyses import add_evaluation, load_evaluation
 from qnm_hw.store.database import Database
+from qnm_hw.store.probes import probe_analysis
 from qnm_hw.store.runs import RunInfo
 
 _SETTINGS = {"probe": "findings"}
@@ -44,12 +44,12 @@ class ProbeFindings(NamedTuple):
 
     def store(self, db: Database, run: RunInfo) -> None:
         document = {"qubits": list(self.qubits.items()), "couplers": list(self.couplers.items())}
-        add_evaluation(db, _analysis_id(db, run), _SETTINGS, (document, {}))
+        add_evaluation(db, probe_analysis(db, run.id), _SETTINGS, (document, {}))
 
     @classmethod
     def stored(cls, db: Database, run: RunInfo) -> ProbeFindings | None:
         """What this release found in the run earlier, if it has analysed it."""
-        if not (evaluation := load_evaluation(db, _analysis_id(db, run), _SETTINGS)):
+        if not (evaluation := load_evaluation(db, probe_analysis(db, run.id), _SETTINGS)):
             return None
         document, qubits = evaluation[0], {}
         for qubit, (causes, values, evidence, shots) in document["qubits"]:
@@ -60,8 +60,3 @@ class ProbeFindings(NamedTuple):
 
 def _measured(value: float, interval: list[float]) -> MeasuredValue:
     return MeasuredValue(value, (interval[0], interval[1]))
-
-
-def _analysis_id(db: Database, run: RunInfo) -> int:
-    """A probe's analysis extrapolates nothing, and has no Gram entries."""
-    return ensure_analysis(db, run.id, "none", lambda: dict.fromkeys(("view", "i", "j"), np.empty(0)))

@@ -15,9 +15,13 @@ RECENT = timedelta(hours=24)  # IBM calibrates about daily, and defects come and
 _SETTINGS = {"probe": "memory"}
 
 
+def probe_analysis(db: Database, run_id: str) -> int:
+    """Give the id of a probe's analysis, which extrapolates nothing and has no Gram entries."""
+    return ensure_analysis(db, run_id, "none", lambda: dict.fromkeys(("view", "i", "j"), np.empty(0)))
+
+
 def add_memory(db: Database, run_id: str, memory: ChipMemory) -> None:
-    analysis_id = ensure_analysis(db, run_id, "none", lambda: dict.fromkeys(("view", "i", "j"), np.empty(0)))
-    add_evaluation(db, analysis_id, _SETTINGS, (memory.as_json(), {}))
+    add_evaluation(db, probe_analysis(db, run_id), _SETTINGS, (memory.as_json(), {}))
 
 
 def recent_memory(db: Database, backend: str, simulated: bool) -> ChipMemory | None:

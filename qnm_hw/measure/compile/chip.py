@@ -87,10 +87,8 @@ class Chip:
 def published_memory(device: Device) -> dict[int, QubitMemory]:
     """Describe each qubit as the calibration does: by T1 and T2, without memory."""
     listed = device.target.qubit_properties or [None] * device.target.num_qubits
-    return {
-        number: QubitMemory(*(1e6 * (getattr(qubit, name, None) or np.inf) for name in ("t1", "t2")))
-        for number, qubit in enumerate(listed)
-    }
+    lifetimes = [[getattr(qubit, name, None) or np.inf for name in ("t1", "t2")] for qubit in listed]
+    return {number: QubitMemory(1e6 * t1, 1e6 * t2) for number, (t1, t2) in enumerate(lifetimes)}
 
 
 def _loss(target: Target, operation: str, qubits: tuple[int, ...]) -> float:

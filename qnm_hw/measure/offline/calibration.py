@@ -62,8 +62,11 @@ class Calibration:
             _layer_factor(device, general, gates),
             (device.configuration.get("dt") or 0.0) * 1e-9,
             rep_delay_seconds(device, None),
-            *np.zeros((4, len(qubits))),
-            np.tile([0.0, 0.0, np.inf], (len(qubits), 1)),
+            detuning=np.zeros(len(qubits)),
+            splitting=np.zeros(len(qubits)),
+            spread=np.zeros(len(qubits)),
+            upper_share=np.full(len(qubits), 0.5),
+            defects=np.tile([0.0, 0.0, np.inf], (len(qubits), 1)),
         )
         memory = device.properties.get(MEMORY)
         return published.with_memory(ChipMemory.from_json(memory)) if memory else published

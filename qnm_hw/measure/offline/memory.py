@@ -226,7 +226,8 @@ def _draws(
 def _quadrature(calibration: Calibration, qubit: int, seconds: float) -> tuple[np.ndarray, np.ndarray]:
     """Give nodes and weights for one qubit's frequency, which are accurate for waits up to `seconds`."""
     splitting, spread = calibration.splitting[qubit], calibration.spread[qubit]
-    hertz, weights = np.zeros(1), np.ones(1)
+    hertz: np.ndarray = np.zeros(1)
+    weights: np.ndarray = np.ones(1)
     if (phase := 2 * np.pi * spread * seconds) > NEGLIGIBLE_PHASE:
         # The trapezoidal rule. Equally spaced frequencies revive, so that must come after the circuit's end.
         spacing = 2 * np.pi / (phase + TAILS)
@@ -243,7 +244,7 @@ def _combined(rules: list[tuple[np.ndarray, np.ndarray]], most: int) -> tuple[np
     """Take every combination of several qubits' nodes or, of too many, a Sobol sample."""
     sizes = [len(weights) for _, weights in rules]
     if prod(sizes) <= most:
-        picks = np.indices(sizes).reshape(len(sizes), -1)
+        picks: np.ndarray = np.indices(sizes).reshape(len(sizes), -1)
         weights = np.prod([weights[pick] for (_, weights), pick in zip(rules, picks, strict=True)], axis=0)
     else:
         points = qmc.Sobol(len(rules), seed=0).random(most).T

@@ -74,7 +74,11 @@ def instructions(circuit: QuantumCircuit) -> list[Placed]:
     qubit = {bit: number for number, bit in enumerate(circuit.qubits)}
     clbit = {bit: number for number, bit in enumerate(circuit.clbits)}
     return [
-        Placed(step.operation, tuple(map(qubit.__getitem__, step.qubits)), *map(clbit.get, step.clbits))
+        Placed(
+            step.operation,
+            tuple(map(qubit.__getitem__, step.qubits)),
+            clbit[step.clbits[0]] if step.clbits else None,
+        )
         for step in circuit.data
     ]
 

@@ -163,7 +163,7 @@ def _with_idle_noise(part: Part, gates: list[Step], errors: Errors) -> list[Step
         free_at[qubits] = end
     zz, steps = _ZZ(part, calibration, np.arange(part.copies)), []
     for step, start, end, waits in sorted(timed, key=lambda each: each[1].mean()):
-        idle = []
+        idle: list[tuple[tuple[int, ...], np.ndarray]] = []
         for qubit, seconds in zip(step.qubits, waits, strict=True):
             if seconds.any():
                 t1, t2 = (times[part.physical[:, qubit]] for times in (calibration.t1, calibration.t2))
