@@ -13,6 +13,7 @@ from qnm_hw.process.idle_fit import NAMES, IdleFit, fit_idle, models_of, spectat
 from qnm_hw.process.idle_starts import Start, exchange_start, ramsey_starts
 
 LEVEL = 1e-3  # of the tests: the chance to find a term that is not there, or to reject the right model
+_HOPELESS = 4.0  # a fit whose misses have this many times their variance is not mended by one more term
 
 
 class Term(NamedTuple):
@@ -154,7 +155,10 @@ def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
             gap = start["defect_detuning"] + share * start["splitting"]
             choice.fit({DEFECT, TWO}, start | {"defect_detuning": gap})
     # Slow noise is dear to fit beside a defect, and two frequencies catch most of what it would.
-    if choice.fits[frozenset({DEFECT, TWO})].chi_square < defect.chi_square - SLOW.threshold / 3:
+    two = choice.fits[frozenset({DEFECT, TWO})]
+    if two.dispersion > _HOPELESS:
+        return
+    if two.chi_square < defect.chi_square - SLOW.threshold / 3:
         choice.fit({DEFECT, SLOW}, defect.start(decoherence=rate / 2, spread=rate / 8))
     if choice.terms == {DEFECT, TWO} and min((fit := choice.best).p_values) < 0.3:
         choice.fit({DEFECT, TWO, SLOW}, fit.start(spread=rate / 8))
