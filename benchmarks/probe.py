@@ -80,6 +80,24 @@ def score_sizes(chip, planted, result, errors):
         add("ZZ of all couplers (kHz)", zz, chip.zz[pair] / 1e3, 1)
 
 
+def changes(name, seed):
+    """Probe a chip twice, with a T1 a quarter shorter on every tenth qubit, and count the qubits listed."""
+    with pytest.MonkeyPatch.context() as patch, serving(patch) as service, scratch_db() as db:
+        chip = service.chips[name] = MemoryChip(name)
+        plant_memory(chip, seed)
+        first, spoilt = qnm_hw.probe(name, db, yes=True), set(range(0, len(chip.t1), 10))
+        for qubit in spoilt:
+            chip.t1[qubit] *= 0.75
+        second = qnm_hw.probe(name, db, yes=True, new=True)
+        found = qnm_hw.compare(first.id, second.id, db=db).as_json()
+    listed = {row["qubit"] for row in found["changed"]}
+    return [
+        f"{len(listed & spoilt)} of {len(spoilt)}",
+        f"{len(listed - spoilt)} of {len(chip.t1) - len(spoilt)}",
+        f"{len(found['changed_couplers'])} of {len(chip.zz)}",
+    ]
+
+
 def main(chips=3, name="ibm_fez"):
     shares, errors, runs = defaultdict(list), defaultdict(list), []
     for seed in SEEDS[: int(chips)]:
@@ -100,6 +118,9 @@ def main(chips=3, name="ibm_fez"):
         for name, rows in errors.items()
     ]
     print_table(["Quantity", "Values", "Median error", "95% intervals that hold"], measured)
+    print_table(
+        ["Changed qubits listed", "Other qubits listed", "Couplers listed"], [changes(name, SEEDS[-1])]
+    )
 
 
 if __name__ == "__main__":
