@@ -33,7 +33,7 @@ def estimated(families, count, shots, seed):
 
 def accuracy(count, shots, seed):
     true, found, summed = estimated(FAMILIES, count, shots, seed)
-    values = np.array([[row.non_markovianity, row.from_fit, row.from_kernel] for row in found])
+    values = np.array([[row.non_markovianity, row.from_kernel] for row in found])
     errors = np.column_stack([values, summed]) - true[:, None]
     covered = np.array([row.interval[0] <= n <= row.interval[1] for row, n in zip(found, true, strict=True)])
     parts = {family.__name__: slice(k * count, (k + 1) * count) for k, family in enumerate(FAMILIES)}
@@ -55,7 +55,7 @@ def verdicts(count):
 
 
 def main(count=40):
-    errors = ["RMS error", "Fit alone", "Kernel model alone", "Summed rises", "Times better"]
+    errors = ["RMS error", "Kernel model alone", "Summed rises", "Times better"]
     rows = (
         row for shots, seed in ((1024, SEEDS[0]), (128, SEEDS[1])) for row in accuracy(count, shots, seed)
     )

@@ -139,11 +139,11 @@ def true_measures(maps):
     return -minimize(loss, start, method="Nelder-Mead").fun, summed_rises(concurrence), witness
 
 
-def counted(rng, expectations, shots=1024, misread=0.03):
+def counted(rng, expectations, prepared=tuple(STATES), shots=1024, misread=0.03):
     """Rows of counts, from the expectations shaped (times, preparations, bases)."""
     ones = rng.binomial(shots, np.clip((1 - (1 - 2 * misread) * expectations) / 2, 0, 1))
     times = np.linspace(0, 1, len(ones))
-    return [(times[t], list(STATES)[p], "XYZ"[b], shots, ones[t, p, b]) for t, p, b in np.ndindex(ones.shape)]
+    return [(times[t], prepared[p], "XYZ"[b], shots, ones[t, p, b]) for t, p, b in np.ndindex(ones.shape)]
 
 
 def expectations(maps):

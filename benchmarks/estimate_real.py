@@ -13,6 +13,7 @@ from qnm_hw.process.estimating import estimate
 
 EXPECTED = {
     "transmon_revival.csv": "A revival",
+    "ibm_cusco_parity.csv": "N of 1.01 and 3.25",
     "delft_decays.csv": "No revival",
     "ibm_marrakesh_t1.csv": "No revival",
     "ibm_marrakesh_ramsey_x_only.csv": "A refusal",

@@ -18,7 +18,16 @@ from qnm_hw.process.map_memory import MapMemory, map_memory
 from qnm_hw.process.memoryless import DRIFT, JUMP, curve_without_memory, map_without_memory
 from qnm_hw.process.series import STATES, Series
 from qnm_hw.process.tomography import fit_map
-from qnm_hw.process.verdict import NO_REVIVAL, NON_MARKOVIAN, Band, Decision, DrawnCurves, Revival, decide
+from qnm_hw.process.verdict import (
+    NO_REVIVAL,
+    NON_MARKOVIAN,
+    UNDECIDED,
+    Band,
+    Decision,
+    DrawnCurves,
+    Revival,
+    decide,
+)
 from qnm_hw.progress import progress_bar
 
 _CURVES_A_TASK = 30  # about a second of work; three tasks repay the start of a process
@@ -191,14 +200,11 @@ def _map_row(series: Series) -> CurveEstimate:
         note = "the preparations do not determine the whole map, so another pair may revive more"
         return replace(row, notes=[*row.notes, note])
     memory = map_memory(fit, drawn, decision.verdict == NON_MARKOVIAN)
-    if decision.verdict == NON_MARKOVIAN or not memory.negative_rate:
-        return replace(row, tomography=memory)
-    if decision.verdict != NO_REVIVAL:
-        return replace(row, tomography=memory.unproven())
-    if note := without_memory():
-        return replace(
-            row, tomography=memory.unproven(), notes=[*row.notes, f"a rate seems negative, but {note}"]
-        )
+    if decision.verdict == UNDECIDED:
+        return replace(row, tomography=memory.unproven(most=row.interval[1]))
+    if decision.verdict == NO_REVIVAL and memory.negative_rate and (note := without_memory()):
+        notes = [*row.notes, f"a rate seems negative, but {note}"]
+        return replace(row, tomography=memory.unproven(), notes=notes)
     return replace(row, tomography=memory)
 
 

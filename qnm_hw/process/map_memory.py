@@ -33,9 +33,12 @@ class MapMemory:
     assistance: Band
     rates: np.ndarray
 
-    def unproven(self) -> "MapMemory":
-        """The same with nothing established, for data that a process without memory may explain."""
-        entanglement = self.entanglement._replace(interval=(0.0, self.entanglement.interval[1]))
+    def unproven(self, most: float = 0.0) -> "MapMemory":
+        """The same with nothing established, for data that a process without memory may explain.
+
+        The measure's interval then reaches at least to `most`.
+        """
+        entanglement = self.entanglement._replace(interval=(0.0, max(self.entanglement.interval[1], most)))
         return replace(self, entanglement=entanglement, negative_rate=False, quantum_memory=False)
 
 
@@ -44,7 +47,7 @@ def map_memory(fit: MapFit, distances: DrawnCurves, revives: bool) -> MapMemory:
     times = distances.band.times
     concurrence, assistance = concurrences(fit.draws)
     drawn = replace(distances, sizes=concurrence)
-    rates, negative = _rates(times, fit)
+    rates, negative = _rates(times, fit, distances.smallest_rise)
     # The two times are chosen on the posterior mean, so that noise in a draw does not choose them.
     gaps = np.tril(concurrence.mean(axis=0)[:, None] - assistance.mean(axis=0) + 1)
     later, earlier = np.unravel_index(gaps.argmax(), gaps.shape)
@@ -59,8 +62,8 @@ def map_memory(fit: MapFit, distances: DrawnCurves, revives: bool) -> MapMemory:
     )
 
 
-def _rates(times: np.ndarray, fit: MapFit) -> tuple[np.ndarray, bool]:
-    """The canonical rates, and whether the lowest is negative beyond its errors and those of readout."""
+def _rates(times: np.ndarray, fit: MapFit, least: float) -> tuple[np.ndarray, bool]:
+    """The canonical rates, and whether the lowest lies below its errors by an area of more than `least`."""
     from scipy.special import chdtri
 
     rates, vectors = np.linalg.eigh(decoherence_matrices(_generators(times, fit.best)))
@@ -70,7 +73,7 @@ def _rates(times: np.ndarray, fit: MapFit) -> tuple[np.ndarray, bool]:
     drawn = np.einsum("ti,dtij,tj->dt", lowest.conj(), matrices, lowest).real
     # Scheffé's bound allows for the choice among three directions, and Bonferroni's for that of the time.
     margin = np.sqrt(chdtri(3, LEVEL / len(fit.window.t))) * drawn.std(axis=0)
-    return rates, bool(np.trapezoid(np.fmin(rates[:, 0] + margin, 0), times) < -LEAST_RISE)
+    return rates, bool(np.trapezoid(np.fmin(rates[:, 0] + margin, 0), times) < -least)
 
 
 def concurrences(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

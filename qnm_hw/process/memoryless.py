@@ -266,8 +266,9 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
         covariance = (covariance + covariance.swapaxes(1, 2)) / 2
         violation = np.maximum(violation[row], model.violation(state, covariance))
 
+    if np.any((kind == 0) & ~events[:, 1:].any(axis=1)):
+        return NOISY
     best = hope[kept].argmax()
-    note = hypotheses[kind[best]].note
-    if note == NOISY and events[best, 1:].any():
-        return JUMP if events[best, 1:3].any() else _STRAY
-    return note
+    if kind[best] > 0:
+        return hypotheses[kind[best]].note
+    return JUMP if events[best, 1:3].any() else _STRAY

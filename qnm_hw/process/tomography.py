@@ -16,6 +16,7 @@ from qnm_hw.process.series import LEAST_ERROR, STATES, Series, scatter
 from qnm_hw.process.window import Window
 
 _DRAWS = 200
+_FIRST_TIMES = 4
 _STARTS = 3  # of each model with memory
 _MOST_TIMES = 150  # longer series are searched, and their maps drawn, at this many of their times
 _MOST_MODES = 14
@@ -62,7 +63,7 @@ class Sweeps:
 
     def thinned(self, most: int, first: int | None = None) -> "Sweeps":
         """At most `most` times, spread over all or over the `first` ones."""
-        rows = np.unique(np.linspace(0, (first or len(self.t)) - 1, most).round().astype(int))
+        rows = np.unique(np.linspace(0, len(self.t[:first]) - 1, most).round().astype(int))
         return replace(self, t=self.t[rows], values=self.values[rows], weights=self.weights[rows])
 
     def observed(self, spam: np.ndarray, maps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -98,11 +99,15 @@ class MapFit(NamedTuple):
 def fit_map(series: Series, rng: np.random.Generator) -> MapFit:
     """Choose among the dynamics by their Bayesian evidence, and add damped modes for what they miss."""
     sweeps = Sweeps.of(series)
-    plain = _search(dynamics.lindblad(), sweeps, 1, rng)
+    first = _first_steps(sweeps, rng)
+    plain = _search(dynamics.lindblad(), sweeps, first[None])
     found = [(dynamics.lindblad(), plain)]
     classical = dynamics.classical_noise
     for model in (classical(2), classical(2, in_damping=True), classical(3), dynamics.defect()):
-        found.append((model, _search(model, sweeps, _STARTS, rng)))
+        mean, spread = prior_of(model)[:, len(first) :]
+        # Without a coupling the slopes vanish, so each start gets a small random one.
+        own = rng.normal(mean, np.minimum(spread / 3, 2.0), (_STARTS, len(mean)))
+        found.append((model, _search(model, sweeps, np.hstack([np.tile(first, (_STARTS, 1)), own]))))
     best = max(found, key=lambda each: each[1].evidence[0])
     candidates = found[:1] if best is found[0] else [found[0], best]
     fits = [_with_modes(model, fit, sweeps, rng) for model, fit in candidates]
@@ -127,21 +132,27 @@ def _linearise(model: Dynamics, sweeps: Sweeps, parameters: np.ndarray) -> Linea
     )
 
 
-def _search(model: Dynamics, sweeps: Sweeps, starts: int, rng: np.random.Generator) -> Fits:
+def _fitted(model: Dynamics, sweeps: Sweeps, starts: np.ndarray, steps: int) -> Fits:
+    def at(_: np.ndarray, rows: np.ndarray) -> Fits:
+        return fits_at(rows, _linearise(model, sweeps, rows), trust_in(sweeps.stated), sweeps.degrees)
+
+    return climb(at, starts, np.broadcast_to(prior_of(model)[1], starts.shape), steps)
+
+
+def _first_steps(sweeps: Sweeps, rng: np.random.Generator) -> np.ndarray:
+    """A Lindblad equation for the first few times, with any rotation that they can follow."""
+    starts = np.tile(prior_of(dynamics.lindblad())[0], (12, 1))
+    starts[1:, SPAM:][:, dynamics.ROTATION] = rng.normal(0, min(1.2 / sweeps.t[1], 60), (11, 3))
+    fits = _fitted(dynamics.lindblad(), sweeps.thinned(_FIRST_TIMES, _FIRST_TIMES), starts, 12)
+    return fits.parameters[fits.height.argmax()]
+
+
+def _search(model: Dynamics, sweeps: Sweeps, starts: np.ndarray) -> Fits:
     """Fit ever more of the times. Over all of them at once, every wrong frequency is a local optimum."""
-    mean, spread = prior_of(model)
-
-    def fitted(part: Sweeps, parameters: np.ndarray, steps: int) -> Fits:
-        def at(_: np.ndarray, rows: np.ndarray) -> Fits:
-            return fits_at(rows, _linearise(model, part, rows), trust_in(part.stated), part.degrees)
-
-        return climb(at, parameters, np.broadcast_to(spread, parameters.shape), steps)
-
-    parameters = mean + np.where(spread > 4.5, 2.0, spread / 10) * rng.normal(size=(starts, len(mean)))
-    for first in np.geomspace(min(4, len(sweeps.t)), len(sweeps.t), 6).round().astype(int):
-        fits = fitted(sweeps.thinned(50, first), parameters, 8)
-        parameters = fits.parameters
-    return fitted(sweeps, parameters[[fits.height.argmax()]], 40)
+    for first in np.geomspace(_FIRST_TIMES, len(sweeps.t), 6).round().astype(int):
+        fits = _fitted(model, sweeps.thinned(50, first), starts, 8)
+        starts = fits.parameters
+    return _fitted(model, sweeps, starts[[fits.height.argmax()]], 40)
 
 
 def _modes(poles: np.ndarray, t: np.ndarray) -> np.ndarray:

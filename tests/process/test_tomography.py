@@ -79,6 +79,11 @@ def test_both_measures_are_found_on_random_axes(tmp_path, family, quantum):
     assert (row.negative_rate, row.quantum_memory) == (revives, quantum)
 
 
+def test_a_drive_that_turns_two_radians_in_each_step_is_no_revival(tmp_path):
+    (row,) = estimated(tmp_path, maps.expectations(maps.evolved(50 * maps.X, [maps.Z / 2]))).series
+    assert (row.verdict, row.negative_rate, row.diagnosis.causes) == ("no revival", False, None)
+
+
 def test_a_negative_rate_without_a_revival_is_reported_and_drawn(tmp_path):
     e = np.exp(-4 * T)
     result = estimated(tmp_path, diagonal((1 + e) / 2, (1 + e) / 2, e))
