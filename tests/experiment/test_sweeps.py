@@ -16,7 +16,7 @@ from tests.support import command, query, small_job, stored_counts, write_job
 GRID = {
     **small_job(samples=4, learn={"baselines": True}),
     "name": "=1+1",
-    "sweep": {"backend": ["aer", "fake_manila"], "qpu_seconds": [6, 3]},
+    "sweep": {"backend": ["aer", "fake_manila"], "qpu_seconds": [8, 4]},
 }
 
 
@@ -68,7 +68,7 @@ def test_running_again_measures_nothing_and_writes_table_and_plot(serial, tmp_pa
     assert json.loads(out)["cells"] == first.rows()
     with open("grid-results/sweep.csv") as file:
         rows = [(row["name"], row["backend"], row["qpu_seconds"]) for row in csv.DictReader(file)]
-    assert rows == [("'=1+1", name, seconds) for name in ("aer", "fake_manila") for seconds in ("6.0", "3.0")]
+    assert rows == [("'=1+1", name, seconds) for name in ("aer", "fake_manila") for seconds in ("8.0", "4.0")]
     assert Path("grid-results/sweep.png").read_bytes().startswith(b"\x89PNG")
     assert plan_sweep(GRID, db).qpu_seconds == 0
 
