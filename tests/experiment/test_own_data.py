@@ -22,7 +22,6 @@ VALUES = np.array([[0.25, 1.5], [2.0, 0.75], [1.25, 3.0]])
 def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     names, results = {}, {}
-    shipped = {kind: (ROOT / f"jobs/thermal_damping.{kind}").read_text() for kind in ("qasm", "toml", "csv")}
     page = (ROOT / "docs/own-data.md").read_text(encoding="utf-8")
     for kind, block in re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL):
         if kind == "python":
@@ -34,17 +33,22 @@ def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
                 assert status == 0, err
                 results[arguments[0]] = json.loads(out)
         else:
-            assert block in shipped[kind]
-    assert Path("thermal_damping.csv").read_text() == shipped["csv"]
-    assert next(row for row in results["run"]["results"] if row["recommended"])["r2"] > 0.97
-    assert names["search"].best_score_ > 0.97
+            assert block in (ROOT / "jobs/wine.toml").read_text()
+    assert next(row for row in results["run"]["results"] if row["recommended"])["accuracy"] > 0.93
+    assert results["run"]["qpu_seconds"] <= 10 and names["search"].best_score_ > 0.8
 
-    # The circuit is the channel that the page says it is.
-    kept, excited = names["coherence"][::9], names["excited"][::9]
-    bloch = np.column_stack([kept, (1 - kept**2) * (1 - 2 * excited)])
-    assert true_overlaps(names["circuit"], names["X"][::9], system=[0]) == pytest.approx(
-        (1 + bloch @ bloch.T) / 2
-    )
+
+def test_the_thermal_example_holds_the_states_and_labels_of_a_warm_bath():
+    width = np.linspace(0.2, 1.9, 80)  # of the bath's spectrum, over its coupling
+    excited = 0.3 * (np.arange(80) * 0.618 % 1)
+    d, t = np.sqrt(2 * width - width**2), 2.0
+    kept = np.exp(-width * t / 2) * (np.cos(d * t / 2) + width / d * np.sin(d * t / 2))
+    dataset = load_dataset(qnm_hw.load_job(ROOT / "jobs/thermal_damping.toml"))
+    assert dataset.labels == pytest.approx(1 / np.expm1(np.pi * width / d), abs=1e-6)
+    bloch = np.column_stack([kept, (1 - kept**2) * (1 - 2 * excited)])[::9]
+    circuit = qasm3.load(ROOT / "jobs/thermal_damping.qasm")
+    found = true_overlaps(circuit, dataset.parameter[::9], system=[0])
+    assert found == pytest.approx((1 + bloch @ bloch.T) / 2, abs=1e-5)
 
 
 def test_several_times_identify_what_the_last_alone_cannot(tmp_path):
