@@ -1,4 +1,4 @@
-"""Denoising where the diagonal hides the noise or is honest, and on counts from real devices.
+"""Denoising with few samples, where the diagonal hides the noise or is honest, and on real counts.
 
     python -m benchmarks.denoising [DATA_FOLDER]
 
@@ -9,6 +9,7 @@ ibm_100_qubit_labels.csv. Without it, only the simulated kernels are tried.
 import logging
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.quantum_info import Statevector
 
 import qnm_hw
-from benchmarks.common import SEEDS, print_table, scratch_db
+from benchmarks.common import CHANNELS, SEEDS, print_table, scored, scratch_db, standard_job
 
 SAMPLES, SHOTS = 60, 1024
 # Each circuit, and the span of its features. The rank grows down the list.
@@ -29,6 +30,22 @@ KERNELS = {
     "ZZ, 3 qubits": (zz_feature_map(3, reps=1), 0.4),
     "ZZ, 4 qubits": (zz_feature_map(4), 3.0),
 }
+
+
+def few_samples_rows() -> Iterator[list[object]]:
+    """Give the MSE with denoising over that without, for each model of each run."""
+    measure = {"design": "landmarks", "tiles": "auto", "rounds": 6, "qpu_seconds": 8, "zne_scales": [1]}
+    for samples in (25, 40, 60, 100):
+        ratios, recommended = [], []
+        for channel, seed in product(CHANNELS, SEEDS):
+            result = scored(standard_job(channel, seed, samples, **measure))
+            plain, denoised = (
+                np.array([row["mse"] for row in result.results if row["denoised"] == wanted])
+                for wanted in (False, True)
+            )
+            ratios += list(denoised / plain)
+            recommended.append(result.recommended["mse"] / result.best_raw["mse"])
+        yield [samples, *(f"{ratio:.2f}" for ratio in (np.median(ratios), max(ratios), max(recommended)))]
 
 
 def true_overlaps(circuit: QuantumCircuit, features: np.ndarray) -> np.ndarray:
@@ -89,6 +106,10 @@ def device_rows(folder: Path) -> Iterator[list[object]]:
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)  # each export would repeat what the table says
+    print_table(
+        ["Samples", "Denoised over plain MSE", "At worst", "Recommended over raw, at worst"],
+        few_samples_rows(),
+    )
     print_table(["Kernel", "Diagonal", "Raw RMSE", "Denoised RMSE", "Diagonal distrusted"], simulated_rows())
     if len(sys.argv) > 1:
         print_table(["Counts", "Result"], device_rows(Path(sys.argv[1])))
