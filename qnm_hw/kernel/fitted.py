@@ -13,7 +13,7 @@ Block = Callable[[np.ndarray, np.ndarray], np.ndarray]
 # The rest is a margin for small matrices.
 NOISE_EDGE = 2.4
 ROUNDING = 1e-11  # eigenvalues below this share of the largest are the rounding errors of floats
-# A state may fall this far short of the usual self-overlap before that is read as lying outside the fit.
+# A state with less than this share of the usual self-overlap lies partly outside the fit's span.
 OUTSIDE_SPAN = 0.9
 
 

@@ -23,7 +23,7 @@ class Examples:
         states: np.ndarray | None = None,
         weights: np.ndarray | None = None,
     ) -> "Examples":
-        """Sort the rows, and join those of equal state and label into one heavier example.
+        """Sort the rows, and join those of equal state and label into one example with their summed weight.
 
         By default every row is a state of its own, with a weight of 1.
         """
@@ -47,7 +47,7 @@ class Examples:
         return float(np.sqrt(np.average(np.square(self.labels - mean), weights=self.weights))) or 1.0
 
     def thinned(self, most: int) -> "Examples":
-        """Keep at most this many, in equal steps, so that they have the labels' distribution."""
+        """Keep at most this many, at even quantiles of the labels."""
         return self[self._equal_steps(most)]
 
     def covering(self, most: int) -> "Examples":
@@ -59,7 +59,7 @@ class Examples:
         return self[np.union1d(chosen, self._equal_steps(most - len(chosen)))]
 
     def folds(self, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Deal whole states into folds by label, and give each fold's places to fit and to hold out."""
+        """Give each fold's training and test places. Folds are stratified by label, and grouped by state."""
         _, first, state = np.unique(self.states, return_index=True, return_inverse=True)
         fold = first.argsort().argsort()[state] % count
         return [

@@ -9,7 +9,7 @@ from scipy.linalg.lapack import dpstrf
 from qnm_hw.kernel.fitted import Block
 from qnm_hw.learning.examples import Examples
 
-# The strongest first, so that it wins a draw. Below 1e-10, rounding errors reach the predictions.
+# The strongest first, so that it wins a tie. Below 1e-10, rounding errors reach the predictions.
 ALPHAS = np.logspace(1, -10, 23)
 ROWS_AT_ONCE = 4_000  # bounds the memory of a block of the kernel
 NEGLIGIBLE_PIVOT = 1e-13  # of the largest: a centre that the others explain this well is dropped
@@ -111,6 +111,6 @@ def left_out_predictions(
             own_part = inverse @ (change @ vectors * vectors).T - shares * (of_ones @ change.T)
             predictions += change @ coefficients - own_part[:, :, None] * misses
     # Noise gives a kernel negative eigenvalues, which grow as the root of its size. A penalty that does not
-    # outweigh them leaves the system near a pole, and a good score there is luck.
+    # outweigh them leaves the system nearly singular, where a good score is chance.
     predictions[(alphas < -spectrum[0] * np.sqrt(growth)) & (alphas < alphas.max())] = np.nan
     return predictions[:, state]

@@ -14,13 +14,13 @@ from qnm_hw.learning.ridge import exact_ridge, left_out_predictions
 from qnm_hw.learning.uncertainty import clearly_lower
 
 Candidates = Callable[[np.ndarray], Sequence[Fitted]]  # from training rows to fits, the most denoised first
-OtherRun = Callable[[np.ndarray, str], Fitted]  # from training rows and a candidate's name to its like
+OtherRun = Callable[[np.ndarray, str], Fitted]  # fits another run's overlaps as the named candidate
 
 TUNING_ROWS = 300  # the time grows as their cube, and more hardly change the choice
 DENOISING_EVIDENCE = 1.0  # the standard errors by which validation must favour less denoising
-# A smooth function that leaves less than TREND of the labels' variance has found their trend, and carries it
-# past the ends of the training range. A rougher one fails there, which validation inside the range hardly
-# shows, so it has to win by this many standard errors. Both were set on simulations of the standard data.
+# If the smoothest function leaves less than TREND of the labels' variance unexplained, a rougher one must win
+# by ROUGHNESS_EVIDENCE standard errors: it extrapolates worse, which validation hardly shows.
+# Both were set on simulations of the standard data.
 TREND, ROUGHNESS_EVIDENCE = 0.01, 3.0
 REFITS = 5
 
@@ -125,8 +125,8 @@ class Selection:
     def _refitted_errors(self, trials: Sequence[Trial]) -> np.ndarray:
         """Validate with the denoising fitted anew in each fold.
 
-        The closed form leaves a row out of the regression, but not out of the denoising. That flatters a
-        fit with weak directions, which each training row has helped to shape.
+        The closed form leaves a row out of the regression, but not out of the denoising. That is optimistic
+        for a fit with weak directions, which each training row has helped to shape.
         """
         errors = np.zeros(len(trials))
         for fit, held in self.tuning.folds(REFITS):

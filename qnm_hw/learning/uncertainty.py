@@ -39,6 +39,6 @@ def clearly_lower(errors: np.ndarray, others: np.ndarray, standard_errors: float
     least = total / states**2  # keeps the logarithm finite where one state has all of the error
     gain = np.log(other_total / total)
     without_each = np.log((other_total - others + least) / (total - errors + least))
-    # A state that only hides part of the gain casts no doubt on it, so the losses stand for both sides.
+    # A one-sided jackknife variance: only states whose removal lowers the gain count, and they count twice.
     chance = np.sqrt(2 * np.square(np.minimum(without_each - gain, 0)).sum())
     return bool(gain > standard_errors * chance)

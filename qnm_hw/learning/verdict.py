@@ -17,7 +17,7 @@ MARGIN = 2.5
 def verdicts(known: Profiles, classes: np.ndarray, new: Profiles) -> np.ndarray:
     """Judge each new state. `classes` says which of the known ones are non-Markovian.
 
-    A state is undecided unless it would keep its class wherever its noise might have moved it from.
+    This is a unanimous vote of the nearest neighbours, which must hold within the state's measurement error.
     """
     found = np.full(len(new.value), UNDECIDED, dtype=object)
     if classes.all() or not classes.any():

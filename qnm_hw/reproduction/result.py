@@ -104,12 +104,10 @@ class PaperResult(Tabular):
     def gains_table(self) -> TextTable:
         """Give what mitigation, rounding and the protocol each gain, with the others held fixed."""
         channels = self.findings.channels
-        rows = [
-            [name[0].upper() + name[1:], *(str(found.gains[name]) for found in channels)]
-            for name in ONE_CHANGE
-        ]
+        rows = [[name, *(str(found.gains[name]) for found in channels)] for name in ONE_CHANGE]
         headers = ["Change", *(found.name.capitalize() for found in channels)]
-        return TextTable("QKRR's MSE, with one change at a time", headers, rows)
+        note = "qnm-hw's protocol saves QPU time, as Table 1 shows. It need not lower the error."
+        return TextTable("QKRR's MSE, with one change at a time", headers, rows, [note])
 
     def claims_table(self) -> TextTable:
         """Give each claim with its verdict and evidence."""
