@@ -15,8 +15,8 @@ from qnm_hw.diagnosis.findings import ProbeFindings, QubitFindings
 from qnm_hw.diagnosis.result import findings_of
 from qnm_hw.errors import InputError
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.causes import UNEXPLAINED, Z95
-from qnm_hw.process.idle_choice import TWO
+from qnm_hw.process.idle.causes import UNEXPLAINED, Z95
+from qnm_hw.process.idle.choice import TWO
 from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo

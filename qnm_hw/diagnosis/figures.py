@@ -14,8 +14,8 @@ from matplotlib.patches import Circle, Patch, Wedge
 from qnm_hw.device import Device
 from qnm_hw.diagnosis.findings import ProbeFindings
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.causes import CAUSES, UNEXPLAINED, Diagnosis
-from qnm_hw.process.idle_fit import ramsey_coherence
+from qnm_hw.process.idle.causes import CAUSES, UNEXPLAINED, Diagnosis
+from qnm_hw.process.idle.fit import ramsey_coherence
 from qnm_hw.report.device_figures import chip_geometry
 from qnm_hw.report.plotting import GREY, PALETTE, WIDTH, Plot, panels
 from qnm_hw.store.runs import RunInfo

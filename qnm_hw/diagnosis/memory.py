@@ -7,7 +7,7 @@ import numpy as np
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.physics.chip_memory import ChipMemory, Defect, QubitMemory
 from qnm_hw.process.assessment import CurveEstimate
-from qnm_hw.process.idle_fit import IdleFit
+from qnm_hw.process.idle.fit import IdleFit
 
 _LEAST_RATE = 1e-3  # in one window, so that a lifetime is finite
 _NO_SIGNAL = QubitMemory(t1_us=10.0, t2_us=1.0, misread=(0.5, 0.5))  # it reads as noise, and is chosen last

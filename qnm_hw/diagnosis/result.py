@@ -22,10 +22,10 @@ from qnm_hw.measure.offline.calibration import Calibration
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.physics.chip_memory import ChipMemory
 from qnm_hw.process.assessment import CurveEstimate, assess
-from qnm_hw.process.causes import CAUSES
-from qnm_hw.process.couplers import measure_couplers
-from qnm_hw.process.idle_choice import LEVEL
-from qnm_hw.process.idle_loss import LONGEST_WAIT_US, error_without_memory
+from qnm_hw.process.idle.causes import CAUSES
+from qnm_hw.process.idle.choice import LEVEL
+from qnm_hw.process.idle.couplers import measure_couplers
+from qnm_hw.process.idle.loss import LONGEST_WAIT_US, error_without_memory
 from qnm_hw.progress import log
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import Database

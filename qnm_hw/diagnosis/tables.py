@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.assessment import CurveEstimate
-from qnm_hw.process.causes import Diagnosis
-from qnm_hw.process.idle_loss import LONGEST_WAIT_US
+from qnm_hw.process.idle.causes import Diagnosis
+from qnm_hw.process.idle.loss import LONGEST_WAIT_US
 from qnm_hw.report.table import TextTable
 from qnm_hw.text import listed
 

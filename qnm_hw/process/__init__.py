@@ -1,1 +1,1 @@
-"""The non-Markovianity of unknown processes: curves from files, and a device's idle qubits."""
+"""The non-Markovianity of unknown processes on one qubit, from a file or a probe."""

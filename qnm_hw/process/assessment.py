@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.causes import Diagnosis, diagnose
-from qnm_hw.process.couplers import with_spectators
+from qnm_hw.process.curve_fit.direct_fit import DirectFit, direct_fits
+from qnm_hw.process.curve_fit.kernel_model import kernel_estimate
 from qnm_hw.process.curves import Curve, check_series, curves_of, fully_measured, is_driven
-from qnm_hw.process.direct_fit import DirectFit, direct_fits
 from qnm_hw.process.distances import curve_distances, map_distances
-from qnm_hw.process.kernel_model import kernel_estimate
-from qnm_hw.process.map_memory import MapMemory, map_memory
+from qnm_hw.process.idle.causes import Diagnosis, diagnose
+from qnm_hw.process.idle.couplers import with_spectators
+from qnm_hw.process.maps.map_memory import MapMemory, map_memory
+from qnm_hw.process.maps.tomography import fit_map
 from qnm_hw.process.memoryless import DRIFT, JUMP, curve_without_memory, map_without_memory
 from qnm_hw.process.series import STATES, Series
-from qnm_hw.process.tomography import fit_map
 from qnm_hw.process.verdict import (
     NO_REVIVAL,
     NON_MARKOVIAN,

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from qnm_hw.process.curve_fit.direct_fit import DirectFit
+from qnm_hw.process.curve_fit.fitting import BIAS, CONTRAST, DETUNING
+from qnm_hw.process.curve_fit.posterior import draw_curves
 from qnm_hw.process.curves import without_gaps
-from qnm_hw.process.direct_fit import DirectFit
-from qnm_hw.process.fitting import BIAS, CONTRAST, DETUNING
-from qnm_hw.process.posterior import draw_curves
+from qnm_hw.process.maps.tomography import MapFit
 from qnm_hw.process.series import STATES, Series
-from qnm_hw.process.tomography import MapFit
 from qnm_hw.process.verdict import COARSE, LEAST_CONTRAST, LEAST_RISE, DrawnCurves
 from qnm_hw.process.window import rises
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 from qnm_hw.errors import InputError
 from qnm_hw.files import check_output
 from qnm_hw.process.assessment import CurveEstimate, assess
-from qnm_hw.process.causes import SIZES
 from qnm_hw.process.curve_files import read_series
+from qnm_hw.process.idle.causes import SIZES
 from qnm_hw.process.verdict import LEVEL
 from qnm_hw.reading import TableSource, file_of, name_of
 from qnm_hw.report.table import Tabular, TextTable

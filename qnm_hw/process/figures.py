@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from qnm_hw.errors import InputError, suggest
 from qnm_hw.process.assessment import CurveEstimate
-from qnm_hw.process.map_memory import MapMemory
+from qnm_hw.process.maps.map_memory import MapMemory
 from qnm_hw.report.plotting import BLUE, GREY, ORANGE, VERMILION, WIDTH, Plot, panels, plain
 from qnm_hw.text import printable
 

@@ -14,12 +14,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.process import dynamics
+from qnm_hw.process.curve_fit.direct_fit import DirectFit
+from qnm_hw.process.curve_fit.fitting import BIAS_SPREAD, FLOOR, OWN, PRECESSION_SPREAD
+from qnm_hw.process.curve_fit.forms import bounded_exp
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.direct_fit import DirectFit
-from qnm_hw.process.fitting import BIAS_SPREAD, FLOOR, OWN, PRECESSION_SPREAD, log_likelihood, trust_in
-from qnm_hw.process.forms import bounded_exp
-from qnm_hw.process.tomography import SPAM, MapFit, prior_of
+from qnm_hw.process.maps import dynamics
+from qnm_hw.process.maps.tomography import SPAM, MapFit, prior_of
+from qnm_hw.process.optimiser import log_likelihood, trust_in
 from qnm_hw.process.verdict import LEVEL, NOISY
 
 _SETTLE = "measure all times and bases in one random order, and pass --shuffled"

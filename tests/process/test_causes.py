@@ -5,10 +5,10 @@ import pytest
 from scipy.linalg import expm
 from scipy.stats import chi2
 
-from qnm_hw.process.causes import diagnose
-from qnm_hw.process.idle_choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL
-from qnm_hw.process.idle_fit import chi_square_tail
-from qnm_hw.process.idle_model import IdleModel
+from qnm_hw.process.idle.causes import diagnose
+from qnm_hw.process.idle.choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL
+from qnm_hw.process.idle.fit import chi_square_tail
+from qnm_hw.process.idle.model import IdleModel
 from qnm_hw.process.series import Readings, Series, shot_noise
 
 LOWER, ONE = np.array([[0, 1], [0, 0]]), np.eye(2)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from qnm_hw.process.forms import FORMS
+from qnm_hw.process.curve_fit.forms import FORMS
 from qnm_hw.process.window import rises
 
 

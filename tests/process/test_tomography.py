@@ -6,9 +6,9 @@ from scipy.linalg import expm
 
 from benchmarks import estimate_maps as maps
 from benchmarks.estimate_families import swept_decay
-from qnm_hw.process import dynamics
 from qnm_hw.process.estimating import estimate
-from qnm_hw.process.map_memory import concurrences
+from qnm_hw.process.maps import dynamics
+from qnm_hw.process.maps.map_memory import concurrences
 from tests.process.made_up import summed_rises, write
 
 T = np.linspace(0, 1, maps.TIMES)

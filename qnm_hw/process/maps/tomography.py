@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.process import dynamics
-from qnm_hw.process.dynamics import Dynamics
-from qnm_hw.process.fitting import Fits, Linearised, climb, fits_at, log_likelihood, trust_in
+from qnm_hw.process.maps import dynamics
+from qnm_hw.process.maps.dynamics import Dynamics
+from qnm_hw.process.optimiser import Fits, Linearised, climb, fits_at, log_likelihood, trust_in
 from qnm_hw.process.series import LEAST_ERROR, STATES, Series, scatter
 from qnm_hw.process.window import Window
 

@@ -5,8 +5,8 @@ from functools import cache, lru_cache
 
 import numpy as np
 
+from qnm_hw.process.curve_fit.forms import FORMS, Form
 from qnm_hw.process.curves import NOISE_FLOOR, Curve
-from qnm_hw.process.forms import FORMS, Form
 from qnm_hw.process.window import Window
 
 GRID = np.linspace(0, 1, 200) ** 1.25  # finer at the start, where curves are steepest

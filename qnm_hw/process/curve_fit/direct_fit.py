@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qnm_hw.process.curve_fit.fitting import Batch, fit
+from qnm_hw.process.curve_fit.forms import FORMS, Form
+from qnm_hw.process.curve_fit.posterior import Explanation, FormFit, as_fitted, with_departures
+from qnm_hw.process.curve_fit.starts import StartFinder
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.fitting import Batch, fit
-from qnm_hw.process.forms import FORMS, Form
-from qnm_hw.process.posterior import Explanation, FormFit, as_fitted, with_departures
-from qnm_hw.process.starts import StartFinder
 from qnm_hw.process.window import Window
 
 _BATCH_TIMES = 4_000  # of all curves that are fitted together; larger arrays leave the processor's cache

@@ -9,8 +9,8 @@ from math import erfc
 
 import numpy as np
 
-from qnm_hw.process.idle_data import IdleData, Values
-from qnm_hw.process.idle_model import IdleModel, excited_neighbour
+from qnm_hw.process.idle.data import IdleData, Values
+from qnm_hw.process.idle.model import IdleModel, excited_neighbour
 
 # What preparation and readout do, with the mean and the standard deviation of a normal prior on each.
 _SPAM = {

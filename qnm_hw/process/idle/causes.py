@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.idle_choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL, ModelChoice, choose_model
-from qnm_hw.process.idle_data import IdleData, Values
-from qnm_hw.process.idle_fit import IdleFit
-from qnm_hw.process.idle_loss import idle_losses, shows_quantum_memory
+from qnm_hw.process.idle.choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL, ModelChoice, choose_model
+from qnm_hw.process.idle.data import IdleData, Values
+from qnm_hw.process.idle.fit import IdleFit
+from qnm_hw.process.idle.loss import idle_losses, shows_quantum_memory
 from qnm_hw.process.series import Series
 
 NEIGHBOURS, UNEXPLAINED = "neighbours", "unexplained"

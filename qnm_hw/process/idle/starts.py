@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qnm_hw.process.idle_data import Values
-from qnm_hw.process.idle_fit import IdleFit
+from qnm_hw.process.idle.data import Values
+from qnm_hw.process.idle.fit import IdleFit
 
 Start = dict[str, float]
 _RATES = np.array([1.0, 3.0, 8.0, 25.0, 80.0])  # of the envelopes that are tried, in one window

@@ -6,11 +6,11 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from qnm_hw.process.curve_fit.family import SPACING, compare, simulated_family
+from qnm_hw.process.curve_fit.fitting import BIAS, CONTRAST, DETUNING, OWN, PHASE, carrier
+from qnm_hw.process.curve_fit.forms import Form, mode_parameters
+from qnm_hw.process.curve_fit.posterior import FormFit
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.family import SPACING, compare, simulated_family
-from qnm_hw.process.fitting import BIAS, CONTRAST, DETUNING, OWN, PHASE, carrier
-from qnm_hw.process.forms import Form, mode_parameters
-from qnm_hw.process.posterior import FormFit
 from qnm_hw.process.window import Window
 
 # Four times as many of either found better optima for hardly any simulated curve.

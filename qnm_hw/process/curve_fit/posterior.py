@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.process.fitting import CONTRAST, OWN, Batch, carrier, linearise, log_likelihood, priors
-from qnm_hw.process.forms import Form
+from qnm_hw.process.curve_fit.fitting import CONTRAST, OWN, Batch, carrier, linearise, priors
+from qnm_hw.process.curve_fit.forms import Form
+from qnm_hw.process.optimiser import log_likelihood
 from qnm_hw.process.window import Window
 
 DRAWS = 400

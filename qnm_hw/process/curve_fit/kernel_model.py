@@ -5,8 +5,8 @@ It is reported for comparison, and enters no other result.
 
 import numpy as np
 
+from qnm_hw.process.curve_fit.family import GRID, SPACING, compare, simulated_family
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.family import GRID, SPACING, compare, simulated_family
 from qnm_hw.process.window import Window, rises
 
 # On simulated curves the error changes by under a tenth between 60 and 400 curves, and with these two.

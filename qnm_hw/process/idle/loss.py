@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.idle_fit import NAMES, IdleFit, models_of, ramsey_coherence
+from qnm_hw.process.idle.fit import NAMES, IdleFit, models_of, ramsey_coherence
 
 LONGEST_WAIT_US = 50.0  # errors are averaged over waits up to this, so that no revival flatters a qubit
 _WAITS = (np.arange(25) + 0.5) / 25  # as shares of the longest

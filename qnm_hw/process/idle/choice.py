@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.process.idle_data import IdleData
-from qnm_hw.process.idle_fit import NAMES, IdleFit, fit_idle, models_of, spectator_factor
-from qnm_hw.process.idle_starts import Start, exchange_start, ramsey_starts
+from qnm_hw.process.idle.data import IdleData
+from qnm_hw.process.idle.fit import NAMES, IdleFit, fit_idle, models_of, spectator_factor
+from qnm_hw.process.idle.starts import Start, exchange_start, ramsey_starts
 
 LEVEL = 1e-3  # of the tests: the chance to find a term that is not there, or to reject the right model
 _HOPELESS = 4.0  # a fit whose misses have this many times their variance is not mended by one more term

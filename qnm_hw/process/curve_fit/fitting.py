@@ -4,14 +4,13 @@ A row of parameters begins with those of the measurement, in the order of the co
 with those of the form.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import NamedTuple
 
 import numpy as np
 
+from qnm_hw.process.curve_fit.forms import Form
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.forms import Form
+from qnm_hw.process.optimiser import Fits, Linearised, climb, fits_at, trust_in
 from qnm_hw.process.window import Window
 
 CONTRAST, PHASE, DETUNING, FLOOR = range(4)
@@ -19,12 +18,6 @@ BIAS = slice(4, 6)
 OWN = slice(6, None)
 BIAS_SPREAD = (0.05, 0.01)  # IBM's readout is biased by a few percent, equally in X and Y
 PRECESSION_SPREAD = (1e2, 1e4)  # of the phase and the detuning, which may be anything
-_CONVERGED = 0.01  # in log probability
-
-
-def trust_in(stated: bool) -> float:
-    """The errors count as if they had been measured from this many values. More scatter widens them."""
-    return 20.0 if stated else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,14 +71,6 @@ def _measurement_prior(curve: Curve, window: Window) -> np.ndarray:
     return np.transpose([contrast, *precession, floor, *bias])
 
 
-class Linearised(NamedTuple):
-    """A fit near rows of parameters, which are counted in standard deviations from their prior means."""
-
-    residuals: np.ndarray  # in standard errors
-    slopes: np.ndarray  # of the predictions, shaped (rows, parameters, values)
-    position: np.ndarray
-
-
 def priors(form: Form, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
     """The means and the standard deviations of each row's parameters."""
     own = np.broadcast_to(form.prior, (len(batch.t), *form.prior.shape))
@@ -124,67 +109,6 @@ def linearise(form: Form, batch: Batch, parameters: np.ndarray) -> Linearised:
     slopes *= batch.weights[:, None]
     slopes *= spread[..., None]
     return Linearised((batch.values - predicted) * batch.weights, slopes, (parameters - mean) / spread)
-
-
-class Fits(NamedTuple):
-    """For each row: the parameters, and the log posterior's value and first two derivatives there."""
-
-    parameters: np.ndarray
-    height: np.ndarray
-    gradient: np.ndarray
-    curvature: np.ndarray  # positive
-
-    def rows(self, rows: np.ndarray) -> "Fits":
-        return Fits(*(array[rows] for array in self))
-
-    @property
-    def evidence(self) -> np.ndarray:
-        """The log probability of each curve under the form, by Laplace's approximation."""
-        return self.height - np.linalg.slogdet(self.curvature)[1] / 2
-
-
-def log_likelihood(
-    misfit: np.ndarray, trust: np.ndarray | float, degrees: np.ndarray | float
-) -> tuple[np.ndarray, np.ndarray]:
-    """The likelihood with the scale of the errors integrated out, and 1 over that scale squared."""
-    return -degrees / 2 * np.log(trust + misfit), degrees / (trust + misfit)
-
-
-def fits_at(
-    parameters: np.ndarray, linearised: Linearised, trust: np.ndarray | float, degrees: np.ndarray | float
-) -> Fits:
-    """The log posterior at rows of parameters, with Gauss and Newton's approximation to its curvature."""
-    residuals, slopes, position = linearised
-    likelihood, precision = log_likelihood(np.sum(residuals**2, axis=1), trust, degrees)
-    curvature = precision[:, None, None] * (slopes @ slopes.swapaxes(1, 2)) + np.eye(parameters.shape[1])
-    gradient = precision[:, None] * (slopes @ residuals[..., None])[..., 0] - position
-    return Fits(parameters, likelihood - np.sum(position**2, axis=1) / 2, gradient, curvature)
-
-
-def climb(
-    at: Callable[[np.ndarray, np.ndarray], Fits], start: np.ndarray, spread: np.ndarray, steps: int
-) -> Fits:
-    """Levenberg and Marquardt's method on all rows together. SciPy's takes one problem at a time.
-
-    `at` takes the numbers of some rows and their parameters. `spread` holds the priors' standard deviations.
-    """
-    fits = at(np.arange(len(start)), start.copy())
-    damping, active = np.full(len(start), 1e-2), np.arange(len(start))
-    for _ in range(steps):
-        now = fits.rows(active)
-        damped = now.curvature * (1 + damping[active, None, None] * np.eye(start.shape[1]))
-        step = np.linalg.solve(damped, now.gradient[..., None])[..., 0]
-        step /= np.maximum(np.abs(step).max(axis=1, keepdims=True), 1)
-        going = np.sum(step * now.gradient, axis=1) > _CONVERGED
-        if not going.any():
-            break
-        active = active[going]
-        tried = at(active, fits.parameters[active] + step[going] * spread[active])
-        better = tried.height > fits.height[active]
-        for kept, new in zip(fits, tried, strict=True):
-            kept[active[better]] = new[better]
-        damping[active] *= np.where(better, 0.2, 8.0)
-    return fits
 
 
 def fit(form: Form, batch: Batch, starts: np.ndarray) -> Fits:

@@ -1,0 +1,1 @@
+"""The fit of one curve: a coherence, a population or a distance."""

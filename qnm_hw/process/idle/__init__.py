@@ -1,0 +1,1 @@
+"""The causes of an idle qubit's memory."""
