@@ -139,7 +139,7 @@ def pair_columns(run: KernelRun) -> dict[str, object]:
 
 
 def _measured_qubits(run: KernelRun) -> int | None:
-    if run.family:
+    if run.is_exact and run.family:
         return run.job.measure.test.circuit(run.family).num_clbits
     if run.imported:
         return int(run.record.arrays.get("qubits", 0)) or None

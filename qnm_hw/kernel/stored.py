@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,9 +16,12 @@ from qnm_hw.kernel.pairs import Design
 from qnm_hw.kernel.projected import AnyGram, BlochDesign, ProjectedGram, projected_gram
 from qnm_hw.kernel.rbf import rbf
 from qnm_hw.mitigation.estimates import Estimates, estimate
-from qnm_hw.mitigation.methods import RAW
+from qnm_hw.mitigation.methods import MITIGATIONS, RAW
 from qnm_hw.physics.channels import CHANNELS, Channel
+from qnm_hw.pickling import from_plain, to_plain
 from qnm_hw.spec import Data, Job, Learn, Measure, load_job, validated
+from qnm_hw.store.analyses import add_evaluation, ensure_analysis, find_analysis, load_evaluation
+from qnm_hw.store.blobs import join_arrays, split_arrays
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import PieceInfo, load_measured, pieces_of_run
 from qnm_hw.store.runs import RunInfo, RunRecord, load_record, require_complete
@@ -31,6 +34,8 @@ if TYPE_CHECKING:
 KERNEL = "kernel"  # the kind of run that a job file or an import makes
 OVERLAPS = "overlaps"  # the kind that a `QuantumKernel` makes
 PROJECTED = "projected"  # the kind that either makes of Bloch vectors
+# They take three times the room of the Gram entries, and for more of them Mitiq's start-up matters little.
+KEPT_ESTIMATES = 50_000
 
 
 def stored_estimates(
@@ -156,6 +161,8 @@ class KernelRun:
         """How many flipped bits a success may have. Imports settle that when they are read."""
         if self.imported or self.is_exact or not self.job.measure.test.whole_register:
             return int(self.record.arrays.get("flips", 0))
+        if self._kept:
+            return self._kept["flips"]
         return chosen_flips(self.db, self.setup, pieces_of_run(self.db, self.info.id), self.learn.flips) or 0
 
     @cached_property
@@ -166,12 +173,35 @@ class KernelRun:
     @cached_property
     def gram(self) -> AnyGram:
         require_complete(self.info)
+        if self._kept:
+            return self.gram_of(self.design, self._kept["estimates"])
         if self.is_exact:
             assert self.family
             return self.gram_of(self.design, exact_estimates(self.family, self.design))
         pieces, rows = pieces_of_run(self.db, self.info.id), self.design.rows()
         found = entry_estimates(self.db, self.setup, pieces, rows, self.observable, self.learn.extrapolation)
         return self.gram_of(self.design, found)
+
+    def analysis_id(self) -> int:
+        """Find or store the run's analysis. A new one keeps its estimates for later commands."""
+        analysis_id = find_analysis(self.db, self.info.id, self.learn.extrapolation)
+        if analysis_id is None:
+            analysis_id = ensure_analysis(self.db, self.info.id, self.learn.extrapolation, self.entries)
+            estimates, arrays = self.gram.estimates, dict[str, np.ndarray]()
+            if estimates[RAW.name].value.size <= KEPT_ESTIMATES:
+                document = split_arrays(to_plain({"flips": self.flips, "estimates": estimates}), arrays)
+                add_evaluation(self.db, analysis_id, self._kept_under, (document, arrays))
+        return analysis_id
+
+    @cached_property
+    def _kept(self) -> dict[str, Any] | None:
+        analysis_id = find_analysis(self.db, self.info.id, self.learn.extrapolation)
+        found = load_evaluation(self.db, analysis_id, self._kept_under) if analysis_id else None
+        return from_plain(join_arrays(*found)) if found else None
+
+    @property
+    def _kept_under(self) -> dict[str, Any]:
+        return {"estimates": list(MITIGATIONS), "flips": self.learn.flips}
 
     def estimates_from(self, pieces: Sequence[PieceInfo], rows: np.ndarray) -> Estimates:
         """Read pairs from other pieces of the run's setup, just as the run's own are read."""

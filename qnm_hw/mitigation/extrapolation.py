@@ -43,8 +43,14 @@ def extrapolate(
     Returns:
         The values at no noise, and their derivatives by the value at each scale.
     """
+    return _extrapolate(scales, values, method, asymptote, zero_noise_weights(tuple(scales), method))
+
+
+def _extrapolate(
+    scales: np.ndarray, values: np.ndarray, method: str, asymptote: np.ndarray | float, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     along_scales = (-1, *[1] * (values.ndim - 1))
-    weights = zero_noise_weights(tuple(scales), method).reshape(along_scales)
+    weights = weights.reshape(along_scales)
     polynomial = (weights * values).sum(axis=0)
     if method != EXPONENTIAL:
         return polynomial, weights
@@ -62,8 +68,12 @@ def extrapolate(
 
 def fitted_curve(scales: np.ndarray, values: np.ndarray, method: str, asymptote: float) -> np.ndarray:
     """Give one row's fit at equal steps from no noise to the last scale, for a figure."""
-    steps = np.linspace(0, scales.max(), 25)
-    return np.array([extrapolate(scales - step, values, method, asymptote)[0] for step in steps])
+    steps, curve = np.linspace(0, scales.max(), 25), []
+    for step in steps:
+        # Least squares, as in Mitiq's factories. Loading Mitiq would take a third of a report's time.
+        powers = np.vander(scales - step, len(scales) if method == "richardson" else 2, increasing=True)
+        curve.append(_extrapolate(scales - step, values, method, asymptote, np.linalg.pinv(powers)[0])[0])
+    return np.array(curve)
 
 
 @cache

@@ -73,9 +73,16 @@ def check_format(name: str, option: str = "--format") -> str:
 
 
 def rendered(figure: Figure, suffix: str, dpi: int = DPI) -> bytes:
-    buffer = io.BytesIO()
+    """Give the bytes of a figure's file."""
+    buffer, layout = io.BytesIO(), figure.get_layout_engine()
     with matplotlib.rc_context(_STYLE):
-        figure.savefig(buffer, format=suffix, dpi=dpi)
+        if layout:
+            layout.execute(figure)
+        figure.set_layout_engine(None)  # with one, `savefig` draws everything twice
+        try:
+            figure.savefig(buffer, format=suffix, dpi=dpi)
+        finally:
+            figure.set_layout_engine(layout)
     return buffer.getvalue()
 
 

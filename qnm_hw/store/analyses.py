@@ -24,11 +24,16 @@ def _analysis_id(connection: Connection, run_id: str, extrapolation: str) -> int
     return connection.scalar(query)
 
 
+def find_analysis(db: Database, run_id: str, extrapolation: str) -> int | None:
+    """Give the id of this release's analysis of a run, if there is one."""
+    with db.reading() as connection:
+        return _analysis_id(connection, run_id, extrapolation)
+
+
 def ensure_analysis(db: Database, run_id: str, extrapolation: str, entries: Callable[[], Columns]) -> int:
     """The id of this analysis. Its Gram entries are stored the first time."""
-    with db.reading() as connection:
-        if found := _analysis_id(connection, run_id, extrapolation):
-            return found
+    if found := find_analysis(db, run_id, extrapolation):
+        return found
     columns = entries()
     order = np.lexsort([columns[name] for name in ("j", "i", "view")])  # in key order, SQLite only appends
     with db.writing() as connection:

@@ -35,3 +35,28 @@ def to_packed_json(value: Any) -> bytes:
 
 def from_packed_json(data: bytes) -> Any:
     return json.loads(zlib.decompress(data))
+
+
+def split_arrays(value: Any, arrays: dict[str, np.ndarray]) -> Any:
+    """Turn nested containers into JSON, and move the arrays in them to `arrays`. Tuples become lists."""
+    if isinstance(value, np.ndarray):
+        arrays[name := str(len(arrays))] = value
+        return {"array": name}
+    if isinstance(value, dict):  # JSON's keys would all be text
+        return {
+            "items": [[split_arrays(key, arrays), split_arrays(item, arrays)] for key, item in value.items()]
+        }
+    if isinstance(value, list | tuple):
+        return [split_arrays(item, arrays) for item in value]
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def join_arrays(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Undo `split_arrays`."""
+    if isinstance(value, list):
+        return [join_arrays(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "array" in value:
+        return arrays[value["array"]]
+    return {key: join_arrays(item, arrays) for key, item in value["items"]}

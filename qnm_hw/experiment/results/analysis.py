@@ -25,7 +25,7 @@ from qnm_hw.kernel.projected import AnyGram, ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import why_too_large
 from qnm_hw.mitigation.methods import MITIGATIONS
-from qnm_hw.store.analyses import Evaluation, add_evaluation, ensure_analysis, load_evaluation
+from qnm_hw.store.analyses import Evaluation, add_evaluation, load_evaluation
 from qnm_hw.store.runs import RunInfo, require_complete
 
 if TYPE_CHECKING:
@@ -77,20 +77,16 @@ class StoredScores:
     # Reads the database, and returns a function that can be sent to another process.
     task: Callable[[], Callable[[], Evaluation]]
 
-    def _analysis_id(self) -> int:
-        run = self.run
-        return ensure_analysis(run.db, run.info.id, run.learn.extrapolation, run.entries)
-
     @property
     def _key(self) -> dict[str, Any]:
         """The settings, and the mitigations, to which a program may have added."""
         return {**self.settings, "mitigations": list(MITIGATIONS)}
 
     def stored(self) -> Evaluation | None:
-        return load_evaluation(self.run.db, self._analysis_id(), self._key)
+        return load_evaluation(self.run.db, self.run.analysis_id(), self._key)
 
     def store(self, evaluation: Evaluation) -> Evaluation:
-        add_evaluation(self.run.db, self._analysis_id(), self._key, evaluation)
+        add_evaluation(self.run.db, self.run.analysis_id(), self._key, evaluation)
         return evaluation
 
     def get(self) -> Evaluation:
