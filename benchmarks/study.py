@@ -5,7 +5,7 @@ python -m benchmarks.study peer PYTHON      # of an environment with sQUlearn
 
 The map is Qiskit's ZZ map, once, on a chain. A sweep on `exact` chooses its scale. Accuracies under the rough
 model of fake_fez are means over seeds. The budget doubles until they come within two points of the noiseless
-one.
+one. The inversion test gets the fewest landmarks that its plan accepts, or else the full matrix.
 """
 
 import subprocess
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,8 @@ from benchmarks.common import SEEDS, print_table, scored, scratch_db
 FEATURES = {"iris": 4, "wine": 6, "breast_cancer": 8}
 SAMPLES = 200
 SCALES = [0.025, 0.05, 0.1, 0.2, 0.4]
-BUDGETS = {"projected": (10, 20, 40), "inversion": (60, 120, 240, 480)}
+BUDGETS = {"projected": (10, 20, 40), "inversion": (15, 30, 60, 120)}
+LANDMARKS = (16, 24, 32, 48)
 SEED_COUNTS = {"projected": 3, "inversion": 1}
 TOLERANCE = 0.02
 PEER_SAMPLES, PEER_SHOTS, PEER_GAMMA = 100, 4096, 0.7
@@ -52,6 +54,16 @@ def written(name: str, folder: Path) -> dict[str, Path]:
     return {"circuit": folder / "map.qpy", "table": folder / "table.csv"}
 
 
+def cheapest(job: dict[str, Any]) -> dict[str, Any] | None:
+    """The inversion test's job with the smallest design that works within its budget, if there is one."""
+    for design in (*({"design": "landmarks", "landmarks": count} for count in LANDMARKS), {}):
+        changed = {**job, "measure": {**job["measure"], **design}}
+        with scratch_db() as db, suppress(qnm_hw.QnmError):
+            qnm_hw.plan(changed, db)
+            return changed
+    return None
+
+
 def study(name: str, overlap: str) -> Iterator[list[Any]]:
     with tempfile.TemporaryDirectory() as folder:
         data = written(name, Path(folder))
@@ -61,13 +73,15 @@ def study(name: str, overlap: str) -> Iterator[list[Any]]:
         classical = swept.runs[0].classical[0]["accuracy"]
         measure = {"overlap": overlap, "tiles": "auto", "rounds": "auto", "zne_scales": [1], "noise": "rough"}
         for seconds in BUDGETS[overlap]:
-            job = {"data": {**data, "scale": scale}, "measure": {**measure, "qpu_seconds": seconds}}
+            job: Any = {"data": {**data, "scale": scale}, "measure": {**measure, "qpu_seconds": seconds}}
+            if overlap == "inversion" and (job := cheapest(job)) is None:
+                continue
             found = [
                 scored({**job, "seed": seed}).recommended["accuracy"]
                 for seed in SEEDS[: SEED_COUNTS[overlap]]
             ]
             scores = (f"{score:.3f}" for score in (classical, noiseless, np.mean(found), min(found)))
-            yield [name, FEATURES[name], scale, seconds, *scores]
+            yield [name, FEATURES[name], scale, job["measure"].get("landmarks", "-"), seconds, *scores]
             if np.mean(found) >= noiseless - TOLERANCE:
                 return
 
@@ -100,7 +114,17 @@ def against_peer(python: str) -> None:
 def main(overlap: str = "projected", *arguments: str) -> None:
     if overlap == "peer":
         return against_peer(*arguments)
-    headers = ["Data set", "Qubits", "Scale", "QPU seconds", "Classical", "Noiseless", "Rough", "Worst seed"]
+    headers = [
+        "Data set",
+        "Qubits",
+        "Scale",
+        "Landmarks",
+        "QPU s",
+        "Classical",
+        "Noiseless",
+        "Rough",
+        "Worst",
+    ]
     return print_table(headers, (row for name in arguments or FEATURES for row in study(name, overlap)))
 
 

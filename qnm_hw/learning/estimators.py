@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.kernel.fitted import Fitted, dense_block
-from qnm_hw.kernel.gram import Overlaps
+from qnm_hw.kernel.projected import AnyOverlaps
 from qnm_hw.kernel.quantum_kernel import QuantumKernel
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.kernels import OverlapFunction
@@ -85,7 +85,7 @@ def _weights(sample_weight: ArrayLike | None, rows: int) -> np.ndarray:
     return weights
 
 
-def _candidates(overlaps: Overlaps, places: np.ndarray, train: np.ndarray) -> list[Fitted]:
+def _candidates(overlaps: AnyOverlaps, places: np.ndarray, train: np.ndarray) -> list[Fitted]:
     """Give the overlaps' candidates, renumbered so that row k stands for their row `places[k]`."""
 
     def renumbered(fitted: Fitted) -> Fitted:
