@@ -71,7 +71,8 @@ class _Choices:
         except InputError as error:
             if self.qpu_seconds is None:
                 raise
-            raise InputError(f"--qpu-seconds is shared equally by {2 * len(jobs)} runs. {error}") from error
+            shared = f"--qpu-seconds is shared equally by {2 * len(jobs)} runs, and what follows is for one"
+            raise InputError(f"{shared}. {error}") from error
 
 
 def plan_paper(

@@ -30,7 +30,8 @@ def _states(run: KernelRun) -> Iterator[Method]:
         source = "given by tabulated coherence curves"
         if baths := data.baths:
             ranges = zip(baths.varying, baths.bounds.T, strict=True)
-            source = "with " + " and ".join(
+            bath = f"the bath {data.bath} and " if isinstance(data.bath, str) else ""
+            source = f"with {bath}" + " and ".join(
                 f"{p.symbol} from {low:g} to {high:g}" for p, (low, high) in ranges
             )
         times = f"time{'s' * (len(data.times) > 1)} {listed([f'{time:g}' for time in data.times])}"
@@ -42,6 +43,8 @@ def _states(run: KernelRun) -> Iterator[Method]:
             "Their label is the non-Markovianity: the sum of all rises of a Bell pair's concurrence",
             (citations.RIVAS,),
         )
+        if len(data.times) > 1 and run.design.are_pairs:
+            yield Method("The overlap of two samples is the mean over those times")
     elif run.family:
         scaled = f", with the features multiplied by {data.scale:g}" if data.scale != 1 else ""
         yield Method(f"The {samples} were encoded by a {run.family.circuit.num_qubits}-qubit circuit{scaled}")
