@@ -1,6 +1,6 @@
 """Gaussian kernels on a row of features for each sample: measured Bloch vectors, or a table's own columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from qnm_hw.kernel.fitted import Block, Fitted
 # The widths that validation chooses among, the smoothest first: gamma times the features' total variance.
 # scikit-learn's gamma="scale" is 1.
 WIDTHS = (0.01, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0)
+ALIKE_SPREADS = 1.5  # columns whose standard deviations lie within this factor count as standardised
 
 
 def rbf(left: np.ndarray, right: np.ndarray, gamma: float) -> np.ndarray:
@@ -46,7 +47,6 @@ class RbfOverlaps:
     features: np.ndarray  # (samples, features)
     gamma: float | None = None  # None leaves the width to validation, and is 1 where a matrix is shown
     noise: np.ndarray | None = None  # the features' standard errors, if they are to be denoised
-    standardise: bool = False  # for features that have different units
 
     @property
     def denoised(self) -> bool:
@@ -68,16 +68,26 @@ class RbfOverlaps:
         return [self._fitted(features, self.gamma or 1 / (features[train].var(axis=0).sum() or 1.0))]
 
     def _features(self, train: np.ndarray) -> np.ndarray:
-        mean, variance = self.features[train].mean(axis=0), self.features[train].var(axis=0)
-        variance = np.where(np.ptp(self.features[train], axis=0) > 0, variance, np.inf)
-        if self.standardise:
-            return (self.features - mean) / np.sqrt(variance)
         if self.noise is None:
             return self.features
+        mean, variance = self.features[train].mean(axis=0), self.features[train].var(axis=0)
         # James-Stein shrinkage: a feature keeps the share of its variance that is not shot noise.
-        kept = (1 - np.square(self.noise[train]).mean(axis=0) / variance).clip(0)
+        kept = (1 - np.square(self.noise[train]).mean(axis=0) / variance.clip(1e-300)).clip(0)
         return mean + kept * (self.features - mean)
 
     def _fitted(self, features: np.ndarray, gamma: float) -> Fitted:
         name = "shrunk" if self.denoised else "measured"
         return Fitted(lambda rows, columns: rbf(features[rows], features[columns], gamma), name=name)
+
+
+def classical_candidates(features: np.ndarray, train: np.ndarray) -> list[Fitted]:
+    """Give the kernel of a table's standardised features and, if their spreads differ, of the given ones.
+
+    Columns in different units need the first, and principal components the second.
+    """
+    varying = features[:, np.ptp(features[train], axis=0) > 0]
+    spread = varying[train].std(axis=0)
+    versions = {"standardised": varying / spread}
+    if len(spread) and spread.max() > ALIKE_SPREADS * spread.min():
+        versions["as given"] = varying
+    return [replace(RbfOverlaps(own).candidates(train)[0], name=name) for name, own in versions.items()]

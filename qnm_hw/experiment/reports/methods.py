@@ -160,6 +160,6 @@ def _models(run: KernelRun, result: RunResult) -> Iterator[Method]:
         yield Method("The baselines use a projected kernel on the qubits' Bloch vectors", (citations.HUANG,))
     if result.classical:
         yield Method(
-            "The classical models use an RBF kernel on the standardised features. They were tuned and tested "
+            "The classical models use an RBF kernel on the table's features. They were tuned and tested "
             "in the same way, on the same folds"
         )

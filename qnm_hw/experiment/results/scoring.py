@@ -22,7 +22,7 @@ from qnm_hw.experiment.results.rows import (
 )
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.projected import AnyGram, ProjectedGram
-from qnm_hw.kernel.rbf import WIDTHS, RbfOverlaps
+from qnm_hw.kernel.rbf import WIDTHS, classical_candidates
 from qnm_hw.learning.scores import FOLDS, HeldOut, why_too_large
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Learn
@@ -219,11 +219,11 @@ def score_baselines(gram: ProjectedGram, learning: Learning) -> Evaluation:
 
 
 def score_classical(features: np.ndarray, gram: AnyGram, learning: Learning) -> Evaluation:
-    """Score RBF models on a table's standardised features, and judge the quantum kernel against theirs."""
+    """Score RBF models on a table's own features, and judge the quantum kernel against theirs."""
     from qnm_hw.learning.suitability import suitability
 
-    classical = RbfOverlaps(features, standardise=True)
-    found = learning.validation().test(classical.candidates)
+    classical = partial(classical_candidates, features)
+    found = learning.validation().test(classical)
     tested = {model.removeprefix("q"): held_out for model, held_out in found.items()}
     rows = [{"model": model, **held_out.scores, "recommended": False} for model, held_out in tested.items()]
     judged = None
@@ -232,7 +232,7 @@ def score_classical(features: np.ndarray, gram: AnyGram, learning: Learning) -> 
         rng = np.random.default_rng(learning.learn.seed)
         some = np.sort(rng.permutation(labelled)[:JUDGED_SAMPLES])
         quantum = gram.overlaps(gram.mitigations[-1], denoised=True)
-        matrices = [overlaps.candidates(some)[0].block(some, some) for overlaps in (quantum, classical)]
+        matrices = [candidates(some)[0].block(some, some) for candidates in (quantum.candidates, classical)]
         judged = suitability(matrices[0], matrices[1], learning.labels[some], learning.classes)
     arrays = _arrays({CLASSICAL + model: held_out for model, held_out in tested.items()})
     return {"classical": rows, "suitability": judged}, arrays
