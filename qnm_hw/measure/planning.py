@@ -192,7 +192,8 @@ def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
         shots, budget = 0, None
     spent = sum(piece.seconds * share for piece, share in reuse.shares.items())
     tariff = tariff_of(request.source.db, setup)
-    earlier = sum(run.key == request.key for run in reuse.runs)  # only `new` repeats a request
+    # Only `new` repeats a request, and its simulated counts must be another draw.
+    earlier = len(list_runs(request.source.db, key=request.key)) if request.source.controls.new else 0
 
     def buy(rows: np.ndarray, weights: np.ndarray, held: np.ndarray) -> Purchase | None:
         index = RowIndex(rows)

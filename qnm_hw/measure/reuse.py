@@ -5,7 +5,7 @@ budget, or for more shots, is left out, so that a result rests on the amount tha
 insist on a single run.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,7 +26,6 @@ class Reuse:
     rows: np.ndarray  # as requested, but a pair that is stored in the other order only takes that order
     held: np.ndarray  # for each row, its shots at noise scale 1
     shares: dict[PieceInfo, float] = field(default_factory=dict)  # the part of each piece that serves them
-    runs: Sequence[RunTerms] = ()  # all on the setup, the newest first
 
 
 def find_reuse(request: Request) -> Reuse:
@@ -38,7 +37,7 @@ def find_reuse(request: Request) -> Reuse:
     options = [_on_setup(request, id_, [run for run in runs if run.setup_id == id_]) for id_ in setup_ids]
 
     def merit(option: Reuse) -> tuple[int, float, bool]:
-        is_familiar = any(run.kind == request.record.kind for run in option.runs)
+        is_familiar = any((run.setup_id, run.kind) == (option.setup_id, request.record.kind) for run in runs)
         return int(np.count_nonzero(option.held)), float(option.held.sum()), is_familiar
 
     return max(options, key=merit, default=nothing)
@@ -59,7 +58,7 @@ def _on_setup(request: Request, setup_id: int, runs: list[RunTerms]) -> Reuse:
     if request.from_one_run:
         pieces = _bought_together(request, pieces)
     if source.controls.new or not pieces:
-        return Reuse(setup_id, rows, np.zeros(len(rows)), {}, runs)
+        return Reuse(setup_id, rows, np.zeros(len(rows)))
 
     by_piece = [source.rows_of(piece) for piece in pieces]
     sizes = np.array([len(hashes) for hashes in by_piece])
@@ -80,7 +79,7 @@ def _on_setup(request: Request, setup_id: int, runs: list[RunTerms]) -> Reuse:
     is_wanted[found[found >= 0]] = True
     useful = np.add.reduceat(is_wanted[places], np.cumsum(sizes) - sizes, dtype=float) / sizes
     shares = {piece: share for piece, share in zip(pieces, useful.tolist(), strict=True) if share}
-    return Reuse(setup_id, rows, np.where(found >= 0, shots[found], 0), shares, runs)
+    return Reuse(setup_id, rows, np.where(found >= 0, shots[found], 0), shares)
 
 
 def _bought_together(request: Request, pieces: list[PieceInfo]) -> list[PieceInfo]:

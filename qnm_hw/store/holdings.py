@@ -20,7 +20,6 @@ class RunTerms:
     id: str
     setup_id: int
     kind: str
-    key: str
     auxiliary: bool
     measure: dict[str, Any] | None  # its `[measure]` table as written, if it kept one
 
@@ -52,7 +51,7 @@ def key_of_setup(db: Database, setup_id: int) -> str:
 def runs_on(db: Database, setup_ids: Sequence[int]) -> list[RunTerms]:
     """List the runs on these setups, the newest first."""
     runs = schema.runs.c
-    query = select(runs.id, runs.setup_id, runs.kind, runs.key, runs.auxiliary, runs.job["measure"])
+    query = select(runs.id, runs.setup_id, runs.kind, runs.auxiliary, runs.job["measure"])
     with db.reading() as connection:
         found = connection.execute(query.where(runs.setup_id.in_(setup_ids)).order_by(runs.number.desc()))
         return [RunTerms(*row) for row in found]

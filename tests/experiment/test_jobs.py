@@ -53,7 +53,7 @@ def test_new_starts_another_run_with_the_same_key():
     first, second = (qnm_hw.run(small_job(), learn=False, new=new) for new in (False, True))
     assert first.id != second.id == qnm_hw.run(small_job(), learn=False).id
     assert len(query("qnm.db", "SELECT DISTINCT key FROM runs")) == 1
-    assert executions() == 2 * first.info.executions
+    assert executions() == 2 * first.info.executions and first.overlaps != second.overlaps
 
 
 @pytest.mark.parametrize(

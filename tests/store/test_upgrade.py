@@ -69,7 +69,8 @@ def test_the_counts_give_the_overlaps_that_were_stored(original, db, tmp_path):
         assert direct
         for i, j, raw, zne in direct:
             assert found["gram_raw"][i, j] == pytest.approx(raw)
-            assert zne is None or found["gram_zne"][i, j] == pytest.approx(zne)
+            # With two noise scales, those releases added nothing to Mitiq's value.
+            assert zne is None or found["gram_mitiq"][i, j] == pytest.approx(zne)
 
 
 def test_stored_jobs_keep_their_keys_so_nothing_is_bought_again(db):
