@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import erfc
@@ -11,6 +11,7 @@ import numpy as np
 
 from qnm_hw.process.idle.data import IdleData, Values
 from qnm_hw.process.idle.model import IdleModel, excited_neighbour
+from qnm_hw.process.optimiser import Fits, climb
 
 # What preparation and readout do, with the mean and the standard deviation of a normal prior on each.
 _SPAM = {
@@ -26,8 +27,8 @@ _RATES = [NAMES.index(name) for name in ("relaxation", "decoherence", "defect_re
 _IMBALANCE = NAMES.index("imbalance")
 _VAGUE = 1e3  # the prior's width for the other parameters, which only keeps the covariance finite
 _WALL = 100.0  # the steepness of the penalty outside a parameter's range
-_STEP, _MOST_STEPS = 1e-6, 30
-_CONVERGED = 2e-4  # of χ², which a step is expected to gain
+_STEP = 1e-6  # of the finite differences
+_MOST_STEPS, _LONGEST_STEP = 25, 20.0  # of the optimiser
 TOLERANCE = 0.02  # a model counts as fitting where it misses the true curves by no more than this
 
 
@@ -144,39 +145,27 @@ def fit_idle(data: IdleData, free_names: tuple[str, ...], start: Mapping[str, fl
         misses = (data.values - _predicted(data, rows)) / data.errors
         return np.hstack([misses, (points - means) / widths, _WALL * outside])
 
-    best, last, slopes = _levenberg_marquardt(residuals, np.r_[first, data.spectators[:, 0]])
-    slopes = slopes[: len(data.values) + len(free)]  # the walls are no evidence
+    def linearised(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = residuals(point + _STEP * np.eye(len(point) + 1, len(point), -1))
+        return rows[0], (rows[1:] - rows[0]) / _STEP
+
+    def at(_rows: np.ndarray, points: np.ndarray) -> Fits:
+        misses, slopes = linearised(points[0])
+        slopes *= _LONGEST_STEP
+        return Fits(points, -misses[None] @ misses / 2, (-slopes @ misses)[None], (slopes @ slopes.T)[None])
+
+    point = np.r_[first, data.spectators[:, 0]]
+    (best,) = climb(at, point[None], np.full((1, len(point)), _LONGEST_STEP), _MOST_STEPS).parameters
+    misses, slopes = linearised(best)
+    slopes = slopes[:, : len(data.values) + len(free)]  # the walls are no evidence
     return IdleFit(
-        data, free, whole(best[None])[0], float(last @ last), last[: len(data.values)], slopes.T @ slopes
+        data,
+        free,
+        whole(best[None])[0],
+        float(misses @ misses),
+        misses[: len(data.values)],
+        slopes @ slopes.T,
     )
-
-
-def _levenberg_marquardt(
-    residuals: Callable[[np.ndarray], np.ndarray], point: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The least-squares optimum, with its residuals and their Jacobian.
-
-    One call of `residuals` gives both. SciPy's needs two, and importing it takes longer than a fit.
-    """
-
-    def linearised(at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = residuals(at + _STEP * np.eye(len(at) + 1, len(at), -1))
-        return rows[0], (rows[1:] - rows[0]).T / _STEP
-
-    (misses, slopes), damping = linearised(point), 1e-3
-    scales = np.zeros(len(point))
-    for _ in range(_MOST_STEPS):
-        curvature, gradient = slopes.T @ slopes, slopes.T @ misses
-        scales = np.maximum(scales, curvature.diagonal())
-        step = -np.linalg.solve(curvature + damping * np.diag(scales), gradient)
-        if -gradient @ step < _CONVERGED * (misses @ misses):
-            break
-        new_misses, new_slopes = linearised(point + step)
-        if new_misses @ new_misses < misses @ misses:
-            point, misses, slopes, damping = point + step, new_misses, new_slopes, damping / 5
-        else:
-            damping = max(10 * damping, 1e-3)
-    return point, misses, slopes
 
 
 def _predicted(data: IdleData, rows: np.ndarray) -> np.ndarray:
