@@ -190,6 +190,7 @@ def _zne(run: KernelRun) -> Section | None:
     def name(state: int) -> str:
         return f"sample {state}" if state < gram.samples else f"landmark {state - gram.samples}"
 
+    assert run.observable is not None
     curves, limit = [], float(asymptote(run.setup.templates[0], run.observable))
     for entry in entries:
         pair = np.array([first[entry], second[entry]])
