@@ -2,7 +2,7 @@
 
 python -m benchmarks.zne_coverage [SHOTS]
 
-Each case is a full matrix of 16 states on one tile, for three seeds. "Width" is the RMS standard error over
+Each case is a full matrix of 16 states, for three seeds. "Width" is the RMS standard error over
 the RMS error, so 1 is as wide as needed. The first cases set the constants in qnm_hw/mitigation; the
 others did not.
 """
@@ -32,6 +32,7 @@ TUNED = [
     ("ZZ, 2 qubits", "bell", "fake_fez", "rough"),
     ("ZZ, 4 qubits in a line", "inversion", "fake_brisbane", "rough"),
     ("Real amplitudes, 4 qubits", "inversion", "fake_marrakesh", "rough"),
+    ("ZZ, 2 qubits", "inversion", "fake_fez", "rough", 20),
     ("Z, 2 qubits", "inversion", "fake_brisbane", "rough"),
     ("amplitude_damping", "inversion", "fake_fez", "published"),
     ("amplitude_damping", "swap", "fake_manila", "published"),
@@ -50,6 +51,7 @@ UNTUNED = [
     ("Efficient SU(2), 3 qubits", "inversion", "fake_aachen", "rough"),
     ("Real amplitudes, 4 qubits", "inversion", "fake_manila", "published"),
     ("Efficient SU(2), 3 qubits", "inversion", "fake_osaka", "rough"),
+    ("amplitude_damping", "inversion", "fake_kingston", "rough", 20),
     ("Z, 2 qubits", "bell", "fake_kyiv", "rough"),
     ("amplitude_damping", "bell", "fake_osaka", "rough"),
     ("phase_damping", "bell", "fake_kyiv", "rough"),
@@ -77,18 +79,18 @@ def errors_and_bars(states: str, seed: int, **measure: object) -> np.ndarray:
     return np.array([matrix[np.triu_indices(STATES)] for matrix in matrices])
 
 
-def row(states: str, overlap: str, backend: str, noise: str, shots: int) -> list[str]:
-    measure = {"overlap": overlap, "backend": backend, "noise": noise, "shots": shots}
+def row(states: str, overlap: str, backend: str, noise: str, tiles: int = 1, *, shots: int) -> list[str]:
+    measure = {"overlap": overlap, "backend": backend, "noise": noise, "shots": shots, "tiles": tiles}
     found = np.hstack([errors_and_bars(states, seed, **measure) for seed in SEEDS[:3]])
     error, bar, plain_error = np.sqrt(np.mean(found**2, axis=1))
     covered = np.mean(np.abs(found[0]) <= 1.96 * found[1])
     figures = [f"{plain_error:.4f}", f"{error:.4f}", f"{covered:.0%}", f"{bar / error:.1f}"]
-    return [states, overlap, backend, noise, *figures]
+    return [states, overlap, backend, noise, str(tiles), *figures]
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     shots = int(sys.argv[1]) if sys.argv[1:] else 8192
-    headers = ["States", "Test", "Backend", "Noise", "Mitiq's RMS error", "Ours", "Covered", "Width"]
+    headers = ["States", "Test", "Backend", "Noise", "Tiles", "Mitiq's RMS error", "Ours", "Covered", "Width"]
     for cases in (TUNED, UNTUNED):
-        print_table(headers, (row(*case, shots) for case in cases))
+        print_table(headers, (row(*case, shots=shots) for case in cases))

@@ -27,7 +27,7 @@ LEAST_SCATTER = 0.055
 # A run with too few rows for the second part is given this share of its RMS correction as an error.
 UNFITTED_SHARE = 0.15
 SIGNAL_LOST = (
-    "The folded circuits keep too little signal to extrapolate from, so the ZNE error bars span most of the "
+    "The folded circuits keep too little signal to extrapolate from, so the ZNE error bars span the whole "
     "range. Use zne_scales nearer to 1, such as [1, 1.5, 2], a shorter circuit or a better device."
 )
 
@@ -75,7 +75,7 @@ def _with_assumed_errors(bias: Bias, rate: np.ndarray, corrections: np.ndarray, 
         error = np.hypot(error, UNFITTED_SHARE * np.sqrt(np.square(corrections).mean(axis=0)))
     # Where folding has lost the signal, the value may lie anywhere in the observable's range.
     is_lost = rate == FASTEST_RATE
-    error = np.where(is_lost, span / np.sqrt(12), error)
+    error = np.where(is_lost, span / 2, error)
     return replace(bias, coefficients=bias.coefficients * ~is_lost, error=error)
 
 

@@ -21,20 +21,15 @@ class SystematicError(MitigationStep):
     sentence = "The error bars of extrapolated values include an assumed systematic error"
 
     def fit(self, state: ChainState, counts: RunCounts) -> np.ndarray:
-        """Give the RMS distance from scale 1 to no noise, without the part that is shot noise."""
+        """Give each observable's error, which is the same for all rows."""
         found, plain = state.estimate[counts.sample], state.by_scale[0][counts.sample]
-        squares = (found.value - plain.value) ** 2 - (found.noise**2 - plain.noise**2)
-        return np.sqrt(squares.mean(axis=0).clip(0))
+        # The squared distances from scale 1 to no noise, without the part that is shot noise.
+        corrections = (found.value - plain.value) ** 2 - (found.noise**2 - plain.noise**2)
+        low, high = counts.observables.min(axis=0), counts.observables.max(axis=0)
+        shot_variance = ((high - plain.value) * (plain.value - low)).clip(0).mean(axis=0)
+        # Miscalibrations differ between tiles and average out. Wrong preparations act alike on all.
+        unfolded = UNFOLDED_SHARE**2 * corrections.mean(axis=0).clip(0) / len(counts.tiles)
+        return np.sqrt(unfolded + STRAY_SHARE**2 * counts.setup.templates[0].bits * shot_variance)
 
     def apply(self, state: ChainState, counts: RunCounts, fit: np.ndarray) -> ChainState:
-        value, low, high = (
-            state.estimate.value,
-            counts.observables.min(axis=0),
-            counts.observables.max(axis=0),
-        )
-        shot_variance = ((high - value) * (value - low)).clip(0)
-        variance = (UNFOLDED_SHARE * fit) ** 2 + STRAY_SHARE**2 * counts.setup.templates[
-            0
-        ].bits * shot_variance
-        # Each tile has errors of its own, which average out.
-        return replace(state, estimate=state.estimate.shifted(0.0, np.sqrt(variance / len(counts.tiles))))
+        return replace(state, estimate=state.estimate.shifted(0.0, fit))

@@ -111,6 +111,14 @@ def test_intervals_hold_in_a_block_without_a_diagonal(tmp_path):
     assert covered(values - kernel(tmp_path / "db", backend="exact").evaluate(new, X), bars) >= 0.9
 
 
+def test_intervals_hold_when_many_tiles_leave_only_the_errors_that_they_share(tmp_path):
+    options = {"db": tmp_path / "db", "mitigation": "zne", "noise": "rough", "tiles": 20}
+    values, bars = qnm_hw.QuantumKernel(zz_feature_map(2), **options).evaluate(X[:, :2], return_stderr=True)
+    exact = qnm_hw.QuantumKernel(zz_feature_map(2), backend="exact", db=tmp_path / "db")
+    errors = values - exact.evaluate(X[:, :2])
+    assert covered(errors, bars) >= 0.9 and width(errors, bars) < 1.6
+
+
 def test_a_small_first_call_does_not_spoil_the_later_ones(tmp_path):
     truth = kernel(tmp_path / "exact", backend="exact").evaluate(X)
     at_once, stepwise = kernel(tmp_path / "a").evaluate(X), kernel(tmp_path / "b")
@@ -146,3 +154,12 @@ def test_a_model_corrects_new_states_as_it_did_its_training_states(tmp_path):
 
 def test_rows_without_a_signal_are_not_taken_for_a_lost_one():
     assert not any(decayed(np.full(3, 0.5), 0.95, 1000, seed=seed).notes for seed in range(50))
+
+
+def test_the_tolerated_flips_come_from_the_largest_run_whichever_was_first(tmp_path, monkeypatch):
+    monkeypatch.setattr("qnm_hw.kernel.entries.tolerated_flips", lambda counts, *_: int(len(counts) > 3))
+    stepwise = kernel(tmp_path / "db", mitigation="raw")
+    first = stepwise.evaluate(X[:2])
+    with pytest.warns(UserWarning, match="up to 1 flipped"):
+        whole, again = stepwise.evaluate(X[:5]), kernel(tmp_path / "db", mitigation="raw").evaluate(X[:5])
+    assert whole[0, 0] > first[0, 0] + 0.1 and np.array_equal(whole, again)
