@@ -71,9 +71,9 @@ class RbfOverlaps:
         if self.noise is None:
             return self.features
         mean, variance = self.features[train].mean(axis=0), self.features[train].var(axis=0)
-        # James-Stein shrinkage: a feature keeps the share of its variance that is not shot noise.
+        # A feature keeps the share of its variance that is not shot noise, so mean distances are unbiased.
         kept = (1 - np.square(self.noise[train]).mean(axis=0) / variance.clip(1e-300)).clip(0)
-        return mean + kept * (self.features - mean)
+        return mean + np.sqrt(kept) * (self.features - mean)
 
     def _fitted(self, features: np.ndarray, gamma: float) -> Fitted:
         name = "shrunk" if self.denoised else "measured"
