@@ -122,9 +122,7 @@ def _denoising(run: KernelRun) -> Iterator[Method]:
     if run.is_exact:
         return
     if isinstance(run.gram, ProjectedGram):
-        yield Method(
-            "For the denoised rows, each component was shrunk toward its mean by its share of shot noise"
-        )
+        yield Method("For the denoised rows, each component was shrunk to its variance without shot noise")
         return
     how = "the Gram matrix was projected onto its eigenvectors above the noise floor"
     if run.gram.landmarks:

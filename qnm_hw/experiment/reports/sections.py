@@ -18,6 +18,7 @@ from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.experiment.results.rows import describe, prediction_key
 from qnm_hw.experiments.sections import device_sections
 from qnm_hw.kernel.fitted import Fitted
+from qnm_hw.kernel.gram import Gram
 from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.intervals import half_widths
@@ -68,6 +69,8 @@ def _measured_roles(run: KernelRun) -> list[str]:
 
 
 def _quantity(run: KernelRun) -> str:
+    if not run.design.are_pairs:
+        return "Projected kernel"
     flips = run.gram.flips
     return f"Share of shots within {flips} bit flips" if flips else "Overlap"
 
@@ -179,40 +182,62 @@ def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
 
 
 def _zne(run: KernelRun) -> Section | None:
-    gram, estimates = run.gram, run.gram.estimates
-    if ZNE.name not in gram.mitigations or isinstance(gram, ProjectedGram):
+    gram = run.gram
+    if ZNE.name not in gram.mitigations:
         return None
-    first, second = gram.pairs[0]
-    raw = estimates[RAW.name].value[: len(first)]
-    order = np.argsort(raw)[: np.isfinite(raw).sum()]  # pairs that were not measured sort last
-    entries = order[np.unique((np.array(ZNE_QUANTILES) * len(order)).astype(int))]
+    if isinstance(gram, ProjectedGram):
+        curves, quantity = _component_curves(run), "Bloch component"
+    else:
+        curves, quantity = _pair_curves(run, gram), _quantity(run)
+    steps = ", ".join(gram.estimates.steps[ZNE.name])
+    return Section(
+        "zne",
+        "Zero-noise extrapolation",
+        f"Entries from low to high, with Mitiq's {run.learn.extrapolation} fit dashed. Bars are one "
+        f"standard error. Folding gates raises the noise scale. The ZNE value has these steps: {steps}.",
+        zne_figure(gram.estimates.scales, curves, quantity, run.info.caption),
+    )
 
+
+def _low_to_high(values: np.ndarray) -> np.ndarray:
+    order = np.argsort(values)[: np.isfinite(values).sum()]  # what was not measured sorts last
+    return order[np.unique((np.array(ZNE_QUANTILES) * len(order)).astype(int))]
+
+
+def _pair_curves(run: KernelRun, gram: Gram) -> list[ZneCurve]:
     def name(state: int) -> str:
         return f"sample {state}" if state < gram.samples else f"landmark {state - gram.samples}"
 
     assert run.observable is not None
+    first, second = gram.pairs[0]
     curves, limit = [], float(asymptote(run.setup.templates[0], run.observable))
-    for entry in entries:
+    for entry in _low_to_high(gram.estimates[RAW.name].value[: len(first)]):
         pair = np.array([first[entry], second[entry]])
-        truth = _noiseless(run, pair)
-        values = np.array([term.value[entry] for term in estimates.by_scale])
-        curves.append(
-            ZneCurve(
-                ",\n".join(map(name, pair)).capitalize(),
-                estimates[RAW.name].value[entry],
-                values,
-                np.array([term.stderr[entry] for term in estimates.by_scale]),
-                estimates[ZNE.name].value[entry],
-                estimates[ZNE.name].stderr[entry],
-                fitted_curve(np.array(estimates.scales), values, run.learn.extrapolation, limit),
-                None if truth is None else truth[0, 1],
-            )
-        )
-    steps = ", ".join(estimates.steps[ZNE.name])
-    return Section(
-        "zne",
-        "Zero-noise extrapolation",
-        f"Entries from low to high overlap, with Mitiq's {run.learn.extrapolation} fit dashed. Bars are one "
-        f"standard error. Folding gates raises the noise scale. The ZNE value has these steps: {steps}.",
-        zne_figure(estimates.scales, curves, _quantity(run), run.info.caption),
+        truth, title = _noiseless(run, pair), ",\n".join(map(name, pair)).capitalize()
+        curves.append(_zne_curve(run, title, entry, limit, None if truth is None else truth[0, 1]))
+    return curves
+
+
+def _component_curves(run: KernelRun) -> list[ZneCurve]:
+    raw, curves = run.gram.estimates[RAW.name].value, []
+    for entry in _low_to_high(raw.ravel()):
+        row, qubit = divmod(entry, raw.shape[1])
+        title = f"Sample {row // 3 // run.design.views},\nqubit {qubit}, {'xyz'[row % 3]}"
+        curves.append(_zne_curve(run, title, (row, qubit), 0.0, None))
+    return curves
+
+
+def _zne_curve(run: KernelRun, title: str, entry: Any, limit: float, truth: float | None) -> ZneCurve:
+    """`entry` indexes the run's estimates, and `limit` is its value under infinite noise."""
+    estimates = run.gram.estimates
+    values = np.array([term.value[entry] for term in estimates.by_scale])
+    return ZneCurve(
+        title,
+        estimates[RAW.name].value[entry],
+        values,
+        np.array([term.stderr[entry] for term in estimates.by_scale]),
+        estimates[ZNE.name].value[entry],
+        estimates[ZNE.name].stderr[entry],
+        fitted_curve(np.array(estimates.scales), values, run.learn.extrapolation, limit),
+        truth,
     )
