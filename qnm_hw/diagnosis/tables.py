@@ -7,6 +7,7 @@ from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.assessment import CurveEstimate
 from qnm_hw.process.idle.causes import Diagnosis
 from qnm_hw.process.idle.loss import LONGEST_WAIT_US
+from qnm_hw.process.verdict import NO_REVIVAL, UNDECIDED
 from qnm_hw.report.table import TextTable
 from qnm_hw.text import listed
 
@@ -17,12 +18,12 @@ _ERRORS = (
 
 
 def brief_table(title: str, rows: Sequence[CurveEstimate], notes: Sequence[str]) -> TextTable:
-    """One line for each qubit, with the half-widths of the 95% intervals."""
+    """One line for each qubit, with 95% intervals."""
     headers = ["Qubit", "N", "Causes (kHz)", "Memory", "T1 (µs)", "T2 (µs)", "Detuning (kHz)", "Idle error"]
     cells = [
         [
             row.name,
-            f"{row.non_markovianity:.2f}" + ("?" if row.verdict == "undecided" else ""),
+            _measure(row),
             _causes(found),
             found.memory or "-",
             *(_short(value) for value in (found.t1_us, found.t2_us, found.detuning_khz)),
@@ -34,8 +35,6 @@ def brief_table(title: str, rows: Sequence[CurveEstimate], notes: Sequence[str])
         for found in [row.diagnosis]
     ]
     legend = [_ERRORS] if any(row.diagnosis.idle_error for row in rows) else []
-    if any(row.verdict == "undecided" for row in rows):
-        legend.append("A question mark stands where the curve alone leaves N undecided.")
     return TextTable(title, headers if cells else [], cells, [*_notes(rows), *legend, *notes])
 
 
@@ -75,6 +74,12 @@ def coupler_table(couplers: Mapping[tuple[int, int], MeasuredValue | None]) -> T
     return TextTable("", ["Coupler", "ZZ (kHz)"], rows)
 
 
+def _measure(row: CurveEstimate) -> str:
+    if row.verdict == UNDECIDED:
+        return row.verdict
+    return f"below {row.interval[1]:.2f}" if row.verdict == NO_REVIVAL else row.interval_text
+
+
 def _causes(found: Diagnosis) -> str:
     if found.causes is None:
         return "-"
@@ -100,6 +105,6 @@ def _long(measured: MeasuredValue | None, spec: str) -> str:
 def _notes(rows: Sequence[CurveEstimate]) -> list[str]:
     named = defaultdict(list)
     for row in rows:
-        for note in row.diagnosis.notes:
+        for note in row.notes:
             named[note].append(row.name)
     return [f"{listed(names)}: {note}." for note, names in named.items()]
