@@ -3,8 +3,8 @@
 python -m benchmarks.prescriptions [CHIPS [DEVICE]]
 
 The pulse trains are random rotations between random waits, on one to three coupled qubits from all over the
-chip, unexplained ones included. The circuits are mirrored, so their error is the share of shots that are not
-all zeros. It includes the readout's.
+chip, unexplained ones included. Some of those jump between circuits, so the chip cannot predict itself.
+The circuits are mirrored, so their error is the share of shots that are not all zeros, readout included.
 """
 
 import sys
@@ -61,7 +61,9 @@ def score_sampler(chip, result, aer, rng, errors):
             chip.counts(train, SHOTS, 999),
         ]
         misses = np.transpose([shares_of_ones(counts) - true for counts in found])
-        for row in (train.num_clbits, "All"):
+        used = [train.find_bit(step.qubits[0]).index for step in train.get_instructions("measure")]
+        explained = all(result.qubits[qubit].diagnosis.causes != ["unexplained"] for qubit in used)
+        for row in ("All", "Explained" if explained else "With an unexplained qubit"):
             errors[row].extend(misses)
 
 
@@ -122,9 +124,9 @@ def main(chips=3, name="ibm_fez"):
         chip, _, result, *_ = probed(name, seed)
         score_sampler(chip, result, aer, np.random.default_rng(seed), misses)
         score_transpile(chip, result, np.random.default_rng(seed), errors)
-    rms = {row: np.sqrt(np.mean(np.square(misses[row]), axis=0)) for row in (1, 2, 3, "All")}
+    rms = {row: np.sqrt(np.mean(np.square(found), axis=0)) for row, found in sorted(misses.items())}
     print_table(
-        ["Qubits", "sampler(), RMS error of P(1)", "Aer's published model", "Shot noise alone", "Ratio"],
+        ["Trains", "sampler(), RMS error of P(1)", "Aer's published model", "The chip, run again", "Ratio"],
         ([row, *(f"{x:.3f}" for x in found), f"{found[1] / found[0]:.1f}"] for row, found in rms.items()),
     )
     means = {name: np.mean(found, axis=0) for name, found in errors.items()}

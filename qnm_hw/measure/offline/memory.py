@@ -19,8 +19,8 @@ from qnm_hw.measure.offline import channels, timings
 from qnm_hw.measure.offline.calibration import Calibration
 from qnm_hw.measure.offline.job_errors import Errors
 from qnm_hw.measure.offline.parts import Part, Placed, Step, connected, gathered
-from qnm_hw.measure.offline.probabilities import Probabilities
-from qnm_hw.measure.offline.programs import bound, columns_of
+from qnm_hw.measure.offline.routes.probabilities import Probabilities
+from qnm_hw.measure.offline.routes.programs import bound, columns_of
 from qnm_hw.measure.offline.runner import Runner
 from qnm_hw.measure.offline.timeline import prepared_and_read, scheduled, steps_with_memory
 from qnm_hw.text import listed

@@ -14,10 +14,10 @@ from qnm_hw.measure.offline.drawing import draw_outcomes, drawable, leak
 from qnm_hw.measure.offline.job_errors import Errors
 from qnm_hw.measure.offline.memory import JointProbabilities, MarginalProbabilities, template_probabilities
 from qnm_hw.measure.offline.parts import NoisyPart, split, stored_instructions
-from qnm_hw.measure.offline.probabilities import Probabilities, has_probabilities
+from qnm_hw.measure.offline.routes.probabilities import Probabilities, has_probabilities
+from qnm_hw.measure.offline.routes.shots import Shots
+from qnm_hw.measure.offline.routes.sweep import SweptProbabilities
 from qnm_hw.measure.offline.runner import Runner
-from qnm_hw.measure.offline.shots import Shots
-from qnm_hw.measure.offline.sweep import SweptProbabilities
 from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.work import Counts, Template
 

@@ -8,7 +8,8 @@ import pytest
 from qiskit.circuit.library import zz_feature_map
 
 from qnm_hw import QuantumKernel, progress
-from qnm_hw.measure.offline import programs, runner, running
+from qnm_hw.measure.offline import runner, running
+from qnm_hw.measure.offline.routes import programs
 from tests.support import stored_counts
 
 SAMPLES = np.random.default_rng(0).uniform(0, 6, (30, 3))

@@ -8,16 +8,16 @@ from qiskit.circuit.library import z_feature_map, zz_feature_map
 from qiskit.quantum_info import Statevector
 
 from qnm_hw import InputError, limits
-from qnm_hw.measure.offline import probabilities
 from qnm_hw.measure.offline.executor import simulation_seconds
-from qnm_hw.measure.offline.halves import InSequence, SideBySide, routes_by_halves
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import ROUGH, Noise
 from qnm_hw.measure.offline.parts import split
-from qnm_hw.measure.offline.probabilities import Probabilities
-from qnm_hw.measure.offline.programs import MixedProgram
+from qnm_hw.measure.offline.routes import probabilities
+from qnm_hw.measure.offline.routes.halves import InSequence, SideBySide, routes_by_halves
+from qnm_hw.measure.offline.routes.probabilities import Probabilities
+from qnm_hw.measure.offline.routes.programs import MixedProgram
+from qnm_hw.measure.offline.routes.stretches import Stretches
 from qnm_hw.measure.offline.runner import Runner
-from qnm_hw.measure.offline.stretches import Stretches
 from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.spec import Measure
 from qnm_hw.work import Piece, Pub, tile_bits

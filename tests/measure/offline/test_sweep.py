@@ -5,9 +5,9 @@ from qiskit.circuit.library import efficient_su2, zz_feature_map
 from qnm_hw.measure.offline.job_errors import errors_of
 from qnm_hw.measure.offline.noise import Noise
 from qnm_hw.measure.offline.parts import split
-from qnm_hw.measure.offline.probabilities import Probabilities
+from qnm_hw.measure.offline.routes.probabilities import Probabilities
+from qnm_hw.measure.offline.routes.sweep import SweptProbabilities
 from qnm_hw.measure.offline.runner import Runner
-from qnm_hw.measure.offline.sweep import SweptProbabilities
 from qnm_hw.measure.offline.timeline import with_errors
 from qnm_hw.spec import Measure
 from tests.compiled import device

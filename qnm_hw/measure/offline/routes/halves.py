@@ -16,9 +16,9 @@ from qnm_hw import limits
 from qnm_hw.hashing import RowIndex
 from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.parts import NoisyPart, Step
-from qnm_hw.measure.offline.programs import MixedProgram, columns_of
+from qnm_hw.measure.offline.routes.programs import MixedProgram, columns_of
+from qnm_hw.measure.offline.routes.stretches import Stretches
 from qnm_hw.measure.offline.runner import Runner
-from qnm_hw.measure.offline.stretches import Stretches
 
 HELD_ELEMENTS = 2**27  # complex numbers of all states together: 2 GB
 EFFECT_ELEMENTS = 2**23  # of the effects that are evolved at once, and of their products with the states

@@ -13,7 +13,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.hashing import derived_seed
 from qnm_hw.measure.offline import channels, timings
 from qnm_hw.measure.offline.parts import NoisyPart, Part
-from qnm_hw.measure.offline.programs import Angles
+from qnm_hw.measure.offline.routes.programs import Angles
 from qnm_hw.measure.offline.runner import CALL_SECONDS, Runner
 from qnm_hw.physics.chains import LARGEST_BOND, MPS, bond_dimension, chain_order, gate_seconds
 from qnm_hw.work import REGISTER

@@ -14,7 +14,7 @@ from qiskit_aer.library import SaveProbabilities
 
 from qnm_hw.measure.offline import channels, timings
 from qnm_hw.measure.offline.parts import NoisyPart, Step
-from qnm_hw.measure.offline.programs import Angles, blocks_of, fused_block, in_calls
+from qnm_hw.measure.offline.routes.programs import Angles, blocks_of, fused_block, in_calls
 from qnm_hw.measure.offline.runner import Runner
 
 ROUNDING = 1e-14

@@ -10,7 +10,7 @@ import numpy as np
 
 from qnm_hw.measure.offline import timings
 from qnm_hw.measure.offline.parts import Step
-from qnm_hw.measure.offline.programs import MixedProgram, blocks_of, columns_of
+from qnm_hw.measure.offline.routes.programs import MixedProgram, blocks_of, columns_of
 from qnm_hw.measure.offline.runner import Runner
 
 WIDTH = 3  # qubits of a stretch; with four, its Choi state alone would cost as much as 8 qubits

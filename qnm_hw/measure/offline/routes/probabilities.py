@@ -7,10 +7,10 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.hashing import RowIndex
-from qnm_hw.measure.offline.halves import diagonal_states, routes_by_halves, through_readout
-from qnm_hw.measure.offline.interpolation import OnGrid, spectrum
 from qnm_hw.measure.offline.parts import NoisyPart
-from qnm_hw.measure.offline.programs import MixedProgram, PureProgram, columns_of
+from qnm_hw.measure.offline.routes.halves import diagonal_states, routes_by_halves, through_readout
+from qnm_hw.measure.offline.routes.interpolation import OnGrid, spectrum
+from qnm_hw.measure.offline.routes.programs import MixedProgram, PureProgram, columns_of
 from qnm_hw.measure.offline.runner import Runner
 
 FEW_SECONDS = 0.02  # rows that take less are simulated without a look for a quicker route
