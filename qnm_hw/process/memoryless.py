@@ -53,6 +53,7 @@ class _Memoryless(NamedTuple):
     step: float = 0.0  # how far the frequency may step between two sweeps; 0 if it cannot have drifted
     # From states and their covariances, to the χ² by which they need a negative canonical rate.
     violation: Callable[[np.ndarray, np.ndarray], np.ndarray | float] = lambda *_: 0.0
+    jumping: np.ndarray | None = None  # the standard deviations of a process whose T2 jumps, if they differ
     faults: np.ndarray | None = None  # the standard deviations that allow for an imbalance
 
 
@@ -60,6 +61,7 @@ class _Hypothesis(NamedTuple):
     note: str
     start: np.ndarray  # the covariance of the first state
     wander: np.ndarray  # what it grows by over the window
+    jumps: bool = True
 
 
 def curve_without_memory(fit: DirectFit, shuffled: bool) -> str:
@@ -100,7 +102,7 @@ def _decay(fit: DirectFit) -> _Memoryless:
     plain = fit.decay.parameters
     # The contrast, phase, detuning, and logarithms of rate and power; two biases; four parts of an imbalance.
     mean = np.r_[plain[:FLOOR], plain[OWN][0], np.zeros(7)]
-    spread = np.r_[0.1, 0.3, _FREQUENCY_SPREAD, 0.7, 0.15, BIAS_SPREAD, np.zeros(4)]
+    spread = np.r_[0.1, 0.3, _FREQUENCY_SPREAD, 0.7, 0.3, BIAS_SPREAD, np.zeros(4)]
     nudges = 1e-6 * np.eye(len(mean) + 3)[:, 1:]  # the first row is zero, for the value itself
 
     def predict(own: np.ndarray, shift: np.ndarray, jump: np.ndarray, k: int) -> tuple[np.ndarray, ...]:
@@ -126,8 +128,10 @@ def _decay(fit: DirectFit) -> _Memoryless:
     model = _Memoryless(
         t, curve.values, 1 / curve.stderr, predict, np.array([mean, spread]), 0, trust, degrees
     )
-    if not curve.phased:
-        return model
+    if (
+        not curve.phased
+    ):  # sizes cannot tell a beat from a Gaussian decay that jumps; that decay has memory too
+        return model._replace(jumping=np.r_[spread[:4], 0.0, spread[5:]])
     # A beat on resonance has y = 0. Drift would need the coincidence of a frequency that stays at 0 for all
     # of the sweep in Y, and is ruled out if y is flat. Near resonance, steps are a share of the precession.
     scores = (curve.values - np.median(curve.values, axis=0)) / curve.stderr / fit.likeliest.noise
@@ -188,10 +192,14 @@ def _hypotheses(model: _Memoryless, shuffled: bool) -> list[_Hypothesis]:
     own, count = model.prior[1], model.values.shape[1]
     slope, frequencies, rates = np.split(np.eye(1 + 2 * count), [1, 1 + count])
     still, together = _covariance(0 * own, 0 * slope), frequencies.sum(axis=0)
-    found = [_Hypothesis(NOISY, _covariance(own, 0 * slope), still)]
+    found = [_Hypothesis(_STRAY, _covariance(own, 0 * slope), still, jumps=False)]
     if model.faults is not None:
-        found.append(_Hypothesis(_IMBALANCE, _covariance(model.faults, 0 * slope), still))
-    if shuffled or not model.step:
+        found.append(_Hypothesis(_IMBALANCE, _covariance(model.faults, 0 * slope), still, jumps=not shuffled))
+    if shuffled:
+        return found
+    jumping = own if model.jumping is None else model.jumping
+    found.append(_Hypothesis(JUMP, _covariance(jumping, 0 * slope), still))
+    if not model.step:
         return found
     # Each sweep was measured before the next began, or all of them at one time before the next time.
     found.append(_Hypothesis(JUMP, _covariance(own, _JUMP_SIZE * rates), still))
@@ -222,9 +230,10 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
     state = np.tile(np.r_[model.prior[0], np.zeros(1 + 2 * count)], (len(kind), 1))
     misfit, violation, penalty = np.zeros((3, len(kind)))
     penalty += np.log(len(kind))  # the hypotheses are equally likely
-    events = np.zeros((len(kind), 4), dtype=bool)
-    jumps = 1e-30 if shuffled else _JUMPS / 2
-    costs = -np.log(np.array([times, jumps, jumps, _STRAYS]) / (times + 2 * jumps + _STRAYS))
+    strayed = np.zeros(len(kind), dtype=bool)
+    jumps = [_JUMPS / 2 if hypothesis.jumps else 1e-30 for hypothesis in hypotheses]
+    odds = np.array([(times, each, each, _STRAYS) for each in jumps])
+    costs = -np.log(odds / odds.sum(axis=1, keepdims=True))
     one = np.eye(count)
 
     for k, (t, values, weights) in enumerate(zip(model.t, model.values, model.weights / noise, strict=True)):
@@ -245,7 +254,7 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
         spread += errors[..., None] * one
         inverse = np.linalg.inv(spread)
         misfits = misfit[:, None] + np.einsum("ri,rbij,rj->rb", residuals, inverse, residuals)
-        penalties = penalty[:, None] + costs + np.linalg.slogdet(spread)[1] / 2
+        penalties = penalty[:, None] + costs[kind] + np.linalg.slogdet(spread)[1] / 2
 
         # A history is given up once it loses even if the remaining values fit with half the usual misfit.
         remaining = (model.degrees - model.trust) * (1 - (k + 1) / times) / 2
@@ -258,7 +267,7 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
             return ""
         row, branch = np.divmod(kept, 4)
         kind, misfit, penalty = kind[row], misfits[row, branch], penalties[row, branch]
-        events, covariance = events[row] | np.eye(4, dtype=bool)[branch], covariance[row]
+        strayed, covariance = strayed[row] | (branch == 3), covariance[row]
         covariance[:, -count:, -count:] += kicks[row, branch, :, None] * kicks[row, branch, None]
         shared = slopes[row] @ covariance
         gain = shared.swapaxes(1, 2) @ inverse[row, branch]
@@ -267,9 +276,4 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
         covariance = (covariance + covariance.swapaxes(1, 2)) / 2
         violation = np.maximum(violation[row], model.violation(state, covariance))
 
-    if np.any((kind == 0) & ~events[:, 1:].any(axis=1)):
-        return NOISY
-    best = hope[kept].argmax()
-    if kind[best] > 0:
-        return hypotheses[kind[best]].note
-    return JUMP if events[best, 1:3].any() else _STRAY
+    return NOISY if np.any((kind == 0) & ~strayed) else hypotheses[kind[hope[kept].argmax()]].note
