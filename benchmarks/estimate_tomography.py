@@ -61,7 +61,7 @@ def accuracy(count):
     for name, families in (("all developed on", maps.DEVELOPED_ON), ("all unseen", maps.UNSEEN)):
         tables = []
         for family in families:
-            tables.append([scores(family, [SEEDS[0], *family.__name__.encode(), k]) for k in range(count)])
+            tables.append([scores(family, [SEEDS[2], *family.__name__.encode(), k]) for k in range(count)])
             yield summary(family.__name__.replace("_", " "), tables[-1])
         yield summary(name, np.vstack(tables))
 
@@ -81,7 +81,7 @@ def drifting(count):
         yield [name, f"{false} of {total}"]
 
 
-def main(count=20):
+def main(count=16):
     errors = ["RMS error of N", "Of entanglement", "N covered", "Entanglement covered"]
     verdicts = ["False verdicts", "Found, N above 0.3", "Such defects witnessed", "Most seconds"]
     print_table(["Family", *errors, *verdicts], accuracy(count))

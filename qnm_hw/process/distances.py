@@ -50,7 +50,11 @@ def map_distances(series: Series, prepared: list[str], fit: MapFit) -> tuple[Dra
     states -= states.mean(axis=0)
     shares = np.linalg.pinv(states)  # of each preparation in a direction
     pair = _best_pair(fit, shares @ states)
-    sizes = np.linalg.norm(fit.draws[..., 1:] @ pair, axis=-1)
+    # Each draw has its own best pair close by, which matters where a distance passes near zero.
+    near = _directions(pair + 0.015 * np.random.default_rng(0).normal(size=(20, 3)), shares @ states)
+    tried = np.linalg.norm(fit.draws[..., 1:] @ near.T, axis=2).swapaxes(1, 2)
+    sums = _summed_rises(fit, tried.reshape(-1, tried.shape[2])).reshape(len(tried), -1)
+    sizes = tried[np.arange(len(tried)), sums.argmax(axis=1)]
 
     contrast = max(fit.contrast, LEAST_CONTRAST)
     values, stderr = np.stack([np.array(series.bloch[name]) for name in prepared], axis=-1)
@@ -70,13 +74,23 @@ def map_distances(series: Series, prepared: list[str], fit: MapFit) -> tuple[Dra
 
 def _best_pair(fit: MapFit, projection: np.ndarray) -> np.ndarray:
     """Search ever closer to the best direction so far. An axis is preferred where it does as well."""
-    rng, best, window = np.random.default_rng(0), np.zeros(3), fit.window
+    rng, best = np.random.default_rng(0), np.zeros(3)
     for reach in (1.0, 0.1, 0.03, 0.01):
-        tried = np.vstack([np.eye(3), best, best + reach * rng.normal(size=(400, 3))]) @ projection
-        lengths = np.linalg.norm(tried, axis=1)
-        tried = tried[lengths > 1e-6] / lengths[lengths > 1e-6, None]
-        sizes = np.linalg.norm(fit.best[..., 1:] @ tried.T, axis=1).T
+        tried = _directions(
+            np.vstack([np.eye(3), best, best + reach * rng.normal(size=(400, 3))]), projection
+        )
+        sums = _summed_rises(fit, np.linalg.norm(fit.best[..., 1:] @ tried.T, axis=1).T)
         on_an_axis = np.abs(tried).max(axis=1) > 1 - 1e-9
-        sums = rises(window.fine[1:], sizes, window.shortest_rise).summed() + _TIE * on_an_axis
-        best = tried[sums.argmax()]
+        best = tried[np.argmax(sums + _TIE * on_an_axis)]
     return best * np.sign(best[np.abs(best).argmax()])
+
+
+def _directions(vectors: np.ndarray, projection: np.ndarray) -> np.ndarray:
+    """The projected vectors as unit vectors, without those that vanish."""
+    projected = vectors @ projection
+    lengths = np.linalg.norm(projected, axis=1)
+    return projected[lengths > 1e-6] / lengths[lengths > 1e-6, None]
+
+
+def _summed_rises(fit: MapFit, sizes: np.ndarray) -> np.ndarray:
+    return rises(fit.window.fine[1:], sizes, fit.window.shortest_rise).summed()

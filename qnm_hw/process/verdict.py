@@ -73,8 +73,8 @@ class DrawnCurves:
     def measure(self, established: bool) -> MeasuredValue:
         """The sum of the rises. Its lower end leaves out small ones, and is 0 unless one is established."""
         every, counted = self.rises.summed(), self.rises.summed(self.smallest_rise)
-        low = float(np.quantile(counted, 0.025)) if established else 0.0
-        high = max(float(np.quantile(every, 0.975)), self.smallest_rise)
+        low = float(np.quantile(counted, 0.025, method="weibull")) if established else 0.0
+        high = max(float(np.quantile(every, 0.975, method="weibull")), self.smallest_rise)
         negligible = not self.rises_surely and high <= _LARGEST_HIDDEN  # so small rises are mostly noise
         return MeasuredValue(float(np.median(counted if negligible else every)), (low, high))
 

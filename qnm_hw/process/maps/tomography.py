@@ -15,7 +15,7 @@ from qnm_hw.process.optimiser import Fits, Linearised, climb, fits_at, log_likel
 from qnm_hw.process.series import LEAST_ERROR, STATES, Series, scatter
 from qnm_hw.process.window import Window
 
-_DRAWS = 200
+_DRAWS = 300
 _FIRST_TIMES = 4
 _STARTS = 3  # of each model with memory
 _MOST_TIMES = 150  # longer series are searched, and their maps drawn, at this many of their times
@@ -197,9 +197,12 @@ def _with_modes(model: Dynamics, fit: Fits, sweeps: Sweeps, rng: np.random.Gener
             break
         poles, solution = more, wider
 
-    noise = np.sqrt((trust_in(sweeps.stated) + solution.residuals @ solution.residuals) / sweeps.degrees)
+    # The values scatter less about the fit than about the truth, by the parameters that they determine.
+    variance = (trust_in(sweeps.stated) + solution.residuals @ solution.residuals) / sweeps.degrees
+    determined = len(solution.shift) - np.trace(np.linalg.inv(solution.curvature))
+    noise = np.sqrt(variance * sweeps.degrees / max(sweeps.degrees - determined, 1.0))
     normal = rng.normal(size=(len(solution.shift), _DRAWS // 2))
-    half = np.linalg.solve(np.linalg.cholesky(solution.curvature).T, normal).T
+    half = np.linalg.solve(np.linalg.cholesky(solution.curvature).T, normal).T * noise / np.sqrt(variance)
     steps = solution.shift + np.vstack([np.zeros_like(half[:1]), half, -half])
     moves, amplitudes = np.split(steps, [row.size], axis=1)
     moves = moves * prior_of(model)[1]
