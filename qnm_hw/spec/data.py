@@ -124,6 +124,8 @@ class Data(Table):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         given = {key for key in self.model_fields_set if getattr(self, key) is not None}
+        if self.scale == 1:  # the default, written out, suits any job
+            given.discard("scale")
         own = given & {"circuit", "table", "label", "classes", "scale", "system_qubits"}
         if own and (built_in := given - own):
             raise ValueError(
