@@ -64,6 +64,7 @@ def test_whole_numbers_are_classes_unless_the_job_says_otherwise_and_the_counts_
         (U, {"classes": True}, "40 classes"),
         (["low"] * 40, {}, "one class"),
         (["Low", *NAMES[1:]], {}, "Spell them alike"),
+        (["n/a", *NAMES[1:]], {}, "missing label"),
         (NAMES, {"classes": False}, "not a finite number"),
     ],
 )

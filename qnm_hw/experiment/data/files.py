@@ -1,5 +1,6 @@
 """The table of a job with the user's own states: the values of the circuit's parameters, and labels."""
 
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,6 +11,8 @@ from qnm_hw.progress import log
 from qnm_hw.reading import TableSource, column_key, match_columns, read_table
 from qnm_hw.reading.labels import Labels
 from qnm_hw.text import listed
+
+MISSING_MARKS = ("nan", "na", "n/a", "#n/a", "null", "?")
 
 
 def read_samples(
@@ -34,10 +37,20 @@ def read_samples(
     labels = Labels(cells.values[:, 0], cells.classes).with_numbered_classes(classes)
     if (empty := np.isnan(labels.values)).any():
         log.warning("%s has no label.", table.where(int(empty.argmax())))
-    spellings = {name.casefold(): name for name in labels.classes or ()}
-    if not classes and (others := [name for name in labels.classes or () if name not in spellings.values()]):
-        raise InputError(
-            f"{path} has the labels {others[0]!r:.60} and {spellings[others[0].casefold()]!r:.60}. "
-            "Spell them alike or, if they are two classes, add classes = true under [data]."
-        )
+    if not classes:
+        _refuse_doubtful_classes(str(table.path), labels.classes or [])
     return table.matrix(columns), labels
+
+
+def _refuse_doubtful_classes(source: str, names: list[str]) -> None:
+    """Two spellings of one class, or a mark for a missing label, would be learnt as a class of their own."""
+    remedy = "If these classes are meant, add classes = true under [data]."
+    spelled: dict[str, str] = {}
+    for name in names:
+        plain = unicodedata.normalize("NFKC", name).casefold()
+        if plain in MISSING_MARKS:
+            raise InputError(f"{source} has the label {name!r}. Leave a missing label empty. {remedy}")
+        if (other := spelled.setdefault(plain, name)) != name:
+            raise InputError(
+                f"{source} has the labels {other!r:.60} and {name!r:.60}. Spell them alike. {remedy}"
+            )
