@@ -1,7 +1,8 @@
 """From what was measured of a process to its row of results. A probe and a file get the same analysis."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from math import ceil
 from typing import Any
 
@@ -12,10 +13,10 @@ from qnm_hw.process.curve_fit.direct_fit import DirectFit, direct_fits
 from qnm_hw.process.curve_fit.kernel_model import kernel_estimate
 from qnm_hw.process.curves import Curve, check_series, curves_of, fully_measured, is_driven
 from qnm_hw.process.distances import curve_distances, map_distances
-from qnm_hw.process.idle.causes import Diagnosis, diagnose
+from qnm_hw.process.idle.causes import UNEXPLAINED, Diagnosis, diagnose
 from qnm_hw.process.idle.couplers import with_spectators
 from qnm_hw.process.maps.map_memory import MapMemory, map_memory
-from qnm_hw.process.maps.tomography import fit_map
+from qnm_hw.process.maps.tomography import MapFit, fit_map
 from qnm_hw.process.memoryless import DRIFT, JUMP, curve_without_memory, map_without_memory
 from qnm_hw.process.series import STATES, Series
 from qnm_hw.process.verdict import (
@@ -158,44 +159,48 @@ def _curves_unless_a_map(series: Series) -> list[Curve]:
 def _assess_together(series: list[Series], curves: list[list[Curve]]) -> list[CurveEstimate]:
     """Curves are fitted in batches, which is several times faster than one by one."""
     owners = [k for k, each in enumerate(curves) for _ in each]
-    fits = direct_fits([curve for each in curves for curve in each])
-    rows = {place: _curve_row(fit, series[owners[place]].shuffled) for place, fit in fits}
-    found = []
+    fits = dict(direct_fits([curve for each in curves for curve in each]))
+    rows = []
     for k, each in enumerate(series):
-        own = [rows[place] for place, owner in enumerate(owners) if owner == k]
-        found.append(_with_causes(each, _largest(own) if own else _map_row(each)))
-    return found
+        own = [fits[place] for place, owner in enumerate(owners) if owner == k]
+        if own:
+            tests = [cache(partial(curve_without_memory, fit, each.shuffled)) for fit in own]
+            row, test = _largest(list(map(_curve_row, own, tests))), tests[0]
+        else:
+            fit = fit_map(each, np.random.default_rng(0))
+            test = cache(partial(map_without_memory, fit, each.shuffled))
+            row = _map_row(each, fit, test)
+        rows.append(_with_causes(each, row, test))
+    return rows
 
 
 def _largest(rows: list[CurveEstimate]) -> CurveEstimate:
     """The pair with the largest established revival, or else the first."""
-    if rows[0].curve.doubt:
-        return rows[0]
     return max(rows, key=lambda row: row.non_markovianity * (row.verdict == NON_MARKOVIAN))
 
 
-def _with_causes(series: Series, row: CurveEstimate) -> CurveEstimate:
-    """The causes are those of an idle qubit that stays the same throughout the measurement."""
+def _with_causes(series: Series, row: CurveEstimate, without_memory: Callable[[], str]) -> CurveEstimate:
+    """Add the causes, which are those of an idle qubit that stays the same throughout the measurement."""
     if is_driven(series) or DRIFT in row.notes or JUMP in row.notes:
         return row
     diagnosis = diagnose(series)
+    named = set(diagnosis.causes or ()) - {UNEXPLAINED}
+    could_be_drift = named and row.verdict != NON_MARKOVIAN and not (series.shuffled or series.echo)
+    if could_be_drift and without_memory() in (DRIFT, JUMP):
+        return replace(row, notes=[*row.notes, f"the decay is not plain, but {without_memory()}"])
     return replace(row, diagnosis=diagnosis, notes=row.notes + diagnosis.notes)
 
 
-def _curve_row(fit: DirectFit, shuffled: bool) -> CurveEstimate:
-    rng = np.random.default_rng(0)
-    drawn, contrast = curve_distances(fit, rng)
-    decision = decide(drawn, lambda: curve_without_memory(fit, shuffled))
-    return _row(drawn, decision, fit.curve.pair, contrast, rng)
+def _curve_row(fit: DirectFit, without_memory: Callable[[], str]) -> CurveEstimate:
+    drawn, contrast = curve_distances(fit, np.random.default_rng(0))
+    return _row(drawn, decide(drawn, without_memory), fit.curve.pair, contrast)
 
 
-def _map_row(series: Series) -> CurveEstimate:
-    rng, prepared = np.random.default_rng(0), fully_measured(series)
-    fit = fit_map(series, rng)
+def _map_row(series: Series, fit: MapFit, without_memory: Callable[[], str]) -> CurveEstimate:
+    prepared = fully_measured(series)
     drawn, pair = map_distances(series, prepared, fit)
-    without_memory = cache(lambda: map_without_memory(fit, series.shuffled))
     decision = decide(drawn, without_memory)
-    row = _row(drawn, decision, tuple((pair.round(3) + 0.0).tolist()), fit.contrast, rng)
+    row = _row(drawn, decision, tuple((pair.round(3) + 0.0).tolist()), fit.contrast)
     if np.linalg.matrix_rank([(1, *STATES[name]) for name in prepared]) < 4:
         note = "the preparations do not determine the whole map, so another pair may revive more"
         return replace(row, notes=[*row.notes, note])
@@ -209,11 +214,7 @@ def _map_row(series: Series) -> CurveEstimate:
 
 
 def _row(
-    drawn: DrawnCurves,
-    decision: Decision,
-    pair: tuple[float, ...] | None,
-    contrast: float,
-    rng: np.random.Generator,
+    drawn: DrawnCurves, decision: Decision, pair: tuple[float, ...] | None, contrast: float
 ) -> CurveEstimate:
     curve, window = drawn.curve, drawn.window
     notes = [*decision.notes, *curve.notes]
@@ -230,7 +231,7 @@ def _row(
         shortest_rise=float(window.shortest_rise * window.length),
         revivals=drawn.revivals() if decision.verdict == NON_MARKOVIAN else [],
         contrast=contrast,
-        from_kernel=kernel_estimate(curve, rng),
+        from_kernel=kernel_estimate(curve, np.random.default_rng(0)),
         curve=curve,
         band=drawn.band,
     )

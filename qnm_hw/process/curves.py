@@ -111,9 +111,10 @@ def is_driven(series: Series) -> bool:
         if name not in _PHASES:
             turned.append(margins < np.abs(values[:, :2]).T)
             continue
-        # No channel that is symmetric about Z takes a state from the equator to |c|² + |z| > 1,
-        turned.append(np.sum(values[:, :2] ** 2, axis=1) + np.abs(values[:, 2]) > 1 + margins)
-        # or gives two such states different heights.
+        # No channel that is symmetric about Z takes a state from the equator to |c|² + |z| > 1, or to both
+        # sides of it, or gives two such states different heights.
+        turned.append(np.sum(values[:, :2] ** 2, axis=1) + np.abs(values[:, 2]) > 1 + margins * 3 / 4)
+        turned.append(min(values[:, 2] > margins, values[:, 2] < -margins, key=np.sum))
         for other in series.bloch.keys() & _PHASES:
             turned.append(np.abs(values[:, 2] - series.bloch[other].values[:, 2]) > 2 * margins)
     return any(each.sum() > 2 for each in turned)
@@ -139,7 +140,7 @@ def curves_of(series: Series) -> list[Curve]:
     if is_driven(series):
         doubt = "the state turns towards or away from Z; full tomography tells a drive from memory"
         return [replace(curves[0], doubt=doubt)]
-    return curves
+    return curves[:1] if curves[0].doubt else curves
 
 
 def _distance(series: Series, distance: Readings) -> Curve:
@@ -187,9 +188,14 @@ def _coherence(series: Series) -> Curve:
     on_axes = [_pooled_quadratures(series, axis) for axis in axes]
     if len(axes) == 1 or not _directions_of_disagreement(on_axes[0], on_axes[1], pooled):
         return _along(axes[0], series, pooled)
+    curve = _along(axes[0], series, without_gaps(series, *on_axes[0]))
     # A drive about one axis leaves that axis alone, and shrinks and restores the other.
-    doubt = "the states on the X and Y axes evolve differently, as under a drive; measure Z as well"
-    return replace(pooled, pair=STATES["+"], doubt=doubt)
+    first, second = (np.hypot(*each.values.T) for each in on_axes)
+    if np.nanmean((first - second) ** 2) > 8 * np.mean(pooled.stderr**2) + 0.1**2:
+        return replace(
+            curve, doubt="the X and Y axes shrink differently, as under a drive; measure Z as well"
+        )
+    return curve.with_note("the X and Y axes precess differently, so only the states on X are used")
 
 
 def _along(axis: tuple[str, str], series: Series, curve: Curve) -> Curve:

@@ -259,7 +259,8 @@ def _explanation(model: _Memoryless, evidence: float, noise: float, shuffled: bo
         # A history is given up once it loses even if the remaining values fit with half the usual misfit.
         remaining = (model.degrees - model.trust) * (1 - (k + 1) / times) / 2
         hope = log_likelihood(noise**2 * (misfits + remaining), model.trust, model.degrees)[0] - penalties
-        hope = (hope + model.log_odds - violation[:, None] / 2).ravel()
+        # The largest violation counts twice, since a history that needs a negative rate needs it for long.
+        hope = (hope + model.log_odds - violation[:, None]).ravel()
         order = np.lexsort((-hope, np.repeat(kind, 4)))
         rank = np.arange(len(order)) - np.searchsorted(kind[order // 4], kind[order // 4])
         kept = order[(rank < _BRANCHES) & (hope[order] > evidence + np.log(LEVEL))]

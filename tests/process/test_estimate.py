@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import qnm_hw
-from benchmarks.estimate_families import FAMILIES, measured
+from benchmarks.estimate_families import FAMILIES, measured, swept_decay
+from benchmarks.estimate_maps import counted
 from qnm_hw.errors import InputError
 from qnm_hw.process.estimating import estimate
 from tests.process.made_up import PHASES, TIMES, beat, counts, decay, summed_rises, write
@@ -110,6 +111,15 @@ def test_drift_explains_a_revival_unless_the_order_was_random(tmp_path, x_freque
     assert words not in " ".join(estimate(path, shuffled=True).series[0].notes)
 
 
+def test_no_cause_is_named_for_what_drift_explains(tmp_path):
+    rng = np.random.default_rng([9, 18])
+    rows = counted(rng, swept_decay(rng, TIMES / 100, [(1, 0, 0)], drifts=True, jumps=False), ["+"])
+    path = write(tmp_path, [("a", *row) for row in rows if row[2] != "Z"])
+    unordered, ordered = (estimate(path, shuffled=flag).series[0] for flag in (True, False))
+    assert "two frequencies" in unordered.diagnosis.causes
+    assert (ordered.verdict, ordered.diagnosis.causes) == ("no revival", None)
+
+
 def test_the_command_passes_on_that_a_sweep_was_shuffled(tmp_path, capsys):
     path = write(tmp_path, counts(np.exp(-TIMES / np.where(TIMES < 50, 45, 120)), shots=4096))
     for flags, verdict in (([], "undecided"), (["--shuffled"], "non-Markovian")):
@@ -199,6 +209,8 @@ def test_opposite_states_from_jobs_of_different_frequency_make_no_beat(tmp_path)
     row = only(tmp_path, rows(decay(TIMES / 2)))
     assert row.verdict == "no revival" and "only + is used" in row.notes[0]
     assert_finds(only(tmp_path, rows(beat(TIMES))), summed_rises(beat))
+    across = counts(beat(TIMES) * np.exp(0.1j * TIMES), prepared=["+i"], seed=1)
+    assert_finds(only(tmp_path, counts(beat(TIMES)) + across), summed_rises(beat))
 
 
 def test_relaxation_towards_plus_keeps_the_distance_between_both_states(tmp_path):
@@ -294,6 +306,15 @@ def test_a_rotation_out_of_the_equator_is_no_revival(tmp_path):
     assert only(tmp_path, rows, header).verdict == "undecided"
     opposite = [(t, "-", -a, 0, -b, error) for t, _, a, _, b, error in rows]
     assert only(tmp_path, rows + opposite, header).verdict == "no revival"
+
+
+def test_a_drive_is_seen_through_readout_error_and_without_z(tmp_path):
+    turned = 0.9 * decay(TIMES / 2) * np.exp(0.2j * TIMES)
+    heights = [(*row[:3], "Z", *row[4:]) for row in counts(turned, seed=1) if row[3] == "Y"]
+    across = counts(np.abs(turned), prepared=["+i"], seed=2)
+    for more in (heights, across):
+        row = only(tmp_path, counts(turned.real) + more)
+        assert row.verdict == "undecided" and "drive" in row.notes[0]
 
 
 def test_amplitude_damping_revives_only_if_its_coherence_does(tmp_path):
