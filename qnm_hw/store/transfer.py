@@ -134,6 +134,11 @@ class _Copy:
         stored = iter(_rows(self.writer, schema.pieces, run_id=run_id))
         for piece in _rows(self.reader, schema.pieces, run_id=run_id):
             twin = next(stored, None) or self._add_piece(piece)
+            if (twin["seed"], twin["executions"]) != (piece["seed"], piece["executions"]):
+                raise InputError(
+                    f"A job of run {run_id} was cut in two in only one of the databases, so nothing was "
+                    "merged. Use the file where it is, with --db."
+                )
             self.piece_ids[piece["id"]] = twin["id"]
             gains = twin["executed"] is None and piece["executed"] is not None
             if gains:

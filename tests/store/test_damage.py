@@ -117,3 +117,14 @@ def test_a_full_disk_is_not_blamed_on_the_file(exported):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
     assert not isinstance(raised.value, InputError)
+
+
+def test_the_counts_of_a_job_that_was_cut_are_not_merged_into_the_whole_one(ibm):
+    ibm.most_circuits = 20
+    with pytest.raises(QnmError, match="cuts it in two"):
+        qnm_hw.run(ON_A_DEVICE, "theirs.db", learn=False, yes=True)
+    qnm_hw.merge_database("theirs.db")
+    assert qnm_hw.resume("last", "theirs.db", learn=False, yes=True).info.pieces > 1
+    with pytest.raises(InputError, match="cut in two in only one"):
+        qnm_hw.merge_database("theirs.db")
+    assert stored_counts("qnm.db") == []
