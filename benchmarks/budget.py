@@ -1,12 +1,13 @@
 """Accuracy for a budget of QPU time, with landmarks, tiles and rounds: medians of five seeds' mean MSE.
 
-python -m benchmarks.budget [inversion] [bell] [resets] [least] [kingston] [marrakesh] [boston] ...
+python -m benchmarks.budget [inversion] [two-scales] [bell] [resets] [least] [kingston] ...
 
 Each group takes about a minute. Without any, it runs the first.
 """
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from unittest.mock import patch
 
@@ -19,16 +20,18 @@ from qnm_hw.text import scientific
 NOISES = ("published", "rough")
 PAPER_MSE = 2.7e-5  # Table 1 of Tancara et al., QKRR for amplitude damping
 HERONS = ("kingston", "marrakesh", "boston", "pittsburgh", "aachen")
+THREE, TWO = [1, 3, 5], [1, 3]
 CASES = {
-    "inversion": ("fake_fez", "inversion", 20),
-    "bell": ("fake_fez", "bell", 45),
-    **{name: (f"fake_{name}", "inversion", 20) for name in HERONS},
+    "inversion": ("fake_fez", "inversion", 20, THREE),
+    "two-scales": ("fake_fez", "inversion", 20, TWO),
+    "bell": ("fake_fez", "bell", 45, THREE),
+    **{name: (f"fake_{name}", "inversion", 20, THREE) for name in HERONS},
 }
 FAILING_RESETS = 0.07
 SEARCHES = [  # for the least budget: the settings, and the budgets to try
     ({"zne_scales": [1], "rep_delay_us": 50}, (5, 6, 7, 8, 10)),
     ({"zne_scales": [1]}, (6, 7, 8, 9, 10, 14)),
-    ({"zne_scales": [1, 3, 5]}, (10, 11, 12, 13, 14, 16, 20)),
+    ({"zne_scales": TWO}, (9, 10, 12, 14, 20)),
 ]
 
 
@@ -51,12 +54,12 @@ def cell(mse: list[float]) -> str:
     return f"{scientific(np.median(mse))} ({scientific(max(mse))})"
 
 
-def accuracy_row(backend: str, overlap: str, seconds: float) -> list[str]:
+def accuracy_row(backend: str, overlap: str, seconds: float, scales: list[int]) -> list[str]:
     found = (
-        errors(channel, seconds, backend=backend, overlap=overlap, noise=noise)
+        errors(channel, seconds, backend=backend, overlap=overlap, noise=noise, zne_scales=scales)
         for channel, noise in product(CHANNELS, NOISES)
     )
-    return [backend, overlap, f"{seconds} s", *map(cell, found)]
+    return [backend, overlap, f"{seconds} s", str(scales), *map(cell, found)]
 
 
 def least_budget(settings: dict, budgets: tuple[int, ...]) -> str:
@@ -73,10 +76,13 @@ if __name__ == "__main__":
         columns = [
             f"{channel}, {noise} (worst)" for channel, noise in product(("Amplitude", "Phase"), NOISES)
         ]
-        print_table(["Backend", "Test", "Budget", *columns], (accuracy_row(*case) for case in cases))
+        print_table(
+            ["Backend", "Test", "Budget", "Scales", *columns], (accuracy_row(*case) for case in cases)
+        )
     if "resets" in groups:
-        rows = ([name, cell(errors(name, 20, mse_with_failing_resets, noise="rough"))] for name in CHANNELS)
-        print_table(["Channel", f"20 s, rough, {FAILING_RESETS:.0%} of resets fail (worst)"], rows)
+        failing = partial(errors, "amplitude_damping", 20, mse_with_failing_resets, noise="rough")
+        rows = ([scales, cell(failing(zne_scales=scales))] for scales in (THREE, TWO))
+        print_table(["Scales", f"Amplitude, rough, {FAILING_RESETS:.0%} of resets fail (worst)"], rows)
     if "least" in groups:
         rows = ([settings, least_budget(settings, budgets)] for settings, budgets in SEARCHES)
         print_table(["Settings", "Least budget for 2.7e-5, rough"], rows)

@@ -6,6 +6,7 @@ The service's are from IBM's guides "Job limits" and "Maximum execution time".
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from math import ceil
 from typing import TYPE_CHECKING
 
 from qnm_hw.measure.budget.cost import is_two_qubit_gate
@@ -68,8 +69,13 @@ def _of_one_qubit(steps: Counter[str], twirled: bool, decoupled: bool) -> int:
     return total
 
 
-def round_gates(one_round: QuantumCircuit, twirled: bool) -> int:
-    """The instructions that a round adds toward `JOB_GATES`, with its resets and its twirls' mean number."""
+def round_gates(one_round: QuantumCircuit, twirled: bool, scale: float = 1.0) -> int:
+    """The instructions that a round adds toward `JOB_GATES`, with its resets and its twirls' mean number.
+
+    With a `scale`, those that it will have once it is folded.
+    """
     steps = Counter(one_round.count_ops())
     two_qubit = sum(steps[gate] for gate in ("cx", "cz", "ecr"))
-    return steps.total() + 2 * steps["measure"] + 2 * twirled * two_qubit
+    # The inverse of sx takes three instructions, and that of a two-qubit gate stands between barriers.
+    folds = (scale - 1) * (2 * steps["sx"] + steps["x"] + 2 * two_qubit)
+    return ceil(steps.total() + 2 * steps["measure"] + folds + 2 * twirled * scale * two_qubit)

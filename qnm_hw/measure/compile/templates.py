@@ -80,9 +80,8 @@ class Layout:
             return self
         circuit = self._one_round(tile_gates)
         each = self._round_seconds(circuit)
-        # A fold of sx takes four instructions, so scale s has up to 2s - 1 times the gates of scale 1.
-        folded = sum(2 * scale - 1 for scale in self.measure.zne_scales)
-        gates = round_gates(circuit, self.measure.twirls) * folded + 6 * circuit.num_clbits  # and calibration
+        gates = sum(round_gates(circuit, self.measure.twirls, scale) for scale in self.measure.zne_scales)
+        gates += 6 * circuit.num_clbits  # the calibration's
         leaking = len(self.places[0])
         if not self.measure.test.pairwise:
             leaking = min(leaking, QUBITS_BEHIND_A_VECTOR)
