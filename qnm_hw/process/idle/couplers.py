@@ -92,21 +92,19 @@ def measure_couplers(
 def _zz_of_pairs(
     series: Sequence[Series], fits: Mapping[str, IdleFit | None]
 ) -> dict[tuple[str, str], MeasuredValue | None]:
-    inputs = {
-        (each.name, name): (echoes, own, neighbour)
-        if (own := fits.get(each.name)) and (neighbour := fits.get(name))
-        else None
-        for each in series
-        for name, echoes in each.zz.items()
-    }
-    first = {pair: given and _measure_zz(*given) for pair, given in inputs.items()}
+    echoes = {(each.name, name): part for each in series for name, part in each.zz.items()}
+
+    def measure(pair: tuple[str, str], others: Sequence[float] = ()) -> MeasuredValue | None:
+        own, neighbour = map(fits.get, pair)
+        return _measure_zz(echoes[pair], own, neighbour, others) if own and neighbour else None
+
+    first = {pair: measure(pair) for pair in echoes}
     found = dict(first)
-    for pair, given in inputs.items():
-        if given and given[2]["coupling"]:
-            others = [
-                zz.value for (own, name), zz in first.items() if zz and name == pair[1] and own != pair[0]
-            ]
-            found[pair] = _measure_zz(*given, others[:_MOST_NEIGHBOURS])
+    for name, flipped in echoes:
+        # Beside a defect, the ZZ of the flipped qubit's other couplers matters, so this takes a second pass.
+        if (fit := fits.get(flipped)) and fit["coupling"]:
+            others = [zz.value for (a, b), zz in first.items() if zz and b == flipped and a != name]
+            found[name, flipped] = measure((name, flipped), others[:_MOST_NEIGHBOURS])
     return found
 
 
