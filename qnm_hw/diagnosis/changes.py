@@ -92,8 +92,8 @@ class ProbeComparison(Tabular):
         ]
         headers = ["Qubits", "What", "Before", "After", "In probe"] if rows else []
         note = (
-            f"{len(rows)} of {self.tests} comparisons differ beyond noise. "
-            f"If nothing had changed, the chance of listing any would be {FALSE_ALARM:.0%}."
+            f"{len(rows)} of {self.tests} comparisons differ beyond noise, "
+            f"at a level of {FALSE_ALARM:.0%} for all together."
         )
         return [
             TextTable("Probes", ["Run", "Backend", "Stored (UTC)"], probes),
