@@ -1,7 +1,7 @@
 """Simulated processes for the benchmark of tomography, and their true measures.
 
 Each function draws one process as a mixture of Lindblad equations for density matrices. Nothing here is
-shared with the fit, and the fit has no model of those in `UNSEEN` but the last.
+shared with the fit, which was not developed on the families in `UNSEEN`.
 """
 
 import numpy as np
@@ -116,8 +116,20 @@ def driven_defect(rng):
     return with_defects(rng, [rng.uniform(4, 12)], 4, drive=8)
 
 
-DEVELOPED_ON = (driven, telegraph, defect, gaussian_noise, pulsed)
-UNSEEN = (two_fluctuators, mains_hum, two_defects, driven_defect)
+def driven_with_any_jumps(rng):
+    """No memory, with three random jump operators."""
+    jumps = rng.normal(0, rng.uniform(0.1, 0.35), (3, 2, 2, 2)) @ [1, 1j]
+    return evolved(field(rng, 0, 45), jumps)
+
+
+def scattered_field(rng):
+    """A static field that is one of six, scattered in all directions about a mean."""
+    mean, jumps = field(rng, 0, 15), damping(rng)
+    return np.mean([evolved(mean + field(rng, 0, 9), jumps) for _ in range(6)], axis=0)
+
+
+DEVELOPED_ON = (driven, pulsed, telegraph, gaussian_noise, two_fluctuators, defect)
+UNSEEN = (driven_with_any_jumps, mains_hum, scattered_field, two_defects, driven_defect)
 
 
 def summed_rises(values):

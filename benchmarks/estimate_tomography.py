@@ -15,7 +15,7 @@ from benchmarks.common import SEEDS, print_table
 from benchmarks.estimate_families import swept_decay, write_counts
 from qnm_hw.process.estimating import estimate
 
-WITHOUT_MEMORY = (maps.driven, maps.pulsed)
+WITHOUT_MEMORY = (maps.driven, maps.pulsed, maps.driven_with_any_jumps)
 TIMES = np.linspace(0, 1, maps.TIMES)
 
 
@@ -58,10 +58,10 @@ def summary(name, table):
 
 
 def accuracy(count):
-    for name, families in (("all developed on", maps.DEVELOPED_ON), ("all unseen", maps.UNSEEN)):
+    for name, families in (("all unseen", maps.UNSEEN), ("all developed on", maps.DEVELOPED_ON)):
         tables = []
         for family in families:
-            tables.append([scores(family, [SEEDS[2], *family.__name__.encode(), k]) for k in range(count)])
+            tables.append([scores(family, [SEEDS[3], *family.__name__.encode(), k]) for k in range(count)])
             yield summary(family.__name__.replace("_", " "), tables[-1])
         yield summary(name, np.vstack(tables))
 
@@ -84,8 +84,8 @@ def drifting(count):
 def main(count=16):
     errors = ["RMS error of N", "Of entanglement", "N covered", "Entanglement covered"]
     verdicts = ["False verdicts", "Found, N above 0.3", "Such defects witnessed", "Most seconds"]
-    print_table(["Family", *errors, *verdicts], accuracy(count))
     print_table(["Plain decays, swept under drift", "False verdicts"], drifting(count))
+    print_table(["Family", *errors, *verdicts], accuracy(count))
 
 
 if __name__ == "__main__":

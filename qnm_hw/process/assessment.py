@@ -21,6 +21,7 @@ from qnm_hw.process.memoryless import DRIFT, JUMP, curve_without_memory, map_wit
 from qnm_hw.process.series import STATES, Series
 from qnm_hw.process.verdict import (
     NO_REVIVAL,
+    NOISY,
     NON_MARKOVIAN,
     UNDECIDED,
     Band,
@@ -199,7 +200,8 @@ def _curve_row(fit: DirectFit, without_memory: Callable[[], str]) -> CurveEstima
 def _map_row(series: Series, fit: MapFit, without_memory: Callable[[], str]) -> CurveEstimate:
     prepared = fully_measured(series)
     drawn, pair = map_distances(series, prepared, fit)
-    decision = decide(drawn, without_memory)
+    # The pair that rises most in a loose fit may do so by the fit's errors, which the values do not share.
+    decision = decide(drawn, lambda: without_memory() or ("" if drawn.values_rise else NOISY))
     row = _row(drawn, decision, tuple((pair.round(3) + 0.0).tolist()), fit.contrast)
     if np.linalg.matrix_rank([(1, *STATES[name]) for name in prepared]) < 4:
         note = "the preparations do not determine the whole map, so another pair may revive more"

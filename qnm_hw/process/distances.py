@@ -50,11 +50,9 @@ def map_distances(series: Series, prepared: list[str], fit: MapFit) -> tuple[Dra
     states -= states.mean(axis=0)
     shares = np.linalg.pinv(states)  # of each preparation in a direction
     pair = _best_pair(fit, shares @ states)
-    # Each draw has its own best pair close by, which matters where a distance passes near zero.
-    near = _directions(pair + 0.015 * np.random.default_rng(0).normal(size=(20, 3)), shares @ states)
-    tried = np.linalg.norm(fit.draws[..., 1:] @ near.T, axis=2).swapaxes(1, 2)
-    sums = _summed_rises(fit, tried.reshape(-1, tried.shape[2])).reshape(len(tried), -1)
-    sizes = tried[np.arange(len(tried)), sums.argmax(axis=1)]
+    sizes = np.linalg.norm(fit.draws[..., 1:] @ pair, axis=-1)
+    best = _summed_rises(fit, np.linalg.norm(fit.best[..., 1:] @ pair, axis=-1)[None])[0]
+    bias = max(float(best - np.median(_summed_rises(fit, sizes))), 0.0)
 
     contrast = max(fit.contrast, LEAST_CONTRAST)
     values, stderr = np.stack([np.array(series.bloch[name]) for name in prepared], axis=-1)
@@ -69,7 +67,7 @@ def map_distances(series: Series, prepared: list[str], fit: MapFit) -> tuple[Dra
     curve = replace(curve, stated=fit.sweeps.stated, doubt=doubt, notes=())
     # The pair was chosen for its rises, and finds some in any fit that is loose enough.
     smallest = max(np.median(curve.size_errors), 3 * np.median(sizes.std(axis=0)), LEAST_RISE)
-    return DrawnCurves(curve, fit.window, sizes, fit.noise, float(smallest)), pair
+    return DrawnCurves(curve, fit.window, sizes, fit.noise, float(smallest), bias), pair
 
 
 def _best_pair(fit: MapFit, projection: np.ndarray) -> np.ndarray:

@@ -51,6 +51,9 @@ class DrawnCurves:
     sizes: np.ndarray  # on the window's fine grid, shaped (draws, times)
     noise: float  # the scatter about the fit, over the file's errors
     smallest_rise: float  # the height from which rises can be bounded
+    # Noise fills the dips of a distance between two vectors. The draws fall this far short of the fit, and,
+    # as in a bootstrap's correction for bias, the fit may fall as far short of the truth.
+    bias: float = 0.0
 
     @cached_property
     def rises(self) -> Rises:
@@ -65,6 +68,16 @@ class DrawnCurves:
         """Whether the posterior rejects all curves without a rise."""
         return bool(np.mean(self.rises.summed(self.smallest_rise) == 0) <= LEVEL)
 
+    @property
+    def values_rise(self) -> bool:
+        """Whether the measured sizes are `1 / LEVEL` times likelier under the fit than without its rises."""
+        from scipy.optimize import isotonic_regression
+
+        curve, fitted = self.curve, np.interp(self.curve.times, self.band.times, self.band.middle)
+        falling = isotonic_regression(fitted, increasing=False).x
+        gain = ((curve.sizes - falling) ** 2 - (curve.sizes - fitted) ** 2) / curve.size_errors**2
+        return bool(gain.sum() / 2 > -np.log(LEVEL))
+
     def revivals(self) -> list[Revival]:
         found = rises(self.band.times, self.band.middle[None], self.window.shortest_rise * self.window.length)
         rows = np.column_stack([found.start, found.end, found.height])
@@ -72,9 +85,9 @@ class DrawnCurves:
 
     def measure(self, established: bool) -> MeasuredValue:
         """The sum of the rises. Its lower end leaves out small ones, and is 0 unless one is established."""
-        every, counted = self.rises.summed(), self.rises.summed(self.smallest_rise)
+        every, counted = self.rises.summed() + self.bias, self.rises.summed(self.smallest_rise)
         low = float(np.quantile(counted, 0.025, method="weibull")) if established else 0.0
-        high = max(float(np.quantile(every, 0.975, method="weibull")), self.smallest_rise)
+        high = max(float(np.quantile(every, 0.975, method="weibull")) + self.bias, self.smallest_rise)
         negligible = not self.rises_surely and high <= _LARGEST_HIDDEN  # so small rises are mostly noise
         return MeasuredValue(float(np.median(counted if negligible else every)), (low, high))
 

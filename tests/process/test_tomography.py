@@ -79,6 +79,13 @@ def test_both_measures_are_found_on_random_axes(tmp_path, family, quantum):
     assert (row.negative_rate, row.quantum_memory) == (revives, quantum)
 
 
+def test_added_modes_follow_a_drive_that_changes(tmp_path):
+    transfers = maps.pulsed(np.random.default_rng([13, *b"pulsed", 4]))
+    (row,) = estimated(tmp_path, maps.expectations(transfers), shuffled=True).series
+    assert np.median(row.curve.stderr) < 0.05  # the scatter about the fit is that of the shots
+    assert row.verdict != "non-Markovian" and not row.negative_rate
+
+
 def test_a_drive_that_turns_two_radians_in_each_step_is_no_revival(tmp_path):
     (row,) = estimated(tmp_path, maps.expectations(maps.evolved(50 * maps.X, [maps.Z / 2]))).series
     assert (row.verdict, row.negative_rate, row.diagnosis.causes) == ("no revival", False, None)

@@ -46,7 +46,7 @@ def map_memory(fit: MapFit, distances: DrawnCurves, revives: bool) -> MapMemory:
     """Test a map against the noise. A revival of its distance or of its concurrence needs a negative rate."""
     times = distances.band.times
     concurrence, assistance = concurrences(fit.draws)
-    drawn = replace(distances, sizes=concurrence)
+    drawn = replace(distances, sizes=concurrence, bias=0.0)
     rates, negative = _rates(times, fit, distances.smallest_rise)
     # The two times are chosen on the posterior mean, so that noise in a draw does not choose them.
     gaps = np.tril(concurrence.mean(axis=0)[:, None] - assistance.mean(axis=0) + 1)

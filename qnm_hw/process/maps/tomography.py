@@ -19,7 +19,7 @@ _DRAWS = 300
 _FIRST_TIMES = 4
 _STARTS = 3  # of each model with memory
 _MOST_TIMES = 150  # longer series are searched, and their maps drawn, at this many of their times
-_MOST_MODES = 14
+_MOST_MODES, _MOST_WAVES = 14, 9
 _MODE_RATES = np.array([0.0, 0.7, 1.5, 3.0, 5.0, 9.0, 18.0])
 _MODE_CHOICES = 1_000  # about as many poles are tried, so each has one over this as its prior probability
 # The readout's contrast and bias; then small errors in each entry of the readout and of the preparations.
@@ -170,6 +170,12 @@ def _strongest_mode(sweeps: Sweeps, residuals: np.ndarray, step: float) -> compl
     return poles[power.sum(axis=(1, 2)).argmax()]
 
 
+def _waves(count: int, t: np.ndarray) -> np.ndarray:
+    """The terms of a smooth Gaussian process that is 0 at time 0, in pairs as those of `_modes`."""
+    orders = np.arange(2 * count)[:, None] + 0.5
+    return (np.sin(np.pi * orders * t) / (1 + (orders / count) ** 2)).reshape(count, 2, len(t))
+
+
 class _Solution(NamedTuple):
     """The posterior of a linear model, in standard deviations of the prior from where it was linearised."""
 
@@ -177,25 +183,35 @@ class _Solution(NamedTuple):
     shift: np.ndarray
     curvature: np.ndarray
     residuals: np.ndarray
-    sizes: np.ndarray  # of each mode's prior, in each entry of the map
+    sizes: np.ndarray  # of the prior of each pair of terms, in each entry of the map
 
 
 def _with_modes(model: Dynamics, fit: Fits, sweeps: Sweeps, rng: np.random.Generator) -> MapFit:
-    """Add damped modes to every entry of the map, one at a time, for as long as the evidence grows."""
+    """Add damped modes to every entry of the map for as long as the evidence grows.
+
+    A Gaussian process of fitted size then allows for misses that are too small to earn a mode.
+    """
     row, window = fit.parameters, Window(sweeps.thinned(_MOST_TIMES).t, 0.0, sweeps.length)
     tangent = Linearised(*(array[0] for array in _linearise(model, sweeps, row)))
-    by_map = sweeps.observed(row[:, :SPAM], np.zeros((1, 1, 1, 3, 4)))[2][0]
     poles = np.zeros(0, dtype=complex)
-    solution = _solve(tangent, np.zeros((0, 2, 12, sweeps.values.size)), np.zeros((0, 12)), sweeps)
+    solution = _solve(tangent, row, _modes(poles, sweeps.t), np.zeros((0, 12)), 0, sweeps)
     while len(poles) < min(_MOST_MODES, len(sweeps.t) // 3):
         residuals = solution.residuals.reshape(sweeps.values.shape)
         more = np.r_[poles, _strongest_mode(sweeps, residuals, window.step)]
-        slopes = np.einsum("mqt,se,ts->mqets", _modes(more, sweeps.t), by_map, sweeps.weights)
         sizes = np.vstack([solution.sizes, np.full(12, 0.05)])
-        wider = _solve(tangent, slopes.reshape(len(more), 2, 12, -1), sizes, sweeps)
+        wider = _solve(tangent, row, _modes(more, sweeps.t), sizes, len(more), sweeps)
         if wider.evidence < solution.evidence:
             break
         poles, solution = more, wider
+
+    plain = model is dynamics.lindblad() and not len(poles)  # it fits as it is, and has no rises to miss
+    waves = 0 if plain else min(_MOST_WAVES, len(sweeps.t) // 3)
+
+    def terms(t: np.ndarray) -> np.ndarray:
+        return np.concatenate([_modes(poles, t), _waves(waves, t)])
+
+    sizes = np.vstack([solution.sizes, np.full((waves, 12), 0.004)])
+    solution = _solve(tangent, row, terms(sweeps.t), sizes, len(poles), sweeps)
 
     # The values scatter less about the fit than about the truth, by the parameters that they determine.
     variance = (trust_in(sweeps.stated) + solution.residuals @ solution.residuals) / sweeps.degrees
@@ -206,23 +222,32 @@ def _with_modes(model: Dynamics, fit: Fits, sweeps: Sweeps, rng: np.random.Gener
     steps = solution.shift + np.vstack([np.zeros_like(half[:1]), half, -half])
     moves, amplitudes = np.split(steps, [row.size], axis=1)
     moves = moves * prior_of(model)[1]
-    amplitudes = amplitudes.reshape(len(steps), len(poles), 2, 12) * solution.sizes[:, None]
+    amplitudes = amplitudes.reshape(len(steps), -1, 2, 12) * solution.sizes[:, None]
     maps, slopes = model.maps(row[:, SPAM:], window.fine[1:])
     maps = maps + np.tensordot(moves[:, SPAM:], slopes[0], 1)
-    added = np.einsum("dmqe,mqt->dte", amplitudes, _modes(poles, window.fine[1:]), optimize=True)
+    added = np.einsum("dmqe,mqt->dte", amplitudes, terms(window.fine[1:]), optimize=True)
     maps += added.reshape(maps.shape)
     contrast = float(row[0, 0] + moves[0, 0])
     return MapFit(sweeps, window, maps[0], maps[1:], contrast, float(noise), solution.evidence, row[0])
 
 
-def _solve(tangent: Linearised, modes: np.ndarray, sizes: np.ndarray, sweeps: Sweeps) -> _Solution:
-    """Fit the linearised dynamics and the modes together. MacKay's rule sets each mode's size in b and M."""
+def _solve(
+    tangent: Linearised, row: np.ndarray, terms: np.ndarray, sizes: np.ndarray, modes: int, sweeps: Sweeps
+) -> _Solution:
+    """Fit the dynamics, linearised about `row`, and pairs of added terms together.
+
+    MacKay's rule sets the terms' sizes in b and in M. The first `modes` pairs each have their own, and the
+    others share theirs.
+    """
     own, trust = len(tangent.position), trust_in(sweeps.stated)
-    slopes = np.vstack([tangent.slopes, modes.reshape(-1, modes.shape[-1])])
+    by_map = sweeps.observed(row[:, :SPAM], np.zeros((1, 1, 1, 3, 4)))[2][0]
+    added = np.einsum("mqt,se,ts->mqets", terms, by_map, sweeps.weights)
+    slopes = np.vstack([tangent.slopes, added.reshape(-1, sweeps.values.size)])
     position = np.r_[tangent.position, np.zeros(len(slopes) - own)]
     gram, pull, residuals = slopes @ slopes.T, slopes @ tangent.residuals, tangent.residuals
     in_b = np.arange(12) % 4 == 0
-    alike = in_b[:, None] == in_b
+    group = np.minimum(np.arange(len(terms)), modes)
+    alike, together = in_b[:, None] == in_b, group[:, None] == group
     for _ in range(4):
         used = sizes
         scales = np.r_[np.ones(own), np.repeat(sizes, 2, axis=0).ravel()]
@@ -232,9 +257,10 @@ def _solve(tangent: Linearised, modes: np.ndarray, sizes: np.ndarray, sweeps: Sw
         shift = covariance @ (precision * scales * pull - position)
         residuals = tangent.residuals - (shift * scales) @ slopes
         found, determined = (
-            each[own:].reshape(-1, 2, 12).sum(axis=1) @ alike for each in (shift**2, 1 - np.diag(covariance))
+            together @ each[own:].reshape(-1, 2, 12).sum(axis=1) @ alike
+            for each in (shift**2, 1 - np.diag(covariance))
         )
         sizes = np.clip(sizes * np.sqrt(found / (determined + 1e-9)), 1e-5, 1.0)
     evidence = log_likelihood(residuals @ residuals, trust, sweeps.degrees)[0]
     evidence -= (np.sum((position + shift) ** 2) + np.linalg.slogdet(curvature)[1]) / 2
-    return _Solution(float(evidence - len(modes) * np.log(_MODE_CHOICES)), shift, curvature, residuals, used)
+    return _Solution(float(evidence - modes * np.log(_MODE_CHOICES)), shift, curvature, residuals, used)
