@@ -87,9 +87,9 @@ def test_dear_circuits_raise_later_estimates(ibm, chip):
     before = qnm_hw.plan(job).qpu_seconds
     result = qnm_hw.check(DEVICE, yes=True)
     assert result.as_json()["failed"] == ["bill"] and result.billed_seconds <= 15
-    info = qnm_hw.run(job, yes=True, learn=False).info
-    assert info.qpu_seconds == pytest.approx(info.billed_seconds, rel=0.15)
-    assert before < 0.7 * info.billed_seconds
+    estimate = qnm_hw.run(job, yes=True, learn=False, detach=True).info.qpu_seconds
+    assert estimate == pytest.approx(ibm.jobs["job0001"].seconds, rel=0.15)
+    assert before < 0.7 * estimate
 
 
 def test_a_device_that_bills_far_more_is_stopped_at_the_cap(ibm, chip):

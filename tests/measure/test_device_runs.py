@@ -219,13 +219,13 @@ def test_runs_under_the_same_controls_share_a_question_and_a_cap(ibm, db):
     ibm.accounting_seconds = 100
     store, asked = Database(db), []
     controls = Controls(confirm=lambda plan: asked.append(plan) or True)
-    requests = [job_request(store, controls, shots=n, max_qpu_seconds=18) for n in (256, 257)]
+    requests = [job_request(store, controls, seed=n, max_qpu_seconds=18) for n in (1, 2)]
     controls.approve(store, PlanSummary.total([make_plan(each).summary() for each in requests]))
     assert all(measure_request(each).complete for each in requests)
     assert [plan.jobs for plan in asked] == [2]
     elsewhere = Controls(yes=True, budget=pickle.loads(pickle.dumps(controls.budget)))
     with pytest.raises(QnmError, match="spent already"):
-        measure_request(job_request(store, elsewhere, shots=258, max_qpu_seconds=18))
+        measure_request(job_request(store, elsewhere, seed=3, max_qpu_seconds=18))
 
 
 @pytest.mark.parametrize("problem", ["was billed", "was misread", "has not said"])

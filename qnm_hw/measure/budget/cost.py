@@ -102,8 +102,8 @@ def execution_seconds(
     for step in circuit.data:
         qubits = tuple(circuit.find_bit(qubit).index for qubit in step.qubits)
         end = max(busy_until[qubit] for qubit in qubits) + _step_seconds(step, qubits, target)
-        if twirled and is_two_qubit_gate(step):
-            end += 0.75 * _listed_seconds("x", qubits[:1], target)  # the chance that either qubit is flipped
+        if twirled and (is_two_qubit_gate(step) or step.clbits):
+            end += _listed_seconds("x", qubits[:1], target)  # the twirl's flip, which the slowest tile has
         busy_until.update(dict.fromkeys(qubits, end))
     initialising = _listed_seconds("reset", (0,), target) + BESIDE_RESET_SECONDS
     return rep_delay_seconds(device, rep_delay_us) + initialising + max(busy_until.values())
