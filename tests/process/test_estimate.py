@@ -201,6 +201,13 @@ def test_one_glitch_among_few_times_is_no_revival(tmp_path):
     assert only(tmp_path, counts(values, times, shots=8192)).verdict == "undecided"
 
 
+def test_a_high_last_value_is_put_down_to_a_stray_time(tmp_path):
+    times = TIMES[::3]
+    path = write(tmp_path, counts(np.exp(-times / 40) + 0.3 * (times == times[-1]), times))
+    (row,) = estimate(path, shuffled=True).series
+    assert row.verdict == "undecided" and "stray" in row.notes[0]
+
+
 def test_opposite_states_from_jobs_of_different_frequency_make_no_beat(tmp_path):
     def rows(curve):
         plus = counts(curve * np.exp(0.2j * TIMES))
