@@ -63,7 +63,8 @@ def test_the_commands_and_the_query(capsys):
 def test_the_python_examples(page, capsys):
     for block in blocks(page, "python"):
         exec(block, {})
-    assert qnm_hw.runs()[0].complete and capsys.readouterr().out
+    assert capsys.readouterr().out
+    assert page == "process.md" or qnm_hw.runs()[0].complete  # an estimate stores no run
 
 
 def test_the_job_file_page_has_a_valid_job_and_every_key():
