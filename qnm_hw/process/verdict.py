@@ -9,7 +9,7 @@ import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.curves import Curve
-from qnm_hw.process.window import Rises, Window, rises
+from qnm_hw.process.window import Rises, Window, nearest_falling, rises
 
 NON_MARKOVIAN, NO_REVIVAL, UNDECIDED = "non-Markovian", "no revival", "undecided"
 LEVEL = 0.01  # of every test
@@ -71,10 +71,8 @@ class DrawnCurves:
     @property
     def values_rise(self) -> bool:
         """Whether the measured sizes are `1 / LEVEL` times likelier under the fit than without its rises."""
-        from scipy.optimize import isotonic_regression
-
         curve, fitted = self.curve, np.interp(self.curve.times, self.band.times, self.band.middle)
-        falling = isotonic_regression(fitted, increasing=False).x
+        falling = nearest_falling(fitted)
         gain = ((curve.sizes - falling) ** 2 - (curve.sizes - fitted) ** 2) / curve.size_errors**2
         return bool(gain.sum() / 2 > -np.log(LEVEL))
 

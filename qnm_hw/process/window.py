@@ -97,3 +97,15 @@ def _extremes(t: np.ndarray, sizes: np.ndarray, curve: np.ndarray, place: np.nda
     curvature = ((after - here) / right + (before - here) / left) / (left + right)
     slope = (after - here) / right - curvature * right
     return np.sqrt(np.maximum(here - slope**2 / (4 * curvature + 1e-300), 0))
+
+
+def nearest_falling(values: np.ndarray) -> np.ndarray:
+    """Isotonic regression, by pooling adjacent violators. Importing SciPy's takes a sixth of a command."""
+    pools: list[tuple[float, int]] = []
+    for total in values.tolist():
+        count = 1
+        while pools and pools[-1][0] / pools[-1][1] < total / count:
+            earlier, more = pools.pop()
+            total, count = total + earlier, count + more
+        pools.append((total, count))
+    return np.repeat([total / count for total, count in pools], [count for _, count in pools])

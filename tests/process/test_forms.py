@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
+from scipy.optimize import isotonic_regression
 
 from qnm_hw.process.curve_fit.forms import FORMS
-from qnm_hw.process.window import rises
+from qnm_hw.process.window import nearest_falling, rises
 
 
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
@@ -32,3 +33,8 @@ def test_fast_swings_are_taken_out_of_a_slow_rise_and_small_rises_on_request():
     found = rises(t, sizes, shortest=0.025)
     assert found.summed() == pytest.approx([0.6, 0.66], abs=0.003)  # from the lowest swing to the highest
     assert found.summed(smallest=0.63) == pytest.approx([0, 0.66], abs=0.003)
+
+
+def test_the_nearest_falling_curve_is_scipys():
+    values = np.random.default_rng(0).normal(np.linspace(1, 0, 40), 0.2)
+    assert np.allclose(nearest_falling(values), isotonic_regression(values, increasing=False).x)

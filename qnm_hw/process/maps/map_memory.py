@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
+from qnm_hw.process.idle.fit import chi_square_tail
 from qnm_hw.process.maps.dynamics import decoherence_matrices
 from qnm_hw.process.maps.tomography import MapFit
 from qnm_hw.process.verdict import LEAST_RISE, LEVEL, Band, DrawnCurves
@@ -64,15 +65,15 @@ def map_memory(fit: MapFit, distances: DrawnCurves, revives: bool) -> MapMemory:
 
 def _rates(times: np.ndarray, fit: MapFit, least: float) -> tuple[np.ndarray, bool]:
     """The canonical rates, and whether the lowest lies below its errors by an area of more than `least`."""
-    from scipy.special import chdtri
-
     rates, vectors = np.linalg.eigh(decoherence_matrices(_generators(times, fit.best)))
     rates[np.linalg.svd(fit.best[..., 1:], compute_uv=False)[:, -1] < _LEAST_SINGULAR_VALUE] = np.nan
     lowest = vectors[..., 0]
     matrices = decoherence_matrices(_generators(times, fit.draws))
     drawn = np.einsum("ti,dtij,tj->dt", lowest.conj(), matrices, lowest).real
     # Scheffé's bound allows for the choice among three directions, and Bonferroni's for that of the time.
-    margin = np.sqrt(chdtri(3, LEVEL / len(fit.window.t))) * drawn.std(axis=0)
+    multiples = np.arange(3, 7, 0.01)
+    scheffe = next(each for each in multiples if chi_square_tail(3, each**2) < LEVEL / len(fit.window.t))
+    margin = scheffe * drawn.std(axis=0)
     return rates, bool(np.trapezoid(np.fmin(rates[:, 0] + margin, 0), times) < -least)
 
 
