@@ -1,6 +1,6 @@
 """Accuracy for a budget of QPU time, with landmarks, tiles and rounds: medians of five seeds' mean MSE.
 
-python -m benchmarks.budget [inversion] [two-scales] [bell] [resets] [least] [kingston] ...
+python -m benchmarks.budget [inversion] [three-scales] [bell] [resets] [least] [kingston] ...
 
 Each group takes about a minute. Without any, it runs the first.
 """
@@ -22,10 +22,10 @@ PAPER_MSE = 2.7e-5  # Table 1 of Tancara et al., QKRR for amplitude damping
 HERONS = ("kingston", "marrakesh", "boston", "pittsburgh", "aachen")
 THREE, TWO = [1, 3, 5], [1, 3]
 CASES = {
-    "inversion": ("fake_fez", "inversion", 20, THREE),
-    "two-scales": ("fake_fez", "inversion", 20, TWO),
-    "bell": ("fake_fez", "bell", 45, THREE),
-    **{name: (f"fake_{name}", "inversion", 20, THREE) for name in HERONS},
+    "inversion": ("fake_fez", "inversion", 20, TWO),
+    "three-scales": ("fake_fez", "inversion", 20, THREE),
+    "bell": ("fake_fez", "bell", 45, TWO),
+    **{name: (f"fake_{name}", "inversion", 20, TWO) for name in HERONS},
 }
 FAILING_RESETS = 0.07
 SEARCHES = [  # for the least budget: the settings, and the budgets to try

@@ -52,9 +52,8 @@ def standard_job(channel: str, seed: int, samples: int = 200, **measure: object)
 
 def budget_job(channel: str, seed: int, seconds: float, **measure: object) -> dict[str, Any]:
     """The settings of the example jobs."""
-    return standard_job(
-        channel, seed, **{"design": "landmarks", "tiles": "auto", "qpu_seconds": seconds, **measure}
-    )
+    settings = {"design": "landmarks", "tiles": "auto", "zne_scales": [1, 3], "qpu_seconds": seconds}
+    return standard_job(channel, seed, **settings | measure)
 
 
 def scored(job: dict[str, Any]) -> Any:
