@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import qnm_hw
 from benchmarks.common import CHANNELS, SEEDS, print_table, scratch_db, standard_job
-from qnm_hw.experiment.results.analysis import analyse, learning_of
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.evaluation import CrossValidation
 from qnm_hw.learning.scores import score_cells
 from qnm_hw.learning.training import many_small_fits
 from qnm_hw.store.database import Database
+from qnm_hw.study.results.analysis import analyse, learning_of
 from qnm_hw.text import scientific
 
 MEASURE = {"backend": "fake_manila", "design": "landmarks", "shots": 8192}

@@ -6,11 +6,6 @@ from .classifier.files import export_classifier, fit_classifier, predict_classes
 from .classifier.study import classify_markovianity
 from .diagnosis.probing import plan_probe, probe
 from .errors import InputError, QnmError
-from .experiment.data.dataset import suggest_times
-from .experiment.examples import init
-from .experiment.jobs import plan, run
-from .experiment.prediction.predicting import plan_prediction, predict, predict_states
-from .experiment.sweeps.sweeping import plan_sweep, sweep
 from .experiments.bookkeeping import cancel, resume, status
 from .experiments.comparing import compare
 from .experiments.exporting import export
@@ -26,6 +21,11 @@ from .physics.revivals import non_markovianity
 from .process.estimating import estimate
 from .reproduction.reproduce import paper, plan_paper
 from .spec import Job, load_job
+from .study.data.dataset import suggest_times
+from .study.examples import init
+from .study.jobs import plan, run
+from .study.prediction.predicting import plan_prediction, predict, predict_states
+from .study.sweeps.sweeping import plan_sweep, sweep
 
 __version__: str
 __all__ = [

@@ -4,12 +4,12 @@ import copy
 from dataclasses import replace
 
 import qnm_hw
-from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.measuring import store_plan
 from qnm_hw.measure.planning import make_plan
 from qnm_hw.spec import load_job
 from qnm_hw.store.database import Database
+from qnm_hw.study.prepared import PreparedJob
 
 
 def degrade(device, qubits, gate_error=None, readout_error=None):

@@ -13,8 +13,6 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.classifier.results import MarkovianityStudy, StudyRow
 from qnm_hw.errors import InputError
-from qnm_hw.experiment.data.dataset import load_dataset
-from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.examples import Examples
 from qnm_hw.learning.training import Trainer, many_small_fits
@@ -23,6 +21,8 @@ from qnm_hw.measure.controls import Controls
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Job, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
+from qnm_hw.study.data.dataset import load_dataset
+from qnm_hw.study.prepared import PreparedJob
 
 MAX_SPLITS = 100
 # A model, its mitigation, its accuracy on one split, and the QPU time that it took.

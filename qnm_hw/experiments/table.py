@@ -8,11 +8,11 @@ from qnm_hw.store.runs import RunInfo
 
 # Named, not imported: a command loads only the experiment that it needs, which saves seconds at start-up.
 EXPERIMENTS = {
-    "kernel": "qnm_hw.experiment.kernels:OVERLAPS",
-    "overlaps": "qnm_hw.experiment.kernels:OVERLAPS",
-    "prediction": "qnm_hw.experiment.prediction.queries:PREDICTION",
-    "projected": "qnm_hw.experiment.kernels:BLOCH_VECTORS",
-    "baseline": "qnm_hw.experiment.kernels:BLOCH_VECTORS",
+    "kernel": "qnm_hw.study.kernels:OVERLAPS",
+    "overlaps": "qnm_hw.study.kernels:OVERLAPS",
+    "prediction": "qnm_hw.study.prediction.queries:PREDICTION",
+    "projected": "qnm_hw.study.kernels:BLOCH_VECTORS",
+    "baseline": "qnm_hw.study.kernels:BLOCH_VECTORS",
     "classifier": "qnm_hw.classifier.measuring:CLASSIFICATION",
     "training": "qnm_hw.classifier.measuring:TRAINING_STEP",
     "check": "qnm_hw.checking.experiment:CHECK",

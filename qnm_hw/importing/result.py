@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from qnm_hw.experiment.prediction.result import Predictions
-from qnm_hw.experiment.results.analysis import analyse
-from qnm_hw.experiment.results.result import RunResult
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import HeldOut, Scores, score_text
 from qnm_hw.report.table import TextTable
+from qnm_hw.study.prediction.result import Predictions
+from qnm_hw.study.results.analysis import analyse
+from qnm_hw.study.results.result import RunResult
 
 _TEST_SCORES = ("mse", "mse_stderr", "r2", "accuracy", "accuracy_stderr")
 
@@ -60,7 +60,7 @@ class ImportResult(RunResult):
         result = cls(**{field.name: getattr(analysed, field.name) for field in fields(analysed)})
         if not (result.results and np.isnan(run.labels).any()):
             return result
-        from qnm_hw.experiment.prediction.predicting import predict_unlabelled  # loads Qiskit
+        from qnm_hw.study.prediction.predicting import predict_unlabelled  # loads Qiskit
 
         predictions = predict_unlabelled(run)
         assert predictions

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.experiment.results.gains import Change
-from qnm_hw.experiment.results.result import RunResult
-from qnm_hw.experiment.results.rows import ModelRow, prediction_key
 from qnm_hw.learning.scores import HeldOut, Scores, inner_error
 from qnm_hw.physics.channels import Channel
+from qnm_hw.study.results.gains import Change
+from qnm_hw.study.results.result import RunResult
+from qnm_hw.study.results.rows import ModelRow, prediction_key
 from qnm_hw.text import origin
 
 CITATION = "Tancara et al., arXiv:2209.11655"

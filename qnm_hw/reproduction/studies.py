@@ -6,8 +6,6 @@ from dataclasses import replace
 import numpy as np
 from sklearn.svm import SVR
 
-from qnm_hw.experiment.results.analysis import analyse, learning_of
-from qnm_hw.experiment.results.baselines import baseline_run
 from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.kernels import kernel_function
@@ -26,6 +24,8 @@ from qnm_hw.reproduction.findings import (
     TableLine,
 )
 from qnm_hw.spec import Learn
+from qnm_hw.study.results.analysis import analyse, learning_of
+from qnm_hw.study.results.baselines import baseline_run
 
 PAPER_SVM = {"C": 0.5, "epsilon": 0.01}  # of its Figure 4
 OTHER_KERNELS = ("linear", "polynomial")  # than the paper's choice

@@ -12,7 +12,6 @@ import pytest
 
 import qnm_hw
 from qnm_hw import InputError, QnmError
-from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.measure.budget import shots
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.measuring import measure_request
@@ -20,6 +19,7 @@ from qnm_hw.measure.planning import make_plan
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.store.database import Database
 from qnm_hw.store.setups import load_device
+from qnm_hw.study.prepared import PreparedJob
 from tests.stand_in import rules
 from tests.stand_in.audit import assert_sound
 from tests.stand_in.chip import instructions

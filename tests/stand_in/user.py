@@ -33,7 +33,7 @@ _PROCESSES.set_forkserver_preload(
         "mitiq",
         "qnm_hw.measure.ibm.executor",
         "qnm_hw.measure.compile.templates",
-        "qnm_hw.experiment.jobs",
+        "qnm_hw.study.jobs",
         "alembic.command",
     ]
 )

@@ -11,7 +11,6 @@ from qiskit_ibm_runtime import QiskitRuntimeService
 
 import qnm_hw
 from qnm_hw import InputError, QnmError
-from qnm_hw.experiment.prepared import PreparedJob
 from qnm_hw.measure.budget import shots
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.ibm.connection import Connection
@@ -21,6 +20,7 @@ from qnm_hw.measure.ibm.states import Uncertain
 from qnm_hw.measure.ibm.usage import Bill, job_bill
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
+from qnm_hw.study.prepared import PreparedJob
 from tests.measure.ibm.test_executor import piece, submit
 from tests.stand_in.audit import assert_sound
 from tests.stand_in.service import INSTANCES, TOKEN

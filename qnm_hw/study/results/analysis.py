@@ -1,0 +1,194 @@
+"""Score a stored run: each mitigation, with and without denoising, for each model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from qnm_hw.errors import InputError
+from qnm_hw.hashing import row_hashes
+from qnm_hw.kernel.projected import AnyGram, ProjectedGram
+from qnm_hw.kernel.stored import KernelRun
+from qnm_hw.learning.scores import why_too_large
+from qnm_hw.mitigation.methods import MITIGATIONS
+from qnm_hw.store.analyses import Evaluation, add_evaluation, load_evaluation
+from qnm_hw.store.runs import RunInfo, require_complete
+from qnm_hw.study.results.baselines import baseline_run
+from qnm_hw.study.results.result import Baselines, RunResult
+from qnm_hw.study.results.scoring import (
+    ERRORS,
+    Learning,
+    score_baselines,
+    score_classical,
+    score_kernel,
+    why_untrainable,
+)
+
+if TYPE_CHECKING:
+    from qnm_hw.learning.training import TrainedModel
+
+SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
+
+
+def require_trainable(labels: np.ndarray, classes: bool = False) -> None:
+    """Refuse, before anything is measured, labels that no model can be tested on."""
+    if reason := why_too_large(labels[np.isfinite(labels)]):
+        raise InputError(f"The labels cannot be learnt: {reason}.")
+    if reason := why_untrainable(labels):
+        raise InputError(f"data.samples: {reason}. Add them, or measure without training: --no-learn.")
+    if reason := why_untrainable(labels, classes):
+        raise InputError(
+            f"data.label: {reason}. Name a column of classes, or set classes = false for numbers."
+        )
+
+
+def spread_samples(run: KernelRun, most: int = SCORED_SAMPLES) -> np.ndarray:
+    """Number at most this many of the run's samples, in equal steps."""
+    samples = len(run.labels)
+    return np.linspace(0, samples - 1, min(samples, most)).round().astype(int)
+
+
+def class_names(run: KernelRun) -> list[str]:
+    """Give the classes that the run's labels number. The list is empty if the labels are quantities."""
+    return run.record.arrays.get("classes", np.empty(0)).tolist()
+
+
+def learning_of(run: KernelRun) -> Learning:
+    """Gather what the run's models are trained and tested with."""
+    states = row_hashes(run.design.values.reshape(len(run.labels), -1))
+    return Learning(run.labels, run.learn, run.channel is not None, states, bool(class_names(run)))
+
+
+def learning_settings(run: KernelRun) -> dict[str, Any]:
+    """Give the keys of `[learn]` that the kernel's scores depend on."""
+    return run.learn.model_dump(exclude={"baselines"})
+
+
+@dataclass(frozen=True, eq=False)
+class StoredScores:
+    """Scores that are stored under their settings, so that asking again costs nothing."""
+
+    run: KernelRun
+    settings: dict[str, Any]
+    # Reads the database, and returns a function that can be sent to another process.
+    task: Callable[[], Callable[[], Evaluation]]
+
+    @property
+    def _key(self) -> dict[str, Any]:
+        """The settings, and the mitigations, to which a program may have added."""
+        return {**self.settings, "mitigations": list(MITIGATIONS)}
+
+    def stored(self) -> Evaluation | None:
+        return load_evaluation(self.run.db, self.run.analysis_id(), self._key)
+
+    def store(self, evaluation: Evaluation) -> Evaluation:
+        add_evaluation(self.run.db, self.run.analysis_id(), self._key, evaluation)
+        return evaluation
+
+    def get(self) -> Evaluation:
+        """Load the scores, or work them out and store them."""
+        return self.stored() or self.store(self.task()())
+
+
+def _kernel_scores(run: KernelRun, learn: bool) -> StoredScores:
+    def task() -> Callable[[], Evaluation]:
+        if not run.has_every_entry:
+            raise InputError(
+                f"Run {run.info.id} holds only some pairs of its states, so there is no matrix to score. "
+                "`qnm export` writes its overlaps."
+            )
+        scored = spread_samples(run)
+        learning = learning_of(run) if learn else None
+        return partial(score_kernel, run.gram, scored, run.noiseless(scored), learning)
+
+    return StoredScores(run, learning_settings(run) if learn else {"flips": run.learn.flips}, task)
+
+
+def _baseline_scores(run: KernelRun, baseline: RunInfo) -> StoredScores:
+    def task() -> Callable[[], Evaluation]:
+        gram = run.projected_in(baseline).gram
+        assert isinstance(gram, ProjectedGram)
+        return partial(score_baselines, gram, learning_of(run))
+
+    settings = {"baseline": baseline.id, **run.learn.model_dump(include={"repeats", "seed", "gamma"})}
+    return StoredScores(run, settings, task)
+
+
+def _classical_scores(run: KernelRun) -> StoredScores:
+    def task() -> Callable[[], Evaluation]:
+        return partial(
+            score_classical, run.parameter.reshape(len(run.labels), -1), run.gram, learning_of(run)
+        )
+
+    return StoredScores(run, {"classical": True, **learning_settings(run)}, task)
+
+
+def needed_scores(run: KernelRun, learn: bool = True) -> list[StoredScores]:
+    """List the scores that `analyse` asks for: the kernel's, a table's classical ones, and the baselines'."""
+    require_complete(run.info)
+    learn = learn and bool(np.isfinite(run.labels).any())
+    needed = [_kernel_scores(run, learn)]
+    if not learn or learning_of(run).obstacle():
+        return needed
+    if run.job.data.table:
+        needed.append(_classical_scores(run))
+    if (baseline := baseline_run(run.db, run.info)) and baseline.complete:
+        needed.append(_baseline_scores(run, baseline))
+    return needed
+
+
+def analyse(run: KernelRun, learn: bool = True) -> RunResult:
+    """Score a complete run from its stored counts.
+
+    Args:
+        run: The run, with the `[learn]` table to use.
+        learn: Whether to train. If that is not possible, the result's notes say why.
+
+    Raises:
+        QnmError: Some of the run's counts are not stored yet.
+    """
+    found: dict[str, Any] = {}
+    arrays: dict[str, np.ndarray] = {}
+    for scores in needed_scores(run, learn):
+        more, more_arrays = scores.get()
+        found, arrays = found | more, arrays | more_arrays
+    baselines = None
+    if info := baseline_run(run.db, run.info):
+        baselines = Baselines(info, found.pop("baselines", []))
+    elif run.learn.baselines and run.family and run.design.are_pairs:
+        found["notes"].append("This run has no baselines. `qnm run` measures those of a job.")
+    return RunResult(
+        run.info,
+        **found,
+        labels=run.labels,
+        classes=class_names(run),
+        predictions={key: array for key, array in arrays.items() if not key.startswith(ERRORS)},
+        errors={key.removeprefix(ERRORS): array for key, array in arrays.items() if key.startswith(ERRORS)},
+        baselines=baselines,
+    )
+
+
+def recommended_model(run: KernelRun, gram: AnyGram) -> TrainedModel:
+    """Train the run's recommended model on all of its labelled samples.
+
+    Args:
+        run: A complete run.
+        gram: The run's own overlaps, or ones in which new states follow the run's samples.
+
+    Raises:
+        InputError: No model can be trained on this run.
+    """
+    from qnm_hw.learning.training import many_small_fits
+
+    result, learning = analyse(run), learning_of(run)
+    row = result.recommended
+    if row is None:
+        raise InputError(f"Run {run.info.id} has no model: {result.why_untrained or learning.obstacle()}.")
+    validation, train = learning.validation(gram), np.flatnonzero(np.isfinite(run.labels))
+    with many_small_fits():
+        candidates = gram.overlaps(row["mitigation"], row["denoised"]).candidates
+        return validation.trainer.fit(row["model"], candidates, validation.examples(train))
