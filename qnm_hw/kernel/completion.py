@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TypedDict
 
-from scipy.special import chdtri
-
 from qnm_hw import limits
 from qnm_hw.errors import QnmError
 
@@ -49,6 +47,8 @@ class CompletionCheck:
     def _pairs_agree(self) -> bool:
         if self.rms_difference**2 - self.expected**2 <= TOLERATED_MISS**2:
             return True
+        from scipy.special import chdtri
+
         explained = self.expected**2 * chdtri(self.pairs, FALSE_ALARMS) / self.pairs
         return bool(self.rms_difference**2 <= explained)
 

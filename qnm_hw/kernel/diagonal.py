@@ -12,7 +12,6 @@ That is the null hypothesis of a one-sided χ² test. Shot noise adds scatter, a
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtr
 
 from qnm_hw.kernel.spectrum import Spectrum
 
@@ -54,6 +53,8 @@ def hidden_noise(
         offset: The background that the diagonal suggests.
         outcomes: Of the measured register.
     """
+    from scipy.special import chdtr
+
     excess = float(np.median(spectrum.values))
     for _ in range(3):  # the excess and the rank depend on each other
         rank = spectrum.lowered(excess).rank

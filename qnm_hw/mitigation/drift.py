@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import chdtrc
 
 from qnm_hw.mitigation.estimates import Estimate
 
@@ -26,6 +25,8 @@ class Drift:
     @classmethod
     def between(cls, then: Estimate, now: Estimate) -> "Drift":
         """Compare two measurements of the same reference pairs by a χ² test."""
+        from scipy.special import chdtrc
+
         change = now.value - then.value
         own = then.noise**2 + now.noise**2 + ROUNDING**2
         shared = np.broadcast_to(np.hypot(then.shared, now.shared), change.shape)

@@ -6,9 +6,9 @@ does not show that: how often it happens depends on how often the qubit reads 1,
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from qnm_hw.mitigation.readout import Readout
 from qnm_hw.mitigation.shifts import LEAST_ROWS, Shifts, sample_size
@@ -70,7 +70,7 @@ class RoundSample:
         first, later = self.readouts[0], self.readouts[number]
         loss = first.contrast.mean() - later.contrast.mean()
         error = np.sqrt((first.variances + later.variances).sum()) / first.contrast.size
-        if first.contrast.mean() <= 0 or loss <= ndtri(1 - FALSE_ALARMS) * error:
+        if first.contrast.mean() <= 0 or loss <= NormalDist().inv_cdf(1 - FALSE_ALARMS) * error:
             return 0.0
         return float(loss / first.contrast.mean())
 
@@ -79,6 +79,8 @@ class RoundSample:
 
         One shot's score varies by at most `span`.
         """
+        from scipy.special import stdtrit
+
         whole, rows = self.shots @ earlier, len(earlier)
         if whole <= 0 or rows < 2:
             return 0.0
