@@ -4,14 +4,15 @@ from bisect import bisect_left
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any
 
 import numpy as np
 
 from qnm_hw.checking.circuits import ROWS, compile_check, overlap_circuit
 from qnm_hw.checking.result import CheckResult
-from qnm_hw.errors import InputError, QnmError
+from qnm_hw.errors import QnmError
 from qnm_hw.experiments.base import Experiment, Overrides, Report
+from qnm_hw.measure.arguments import given_options
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.findings import CHECK_KIND, CHECK_SECONDS
@@ -29,15 +30,7 @@ ESTIMATED_SECONDS = 7.0  # the longest job whose margin fits under a cap of `CHE
 # With so few shots, the circuits cost as much as the executions, and the bill shows both.
 SHOTS = 5
 LEAST_REPEATS, MOST_REPEATS = 8, 200  # of each row
-
-
-class CheckOptions(TypedDict, total=False):
-    """The job file's keys of the same names."""
-
-    tile_gap: int | None
-    max_qpu_seconds: float | None  # 15 by default
-    account: str | None
-    instance: str | None
+MEASURE_KEYS = ("tile_gap", "max_qpu_seconds", "account", "instance")  # those that a check takes
 
 
 def plan_check(
@@ -46,7 +39,7 @@ def plan_check(
     *,
     new: bool = False,
     require_hardware: bool = False,
-    **options: Unpack[CheckOptions],
+    **options: Any,
 ) -> PlanSummary:
     """Work out what `check` would cost with the same arguments. Nothing is submitted or stored."""
     return _plan(backend, db, Controls(new=new, require_hardware=require_hardware), options).summary()
@@ -61,7 +54,7 @@ def check(
     confirm: Callable[[PlanSummary], bool] | None = None,
     detach: bool = False,
     require_hardware: bool = False,
-    **options: Unpack[CheckOptions],
+    **options: Any,
 ) -> CheckResult:
     """Measure a device's reset error, leakage, crosstalk between tiles and bill, in one short job.
 
@@ -73,7 +66,7 @@ def check(
         confirm: Asked with the plan otherwise, before anything is sent.
         detach: Submit the job, and leave collecting it to `resume`.
         require_hardware: Fail rather than simulate when there is no account.
-        options: `tile_gap`, `max_qpu_seconds`, `account` and `instance`.
+        options: The job file's `tile_gap`, `max_qpu_seconds` (here 15 by default), `account` and `instance`.
 
     Raises:
         InputError: An option is faulty.
@@ -97,14 +90,12 @@ def check(
 class CheckExperiment(Experiment):
     """Rounds and tiles, under the conditions that show their faults."""
 
-    def request(self, backend: object, db: str | Path, controls: Controls, options: CheckOptions) -> Request:
-        if unknown := sorted(options.keys() - CheckOptions.__annotations__.keys()):
-            raise InputError(
-                f"A check has no option {unknown[0]!r}. Use: {', '.join(CheckOptions.__annotations__)}."
-            )
+    def request(
+        self, backend: object, db: str | Path, controls: Controls, options: Mapping[str, Any]
+    ) -> Request:
+        given = given_options("check", options, MEASURE_KEYS)
         named, model = described(backend)
         fixed = {"tiles": "auto", "rounds": "auto", "shots": SHOTS, "zne_scales": [1]}
-        given = {key: value for key, value in options.items() if value is not None}
         measure = table_from(Measure, {"max_qpu_seconds": CHECK_SECONDS, **fixed, **given, **named})
         circuit = overlap_circuit(measure)
         source = MeasuredCircuit.open(
@@ -145,7 +136,7 @@ class CheckExperiment(Experiment):
 CHECK = CheckExperiment()
 
 
-def _plan(backend: object, db: str | Path, controls: Controls, options: CheckOptions) -> Plan:
+def _plan(backend: object, db: str | Path, controls: Controls, options: Mapping[str, Any]) -> Plan:
     """Repeat the rows as often as the time allows. That depends on the device, which a first plan finds."""
     request = CHECK.request(backend, db, controls, options)
     plan = make_plan(request)

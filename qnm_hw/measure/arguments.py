@@ -1,11 +1,11 @@
-"""From an estimator's arguments to what it measures with. Kernel and classifier share this."""
+"""From the keyword arguments of estimators and experiments to the settings that they measure with."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from qnm_hw.errors import InputError
+from qnm_hw.errors import InputError, suggest
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.spec import Flag, Job, Measure, Seed, Table
@@ -23,6 +23,13 @@ class Reading(Table):
         default=Job.model_fields["seed"].default, description="Of the measurement. Another measures afresh."
     )
     require_hardware: Flag = Field(default=False, description="Fail rather than simulate.")
+
+
+def given_options(experiment: str, options: Mapping[str, Any], known: Collection[str]) -> dict[str, Any]:
+    """Refuse an experiment's unknown options, and drop those that None leaves at their defaults."""
+    if unknown := sorted(options.keys() - set(known)):
+        raise InputError(f"A {experiment} has no option {unknown[0]!r}. {suggest(unknown[0], known)}")
+    return {key: value for key, value in options.items() if value is not None}
 
 
 def measure_from(arguments: Mapping[str, Any], usually_folds: bool) -> tuple[Measure, Reading]:

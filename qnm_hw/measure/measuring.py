@@ -29,17 +29,22 @@ def measure_request(request: Request) -> RunInfo:
     Raises:
         QnmError: The cost was not confirmed or passes the cap, or the device's jobs cannot go on.
     """
-    source = request.source
-    return finish(source.db, store_request(request), source.measure, source.controls)
+    return measure_plan(make_plan(request))
+
+
+def measure_plan(plan: Plan) -> RunInfo:
+    """Do the same for a request that has been planned already."""
+    source = plan.request.source
+    return finish(source.db, store_request(plan.request, plan), source.measure, source.controls)
 
 
 def counts_for(request: Request) -> tuple[int, list[PieceInfo]]:
     """Give the setup's id and the pieces that answer a request. No run is stored if none is missing."""
-    source, plan = request.source, make_plan(request)
+    plan = make_plan(request)
     if plan.is_measured and plan.compiled.id:
         return plan.compiled.id, list(plan.reused)
-    run = finish(source.db, store_request(request, plan), source.measure, source.controls)
-    return run.setup_id, pieces_of_run(source.db, run.id)
+    run = measure_plan(plan)
+    return run.setup_id, pieces_of_run(request.source.db, run.id)
 
 
 def store_request(request: Request, plan: Plan | None = None) -> RunInfo:
