@@ -9,6 +9,7 @@ from qnm_hw.mitigation.curvature import CurvatureCorrection
 from qnm_hw.mitigation.extrapolation import Extrapolation
 from qnm_hw.mitigation.shifts import Bias
 from qnm_hw.mitigation.systematic import SystematicError
+from qnm_hw.mitigation.wide import corrected_weights
 
 
 class ReadoutCorrection(MitigationStep):
@@ -34,7 +35,10 @@ class DecayCorrection(MitigationStep):
         if decay is None or readout is None:
             return None
         # The rounds were sampled raw, so the mean tile's readout correction goes into the weights.
-        return decay.bias(readout.of_tiles(counts.tiles).corrected(counts.observables).mean(axis=0))
+        kept = readout.of_tiles(counts.tiles)
+        if counts.setup.templates[0].wide:
+            return decay.bias(corrected_weights(kept.matrices.mean(axis=(0, 1)), counts.observables))
+        return decay.bias(kept.corrected(counts.observables).mean(axis=0))
 
     def apply(self, state: ChainState, counts: RunCounts, fit: Bias) -> ChainState:
         by_scale = [scale.shifted(-fit.at(scale.value), fit.error) for scale in state.by_scale]

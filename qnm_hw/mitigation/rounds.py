@@ -93,7 +93,7 @@ class RoundSample:
 
     def decay(self, rounds: int) -> Shifts | None:
         """How far the mean of the first `rounds` lies from a straight line's start, if that can be told."""
-        if rounds < LEAST_ROUNDS or self.template.wide or len(self.shots) < LEAST_ROWS:
+        if rounds < LEAST_ROUNDS or len(self.shots) < LEAST_ROWS:
             return None
         centred = np.arange(1, rounds) - rounds / 2
         slopes = np.tensordot(centred / (centred @ centred), self.shares[1:rounds], 1)

@@ -5,6 +5,8 @@ weight v for "it was 1". The weight of k ones in a shot is the coefficient of z^
 u + v z over the qubits. So a few values of z give it, and no array has more than `bits + 1` columns.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from qnm_hw.work import Counts, Template, tile_bits
@@ -52,6 +54,14 @@ def corrected_sums(
             total[block] += values.sum(axis=1)
             squares[block] += np.einsum("rso,rso->ro", values, values)
     return total, squares
+
+
+def corrected_weights(confusion: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Correct the weights of each number of ones for readout, as if all qubits had this confusion matrix."""
+    read_zero, read_one = np.linalg.pinv(confusion).T
+    bits = len(weights) - 1
+    products = [reduce(np.convolve, [read_zero] * (bits - k) + [read_one] * k) for k in range(bits + 1)]
+    return np.array(products) @ weights
 
 
 def _as_polynomial_values(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

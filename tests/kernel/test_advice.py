@@ -60,6 +60,17 @@ def test_a_narrow_tile_gives_the_same_overlaps_from_its_bit_strings(monkeypatch)
     assert (abs(found - np.prod(np.cos(X[:, None] - X) ** 2, axis=2)) < 4 * errors + 0.02).all()
 
 
+def test_overlaps_from_bit_strings_are_corrected_for_leakage(monkeypatch):
+    settings = {"backend": "fake_fez", "noise": "rough", "tiles": "auto", "rounds": "auto", "shots": 250}
+    kernel = QuantumKernel(z_feature_map(6, reps=1), mitigation="readout", **settings)
+    X, pairs = 0.9 * np.random.default_rng(0).random((16, 6)), np.triu_indices(16, 1)
+    monkeypatch.setattr(storage, "JOB_CELLS", 100)
+    found, errors = kernel.evaluate(X, return_stderr=True)
+    assert kernel._memory(kernel.measured()).compiled.setup.templates[0].wide
+    deviations = (found - np.prod(np.cos(X[:, None] - X) ** 2, axis=2))[pairs]
+    assert np.mean(abs(deviations) < 1.96 * errors[pairs]) > 0.85  # a fifth without the correction
+
+
 @pytest.mark.parametrize(
     ("overlap", "qubits", "scale", "remedy"),
     [

@@ -8,7 +8,7 @@ from qnm_hw.measure.budget.shots import JOB_CELLS
 from qnm_hw.spec import Measure
 
 FEW_EXECUTIONS = 256  # of a row. Their bit strings take little room, and are quick to simulate
-LEAST_WIDE_BITS = 6  # narrower histograms are small, and let the decay over the rounds be corrected
+LEAST_WIDE_BITS = 6  # the histograms of narrower tiles are small anyway
 STORAGE_SHARE = 0.8  # of the limit, for the entries' histograms. The rest is for calibration and values
 
 
