@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from importlib import resources
+from importlib.util import find_spec
 from pathlib import Path
+
+import numpy as np
 
 from qnm_hw.files import write_file
 from qnm_hw.progress import log
 
-WINE_FEATURES = ["alcohol", "flavanoids", "color_intensity", "proline"]
+WINE_COLUMNS = {"alcohol": 0, "flavanoids": 6, "color_intensity": 9, "proline": 12}  # in scikit-learn's file
 
 
 def init(folder: str | Path = ".") -> list[Path]:
@@ -27,9 +30,12 @@ def init(folder: str | Path = ".") -> list[Path]:
 
 def _wine_table() -> bytes:
     """Give four standardised features of the wine data that scikit-learn ships, and each sample's class."""
-    from sklearn.datasets import load_wine
-
-    wine = load_wine(as_frame=True)
-    features = wine.data[WINE_FEATURES]
-    table = ((features - features.mean()) / features.std()).assign(label=wine.target_names[wine.target])
-    return table.to_csv(index=False, float_format="%.4f").encode()
+    package = find_spec("sklearn")  # importing it would take three times as long as all the rest
+    assert package and package.origin
+    wine = np.loadtxt(Path(package.origin).parent / "datasets/data/wine_data.csv", delimiter=",", skiprows=1)
+    features, classes = wine[:, list(WINE_COLUMNS.values())], wine[:, -1]
+    features = (features - features.mean(axis=0)) / features.std(axis=0, ddof=1)
+    lines = [",".join([*WINE_COLUMNS, "label"])]
+    for row, number in zip(features, classes, strict=True):
+        lines.append(",".join([*(f"{value:.4f}" for value in row), f"class_{number:.0f}"]))
+    return "\n".join([*lines, ""]).encode()

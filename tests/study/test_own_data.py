@@ -8,6 +8,7 @@ import pytest
 from qiskit import QuantumCircuit, qasm3, qpy
 from qiskit.circuit import Parameter
 from qiskit.circuit.library import zz_feature_map
+from sklearn.datasets import load_wine
 
 import qnm_hw
 from qnm_hw import InputError
@@ -36,6 +37,14 @@ def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
             assert block in (ROOT / "jobs/wine.toml").read_text()
     assert next(row for row in results["run"]["results"] if row["recommended"])["accuracy"] > 0.93
     assert results["run"]["qpu_seconds"] <= 10 and names["search"].best_score_ > 0.8
+
+
+def test_the_wine_example_is_scikit_learns_data_standardised(tmp_path):
+    qnm_hw.init(tmp_path)
+    wine = load_wine(as_frame=True)
+    features = wine.data[["alcohol", "flavanoids", "color_intensity", "proline"]]
+    table = ((features - features.mean()) / features.std()).assign(label=wine.target_names[wine.target])
+    assert (tmp_path / "wine.csv").read_text() == table.to_csv(index=False, float_format="%.4f")
 
 
 def test_the_thermal_example_holds_the_states_and_labels_of_a_warm_bath():
