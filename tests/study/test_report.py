@@ -172,5 +172,5 @@ def test_a_users_circuit_gets_baselines_and_large_runs_are_thinned(tmp_path, mon
     assert run.baselines.best["r2"] > 0.9
     figures = qnm_hw.figures()
     points = {line.get_label(): len(line.get_xdata()) for line in figures["predictions"].axes[0].lines[1:]}
-    assert set(points.values()) == {30} and any(label.startswith("classical") for label in points)
+    assert set(points.values()) == {30} and any(label.startswith("projected kernel") for label in points)
     assert figures["gram_error"].axes[0].images[0].get_array().shape == (20, 20)

@@ -25,7 +25,7 @@ from qnm_hw.text import printable, scientific
 SHOWN_EIGENVALUES = 30
 PREDICTION_LOOKS: dict[str, dict[str, Any]] = {
     "raw": {"color": VERMILION, "marker": "x", "mew": 0.7},
-    "classical": {"color": GREEN, "marker": "^", "mew": 0.6, "mfc": "none"},
+    "baseline": {"color": GREEN, "marker": "^", "mew": 0.6, "mfc": "none"},
     "recommended": {"color": BLUE, "marker": "o", "mew": 0},
 }
 

@@ -107,8 +107,8 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
     models = {}
     if (raw := result.best_raw) and raw is not recommended:
         models["raw"] = series(describe(raw), raw)
-    if result.baselines and (classical := result.baselines.best):
-        models["classical"] = series(f"projected kernel, {classical['model'].upper()}", classical)
+    if result.baselines and (baseline := result.baselines.best):
+        models["baseline"] = series(f"projected kernel, {baseline['model'].upper()}", baseline)
     widths = half_widths(held_out, labels, result.predictions[prediction_key(recommended)][0, shown])
     models["recommended"] = series(f"{describe(recommended)} *", recommended, widths)
     quantity = "non-Markovianity" if run.channel else "label"
