@@ -65,6 +65,16 @@ def test_a_row_far_worse_than_raw_is_no_tie_although_one_state_has_all_of_its_er
     assert overlaps_name(row_to_use(result.results, result.errors)) == "raw"
 
 
+@pytest.mark.parametrize(("ratio", "model"), [(1.7, "qkrr"), (2.5, "qsvm")])
+def test_only_a_far_higher_test_error_rules_out_the_model_that_validates_best(ratio, model):
+    result = result_with([1] * 6)
+    rivals = [{**row, "model": "qsvm", "inner_mse": 10} for row in result.results]
+    errors = {prediction_key(row): SHAPE.copy() for row in (*result.results, *rivals)}
+    for row in result.results:
+        errors[prediction_key(row)][0] += (ratio - 1) * SHAPE.sum()
+    assert row_to_use([*result.results, *rivals], errors)["model"] == model
+
+
 @pytest.mark.parametrize(
     ("mse", "gram_error", "verdict"),
     [

@@ -1,7 +1,7 @@
 """The rows of a run's result, and how they are named and chosen among."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NotRequired, TypedDict, TypeVar
+from typing import NotRequired, TypedDict
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from qnm_hw.learning.uncertainty import CLEAR_RATIO, clearly_lower
 
 Errors = Mapping[str, np.ndarray]  # by `prediction_key`: one error for each state
 TIE = 1.0  # rows within this many standard errors tie: the usual one-standard-error rule
+# Two models' test errors differ by chance more than one model's do, so only this ratio overrules validation.
+MODEL_RATIO = 2.0
 
 
 class Treatment(TypedDict):
@@ -43,9 +45,6 @@ class ResultRow(OverlapRow, ModelRow):
     denoising: str  # the fit that validation chose in most splits
 
 
-AnyModelRow = TypeVar("AnyModelRow", bound=ModelRow)
-
-
 def overlaps_name(row: Treatment) -> str:
     """Name a version of the overlaps, as in "zne + denoise"."""
     return f"{row['mitigation']} + denoise" if row["denoised"] else row["mitigation"]
@@ -63,7 +62,7 @@ def prediction_key(row: ModelRow) -> str:
     return f"{overlaps}_{row['model']}"
 
 
-def trained_on(overlaps: Treatment, rows: Iterable[AnyModelRow]) -> list[AnyModelRow]:
+def trained_on(overlaps: Treatment, rows: Iterable[ResultRow]) -> list[ResultRow]:
     """Pick the rows of the models on this version of the overlaps."""
     return [row for row in rows if overlaps_name(row) == overlaps_name(overlaps)]
 
@@ -75,12 +74,13 @@ def row_to_use(rows: Sequence[ResultRow], errors: Errors) -> ResultRow:
     held-out `errors`, which the table shows. Denoising costs nothing, so it wins a tie.
     """
     # A large error that rests on one state is never significant, and must not tie for that reason.
-    raw = min(errors[prediction_key(row)].mean() for row in trained_on(rows[0], rows))
-    rows = [row for row in rows if errors[prediction_key(row)].mean() <= CLEAR_RATIO * raw]
+    raw = {row["model"]: errors[prediction_key(row)].mean() for row in trained_on(rows[0], rows)}
+    most = {model: min(CLEAR_RATIO * error, MODEL_RATIO * min(raw.values())) for model, error in raw.items()}
+    rows = [row for row in rows if errors[prediction_key(row)].mean() <= most[row["model"]]]
     best = errors[prediction_key(min(rows, key=inner_error))]
     tied = [row for row in rows if not clearly_lower(best, errors[prediction_key(row)], TIE)]
     chosen = min(tied, key=_cost)
-    # Chance can tie one of two equal rows and not the other. The dearer one must not win by that.
+    # Chance can tie one of two equal rows and not the other. The costlier one must not win by that.
     alike = CLEAR_RATIO * errors[prediction_key(chosen)].mean()
     cheaper = [row for row in rows if row["executions"] < chosen["executions"]]
     return min([chosen, *(row for row in cheaper if errors[prediction_key(row)].mean() <= alike)], key=_cost)
