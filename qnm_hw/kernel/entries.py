@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,8 +11,9 @@ import numpy as np
 
 from qnm_hw.hashing import RowIndex, swapped
 from qnm_hw.kernel.flips import tolerated_flips
+from qnm_hw.kernel.pairs import Design
 from qnm_hw.mitigation.estimates import Estimate, Estimates, estimate
-from qnm_hw.mitigation.marginals import Z, estimate_marginals, side_by_side
+from qnm_hw.mitigation.marginals import Z, estimate_marginals, join_qubits
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.mitigation.observables import overlap_weights, within_flips
 from qnm_hw.mitigation.screening import Screening
@@ -22,11 +23,10 @@ from qnm_hw.store.pieces import PieceInfo, load_measured, load_pieces
 from qnm_hw.work import Counts, Setup, Template
 
 if TYPE_CHECKING:
-    from qnm_hw.kernel.pairs import Design
     from qnm_hw.physics.states import StateFamily
 
 
-# What the number of tolerated flips is chosen from. A job's pairs are a random draw of its run's.
+# The number of tolerated flips is chosen from a sample of a run. Its pairs are shuffled over its jobs.
 SAMPLED_PIECES, SAMPLED_PAIRS = 20, 2_000
 
 
@@ -36,7 +36,7 @@ def setup_without_circuits(backend: str, simulated: bool | None) -> Setup:
 
 
 def largest_first(pieces: Iterable[PieceInfo]) -> list[PieceInfo]:
-    """Order the pieces that are done so that a sample of the first is good, whenever each was measured."""
+    """Sort the finished pieces by their shots, so that the order of purchase changes no result."""
     return sorted(
         (piece for piece in pieces if piece.done), key=lambda piece: (-piece.executions, piece.seed)
     )
@@ -63,22 +63,15 @@ def entry_estimates(
 
     Without an `observable` the rows are single states, and each qubit's ⟨Z⟩ is estimated.
     """
-    pieces = largest_first(pieces)
+    counts = partial(load_measured, db, setup, largest_first(pieces))
     if observable is None:
-        return estimate_marginals(
-            setup, partial(load_measured, db, setup, pieces), rows, extrapolation, screening
-        )
-
-    def read(wanted: np.ndarray) -> Estimates:
-        return estimate(
-            setup, lambda: load_measured(db, setup, pieces), wanted, observable, extrapolation, screening
-        )
-
-    found = read(rows)
+        return estimate_marginals(setup, counts, rows, extrapolation, screening)
+    found = estimate(setup, counts, rows, observable, extrapolation, screening)
     absent = np.isnan(found[RAW.name].value).reshape(len(rows), -1).all(axis=1)
     if not absent.any():
         return found
-    return read(np.where(absent[:, None], swapped(rows), rows))
+    rows = np.where(absent[:, None], swapped(rows), rows)
+    return estimate(setup, counts, rows, observable, extrapolation, screening)
 
 
 def chosen_flips(db: Database, setup: Setup, pieces: Sequence[PieceInfo], setting: str | int) -> int | None:
@@ -114,12 +107,12 @@ def success_weights(setup: Setup, test: OverlapTest, flips: int) -> np.ndarray |
 
 def exact_estimates(family: StateFamily, design: Design) -> Estimates:
     """Work out the entries of the backend `exact` from the states themselves, which takes no circuits."""
-    from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors
+    from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors  # loads Qiskit
 
     if not design.are_pairs:
         vectors = noiseless_vectors(family, design.values.reshape(-1, design.values.shape[2]))
         by_qubit = vectors.transpose(1, 0, 2).reshape(vectors.shape[1], -1)
-        return side_by_side([_certain((1 + values) / 2, Z) for values in by_qubit])
+        return join_qubits([_certain((1 + values) / 2, Z) for values in by_qubit])
     by_view = []
     for view, (first, second) in enumerate(design.pairs):
         states = design.states(view)
@@ -130,11 +123,11 @@ def exact_estimates(family: StateFamily, design: Design) -> Estimates:
     return _certain(np.concatenate(by_view), np.array([1.0, 0.0]))
 
 
-def _certain(value: np.ndarray, worth: np.ndarray) -> Estimates:
+def _certain(value: np.ndarray, observable: np.ndarray) -> Estimates:
     """Give estimates without any error, from the probabilities of the first of two outcomes."""
     rows, setup = np.arange(len(value), dtype=float)[:, None], setup_without_circuits("exact", True)
     piece = {setup.templates[0]: (rows, Counts(np.column_stack([value, 1 - value])[:, None]))}
-    return estimate(setup, lambda: [piece], rows, worth)
+    return estimate(setup, lambda: [piece], rows, observable)
 
 
 def combined(parts: Sequence[Estimates], combine: Callable[[Sequence[Estimate]], Estimate]) -> Estimates:
@@ -150,15 +143,7 @@ def combined(parts: Sequence[Estimates], combine: Callable[[Sequence[Estimate]],
 
 def concatenated(parts: Sequence[Estimates], places: np.ndarray) -> Estimates:
     """Pick rows from the parts, which are numbered one part after the other."""
-
-    def pick(terms: Sequence[Estimate]) -> Estimate:
-        arrays = {
-            field.name: [np.broadcast_to(getattr(term, field.name), term.value.shape) for term in terms]
-            for field in fields(Estimate)
-        }
-        return Estimate(**{name: np.concatenate(found)[places] for name, found in arrays.items()})
-
-    return combined(parts, pick)
+    return combined(parts, lambda terms: Estimate.joined(terms)[places])
 
 
 def pooled(parts: Sequence[Estimates], places: Sequence[np.ndarray]) -> Estimates:
@@ -168,18 +153,16 @@ def pooled(parts: Sequence[Estimates], places: Sequence[np.ndarray]) -> Estimate
     rows = np.concatenate(places)
 
     def average(terms: Sequence[Estimate]) -> Estimate:
-        def joined(name: str) -> np.ndarray:
-            return np.concatenate([np.broadcast_to(getattr(term, name), term.value.shape) for term in terms])
-
         def summed(values: np.ndarray) -> np.ndarray:
             sums = np.zeros((rows.max() + 1, *values.shape[1:]))
             np.add.at(sums, rows, values)
             return sums
 
-        shots = summed(joined("shots"))
-        weights = joined("shots") / shots[rows]
-        value, fitted = (summed(weights * joined(name)) for name in ("value", "fitted"))
-        noise, shared = (summed((weights * joined(name)) ** 2) ** 0.5 for name in ("noise", "shared"))
+        joined = Estimate.joined(terms)
+        shots = summed(joined.shots)
+        weights = joined.shots / shots[rows]
+        value, fitted = summed(weights * joined.value), summed(weights * joined.fitted)
+        noise, shared = (summed((weights * error) ** 2) ** 0.5 for error in (joined.noise, joined.shared))
         return Estimate(value, noise, shared, shots.astype(int), fitted)
 
     return combined(parts, average)

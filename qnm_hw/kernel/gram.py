@@ -9,7 +9,7 @@ import numpy as np
 
 from qnm_hw.kernel import signal
 from qnm_hw.kernel.completion import CompletionCheck, CompletionError, worst
-from qnm_hw.kernel.fitted import Block, Fitted, averaged
+from qnm_hw.kernel.fitted import Fitted, averaged
 from qnm_hw.kernel.flips import outcomes_within, tolerance_note
 from qnm_hw.kernel.full_matrix import FullMatrix, symmetric
 from qnm_hw.kernel.landmarks import Blocks, LandmarkMatrix, landmark_block
@@ -19,8 +19,24 @@ from qnm_hw.mitigation.methods import MITIGATIONS, RAW
 DIAGONAL_SAMPLES = 500  # enough to tell users of a diagonal that hides noise
 
 
+class BaseGram:
+    """What the Gram matrices of pairs and of Bloch vectors share."""
+
+    estimates: Estimates
+
+    @property
+    def mitigations(self) -> list[str]:
+        """Those that models may use, from the plainest to the fullest."""
+        return [name for name in self.estimates.by_mitigation if not MITIGATIONS[name].for_reference]
+
+    @property
+    def plain_mitigation(self) -> str:
+        """The fullest mitigation that needs no folded circuits."""
+        return [name for name in self.mitigations if not MITIGATIONS[name].extrapolates][-1]
+
+
 @dataclass(frozen=True, eq=False)
-class Gram:
+class Gram(BaseGram):
     """The measured overlaps of a run. Samples with several views, such as times, get the views' mean.
 
     States are numbered with the samples first and the landmarks after them.
@@ -33,11 +49,6 @@ class Gram:
     outcomes: int | None  # of a test whose diagonal is 1; None where the diagonal is the purity
     queries: int = 0  # the last samples are new states, which need not be like the others
     flips: int = 0  # a shot with up to this many flipped bits was counted as a success
-
-    @property
-    def mitigations(self) -> list[str]:
-        """Those that models may use, from the plainest to the fullest."""
-        return [name for name in self.estimates.by_mitigation if not MITIGATIONS[name].for_reference]
 
     def of_view(self, estimate: Estimate, view: int) -> Estimate:
         """Pick one view's entries from those of all views."""
@@ -117,8 +128,7 @@ class Gram:
     def _check(self) -> CompletionCheck | None:
         if not self.landmarks or not self.has_signal:
             return None
-        # Extrapolation would blunt the test with its variance.
-        mitigation = [name for name in self.mitigations if not MITIGATIONS[name].extrapolates][-1]
+        mitigation = self.plain_mitigation  # extrapolation's variance would cost the test its power
         checks = []
         for view, (first, second) in enumerate(self.pairs):
             direct = second < self.samples
@@ -146,7 +156,7 @@ class Gram:
 
     @property
     def _restored_outcomes(self) -> float | None:
-        """Noise alone is never stretched to a unit diagonal."""
+        """`_outcomes`, or None without a signal, so that pure noise is never rescaled to a unit diagonal."""
         return self._outcomes if self.has_signal else None
 
     def _full_matrix(self, mitigation: str, view: int) -> FullMatrix:
@@ -194,7 +204,3 @@ class Overlaps:
         by_view = [matrix.candidates(train) for matrix in self.matrices]
         steps = max(len(fits) for fits in by_view)
         return [averaged([fits[min(step, len(fits) - 1)] for fits in by_view]) for step in range(steps)]
-
-    def block(self, train: np.ndarray) -> Block:
-        """Give the overlaps of `fit(train)`."""
-        return self.fit(train).block

@@ -14,10 +14,9 @@ import numpy as np
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.hashing import digest, positions
-from qnm_hw.kernel.concentration import concentration_warning
 from qnm_hw.kernel.entries import setup_without_circuits
 from qnm_hw.kernel.flips import require_fewer_flips
-from qnm_hw.kernel.foresight import require_completable
+from qnm_hw.kernel.foresight import concentration_warning, require_completable
 from qnm_hw.kernel.noiseless import noiseless_overlaps
 from qnm_hw.kernel.pairs import CHECK_PAIRS, Design, check_pairs
 from qnm_hw.kernel.projected import BlochDesign

@@ -15,7 +15,7 @@ from qnm_hw.hashing import row_hashes, scramble
 from qnm_hw.kernel.gram import Gram
 from qnm_hw.mitigation.estimates import Estimates
 
-LANDMARK_PAIR_SHARE = 0.03
+LANDMARK_PAIR_SHARE = 0.03  # about this share of the shots goes to the landmarks' own pairs, in a large run
 CHECK_PAIRS = 16
 USUAL_LANDMARKS = 16
 
@@ -32,6 +32,7 @@ def orient(states: np.ndarray, i: np.ndarray, j: np.ndarray, seed: int) -> tuple
 
 
 def pair_rows(states: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Give a row for each pair: the first state's values, then the second's."""
     if len(first) * 2 * states.shape[1] > limits.ENTRY_VALUES:
         raise InputError(
             f"{len(first):,} pairs of {states.shape[1]} parameters each are over the limit of "
@@ -59,12 +60,12 @@ class Design:
     def __post_init__(self) -> None:
         if self.is_listed:
             return
-        if not len(self.landmarks) and len(self.values) - self.queries > limits.FULL_MATRIX_SAMPLES:
+        if not len(self.landmarks) and self.known > limits.FULL_MATRIX_SAMPLES:
             raise InputError(
                 f"data.samples: the full matrix takes at most {limits.FULL_MATRIX_SAMPLES:,} samples, not "
                 f'{len(self.values):,}. Use design = "landmarks".'
             )
-        known, others = len(self.values) - self.queries, len(self.landmarks)
+        known, others = self.known, len(self.landmarks)
         pairs = self.views * known * (others or (known + 1) / 2)
         if pairs > limits.PAIRS:
             raise InputError(
@@ -116,18 +117,21 @@ class Design:
         return len(self.checks) > 0 and len(self.landmarks) == 0
 
     @property
+    def known(self) -> int:
+        """How many samples come before the new states."""
+        return len(self.values) - self.queries
+
+    @property
     def views(self) -> int:
         return self.values.shape[1]
 
     def with_queries(self, values: np.ndarray) -> Design:
-        """The design with these new states after its samples."""
+        """Give the design with these new states after its samples."""
         return replace(self, values=np.concatenate([self.values, values]), queries=len(values))
 
     def query_of_row(self) -> np.ndarray:
         """Give the number of the new state in each row's pair, or -1 if it has none."""
-        slots = np.concatenate([np.stack(pair) for pair in self.pairs], axis=1) - (
-            len(self.values) - self.queries
-        )
+        slots = np.concatenate([np.stack(pair) for pair in self.pairs], axis=1) - self.known
         return np.where(slots < self.queries, slots, -1).max(axis=0).clip(-1)
 
     def states(self, view: int) -> np.ndarray:
@@ -143,9 +147,8 @@ class Design:
         if self.is_listed:
             return orient(states, self.checks[:, 0], self.checks[:, 1], self.seed)
         if not landmarks:
-            known = samples - self.queries
-            i, j = np.triu_indices(known, m=samples)
-            new = np.arange(known, samples)
+            i, j = np.triu_indices(self.known, m=samples)
+            new = np.arange(self.known, samples)
             return orient(states, np.concatenate([i, new]), np.concatenate([j, new]), self.seed)
         # Landmarks keep the second slot, so that every sample meets the same noise.
         first, second = np.divmod(np.arange((samples + landmarks) * landmarks), landmarks)
@@ -153,23 +156,24 @@ class Design:
         return np.concatenate([first, i]), np.concatenate([second + samples, j])
 
     def rows(self) -> np.ndarray:
-        """The values of every pair, view after view."""
+        """Give the values of every pair, view after view."""
         return np.concatenate([pair_rows(self.states(view), *pair) for view, pair in enumerate(self.pairs)])
 
     def weights(self) -> np.ndarray:
-        """Relative shots. Every completed entry depends on the landmarks' own overlaps."""
+        """Give each row's relative shots. Pairs of landmarks get more, since all entries rest on them."""
         first = np.concatenate([first for first, _ in self.pairs])
-        share = LANDMARK_PAIR_SHARE * (len(self.values) - self.queries) / max(len(self.landmarks), 1)
+        share = LANDMARK_PAIR_SHARE * self.known / max(len(self.landmarks), 1)
         return np.where(first >= len(self.values), max(round(share), 1), 1)
 
 
 def check_pairs(samples: int, seed: int) -> np.ndarray:
+    """Draw the disjoint pairs of samples that are measured directly, to test the completion."""
     count = min(CHECK_PAIRS, samples // 2)
     return np.random.default_rng(seed).choice(samples, (count, 2), replace=False)
 
 
 def sample_landmarks(values: np.ndarray, count: int | None) -> np.ndarray:
-    """For a circuit that we know nothing about: samples that lie far apart."""
+    """Choose landmarks among the samples by farthest-point sampling, which suits any circuit."""
     points = values.reshape(len(values), -1)
     distance = np.linalg.norm(points - points.mean(axis=0), axis=1) + 1
     chosen: list[int] = []

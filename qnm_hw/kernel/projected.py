@@ -10,11 +10,11 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
-from qnm_hw.kernel.gram import Gram, Overlaps
+from qnm_hw.kernel.gram import BaseGram, Gram, Overlaps
 from qnm_hw.kernel.pairs import Design
 from qnm_hw.kernel.rbf import RbfOverlaps, rbf, rbf_stderr
 from qnm_hw.mitigation.estimates import Estimates
-from qnm_hw.mitigation.methods import MITIGATIONS, RAW
+from qnm_hw.mitigation.methods import RAW
 from qnm_hw.physics.overlap_tests.projected import BASES, bloch_rows
 from qnm_hw.spec import Learn
 
@@ -46,12 +46,12 @@ class BlochDesign(Design):
         return np.ones(len(self.values) * self.views * len(BASES), dtype=int)
 
     def query_of_row(self) -> np.ndarray:
-        states = np.arange(len(self.values)) - (len(self.values) - self.queries)
+        states = np.arange(len(self.values)) - self.known
         return states.clip(-1).repeat(self.views * len(BASES))
 
 
 @dataclass(frozen=True, eq=False)
-class ProjectedGram:
+class ProjectedGram(BaseGram):
     """The measured Bloch vectors of a run, and the kernel exp(-gamma Σ |r - r′|²) on them.
 
     It is used as a `Gram` is. The sum runs over the system's qubits, and over the views.
@@ -63,16 +63,6 @@ class ProjectedGram:
 
     # Nothing is completed from landmarks, and no shot is a success or a failure.
     landmarks, flips, refusal = 0, 0, None
-
-    @property
-    def mitigations(self) -> list[str]:
-        """Those that models may use, from the plainest to the fullest."""
-        return [name for name in self.estimates.by_mitigation if not MITIGATIONS[name].for_reference]
-
-    @property
-    def plain_mitigation(self) -> str:
-        """The fullest mitigation that needs no folded circuits."""
-        return [name for name in self.mitigations if not MITIGATIONS[name].extrapolates][-1]
 
     def vectors(self, mitigation: str) -> tuple[np.ndarray, np.ndarray]:
         """Give the Bloch vectors and their standard errors, shaped (samples, views, 3, qubits)."""

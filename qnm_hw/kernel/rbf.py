@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qnm_hw.kernel.fitted import Block, Fitted
+from qnm_hw.kernel.fitted import Fitted
 
 # The widths that validation chooses among, the smoothest first: gamma times the features' total variance.
 # scikit-learn's gamma="scale" is 1.
@@ -48,19 +48,11 @@ class RbfOverlaps:
     gamma: float | None = None  # None leaves the width to validation, and is 1 where a matrix is shown
     noise: np.ndarray | None = None  # the features' standard errors, if they are to be denoised
 
-    @property
-    def denoised(self) -> bool:
-        return self.noise is not None
-
     def fit(self, train: np.ndarray, name: str | None = None) -> Fitted:
         """Give the kernel's matrix or, for the `name` of a candidate, that candidate."""
         if name is not None:
             return self.candidates(train)[0]
         return self._fitted(self._features(train), self.gamma or 1.0)
-
-    def block(self, train: np.ndarray) -> Block:
-        """Give the entries of `fit(train)`."""
-        return self.fit(train).block
 
     def candidates(self, train: np.ndarray) -> list[Fitted]:
         """Give the one fit that models learn from. Without `gamma`, its powers give the other `WIDTHS`."""
@@ -68,15 +60,18 @@ class RbfOverlaps:
         return [self._fitted(features, self.gamma or 1 / (features[train].var(axis=0).sum() or 1.0))]
 
     def _features(self, train: np.ndarray) -> np.ndarray:
+        """Shrink each feature to its variance without shot noise, so that mean distances are unbiased.
+
+        It pays when shots are few. Damping that mitigation left shortens the distances, and is not undone.
+        """
         if self.noise is None:
             return self.features
         mean, variance = self.features[train].mean(axis=0), self.features[train].var(axis=0)
-        # A feature keeps the share of its variance that is not shot noise, so mean distances are unbiased.
         kept = (1 - np.square(self.noise[train]).mean(axis=0) / variance.clip(1e-300)).clip(0)
         return mean + np.sqrt(kept) * (self.features - mean)
 
     def _fitted(self, features: np.ndarray, gamma: float) -> Fitted:
-        name = "shrunk" if self.denoised else "measured"
+        name = "measured" if self.noise is None else "shrunk"
         return Fitted(lambda rows, columns: rbf(features[rows], features[columns], gamma), name=name)
 
 

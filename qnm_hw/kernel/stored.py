@@ -34,7 +34,8 @@ if TYPE_CHECKING:
 KERNEL = "kernel"  # the kind of run that a job file or an import makes
 OVERLAPS = "overlaps"  # the kind that a `QuantumKernel` makes
 PROJECTED = "projected"  # the kind that either makes of Bloch vectors
-# They take three times the room of the Gram entries, and for more of them Mitiq's start-up matters little.
+# Estimates are cached up to this many, which spares later commands from loading Mitiq. Larger runs gain
+# little by that, and the cache takes three times the room of the Gram entries.
 KEPT_ESTIMATES = 50_000
 
 
@@ -70,7 +71,7 @@ class KernelRun:
     def load(
         cls, db: Database, info: RunInfo, learn: Learn | Mapping[str, object] | None = None
     ) -> KernelRun:
-        """`learn` replaces the run's `[learn]` table or, as a dictionary, some of its keys."""
+        """Read a run. `learn` replaces its `[learn]` table or, as a dictionary, some of its keys."""
         record = load_record(db, info.id)
         if info.auxiliary or "values" not in record.arrays:
             raise lacks(info, "Gram matrix", "Name the run of a job file")
@@ -111,7 +112,7 @@ class KernelRun:
 
     @property
     def has_every_entry(self) -> bool:
-        """False for a block, as from `evaluate(X, Y)`, which cannot be denoised or learnt from."""
+        """Whether it can be denoised and learnt from. A block, as from `evaluate(X, Y)`, cannot."""
         design = self.design
         if self.imported:  # checked when it was read; its test samples need only the training ones
             return True
@@ -145,7 +146,7 @@ class KernelRun:
 
     @cached_property
     def family(self) -> StateFamily | None:
-        from qnm_hw.physics.states import StateFamily
+        from qnm_hw.physics.states import StateFamily  # loads Qiskit
 
         arrays = self.record.arrays
         if "circuit" not in arrays:
@@ -222,8 +223,8 @@ class KernelRun:
         return design.gram(estimates, int(arrays.get("outcomes", 2**qubits)), self.flips)
 
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:
-        """The true overlaps among these samples, for scoring only. None where they cannot be known."""
-        from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors
+        """Give the true overlaps among these samples, for scoring only. None where they cannot be known."""
+        from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors  # loads Qiskit
 
         family = self.family
         if family is None or len(samples) * 2**family.circuit.num_qubits > limits.REFERENCE_AMPLITUDES:
@@ -237,7 +238,7 @@ class KernelRun:
         return np.mean([noiseless_overlaps(family, values) for values in views], axis=0)
 
     def entries(self) -> dict[str, np.ndarray]:
-        """One row for each measured pair. Landmarks are numbered after the samples."""
+        """Give a table with a row for each measured pair. Landmarks are numbered after the samples."""
         if not self.design.are_pairs:
             return dict.fromkeys(("view", "i", "j"), np.empty(0, dtype=int))
         first, second = (np.concatenate(slot) for slot in zip(*self.design.pairs, strict=True))
@@ -247,7 +248,7 @@ class KernelRun:
             "view": np.repeat(np.arange(self.design.views), len(first) // self.design.views),
             "i": np.where(ordered, first, np.minimum(first, second)),
             "j": np.where(ordered, second, np.maximum(first, second)),
-            "shots": self.gram.estimates["raw"].shots,
+            "shots": self.gram.estimates[RAW.name].shots,
         }
         for mitigation, found in self.gram.estimates.by_mitigation.items():
             columns |= {mitigation: found.value, f"{mitigation}_stderr": found.stderr}

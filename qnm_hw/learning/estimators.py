@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -89,7 +88,7 @@ def _candidates(overlaps: AnyOverlaps, places: np.ndarray, train: np.ndarray) ->
     """Give the overlaps' candidates, renumbered so that row k stands for their row `places[k]`."""
 
     def renumbered(fitted: Fitted) -> Fitted:
-        return replace(fitted, block=lambda rows, columns: fitted.block(places[rows], places[columns]))
+        return Fitted(lambda rows, columns: fitted.block(places[rows], places[columns]), name=fitted.name)
 
     return [renumbered(fitted) for fitted in overlaps.candidates(np.unique(places[train]))]
 

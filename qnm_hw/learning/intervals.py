@@ -1,16 +1,10 @@
 """Conformal prediction intervals, calibrated on predictions that were made for held-out samples."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.optimize import minimize
 
+from qnm_hw.learning.likeness import Likeness
 from qnm_hw.learning.uncertainty import conformal_limit
-
-if TYPE_CHECKING:
-    from qnm_hw.learning.likeness import Likeness
 
 
 def half_widths(

@@ -38,11 +38,6 @@ class OverlapFunction:
         return np.exp(np.minimum(-self.learn.sigma * distance, LARGEST_EXPONENT))
 
 
-def kernel_function(learn: Learn) -> OverlapFunction:
-    """Give the function that `learn` names, for use without a search."""
-    return OverlapFunction(learn)
-
-
 def kernel_description(learn: Learn) -> str:
     """Give the function that `learn` names, in words for a paragraph of methods."""
     if learn.kernel == "linear":

@@ -69,7 +69,8 @@ class Extrapolator:
 
     Smoothing puts the samples on an exact curve, where ridge regression fits a polynomial of high degree.
     Validation inside the range cannot tell how that runs on past the last sample, so denoising is not
-    trusted there.
+    trusted there. The estimators do without it: they keep one solution, and with 25 to 60 samples it helped
+    them no more often than it harmed.
     """
 
     low: float
@@ -220,11 +221,8 @@ class Search:
         # Checking the arguments would take longer than the fits.
         with config_context(assume_finite=True, skip_parameter_validation=True):
             for fit, held in folds:
-                known, new, examples = (
-                    trial.kernel[np.ix_(fit, fit)],
-                    trial.seen[np.ix_(held, fit)],
-                    tuning[fit],
-                )
+                known, new = trial.kernel[np.ix_(fit, fit)], trial.seen[np.ix_(held, fit)]
+                examples = tuning[fit]
                 for number, point in enumerate(points):
                     machine = solve(known, examples, point, SVM_STEPS_PER_ROW * len(fit))
                     errors[number, held] = self.trainer.errors(machine.predict(new), tuning.labels[held])

@@ -5,7 +5,7 @@ and a bad qubit costs its own tile that qubit alone.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 
@@ -29,7 +29,7 @@ def estimate_marginals(
     extrapolation: str = "linear",
     screening: Screening | None = None,
 ) -> Estimates:
-    """Give arrays shaped (rows, qubits). The arguments are those of `estimate`."""
+    """Estimate each qubit's ⟨Z⟩, in arrays shaped (rows, qubits). The arguments are those of `estimate`."""
     templates = [*setup.templates, *filter(None, [setup.calibration])]
     one_bit = {template: replace(template, bits=1, description=None) for template in templates}
     cut = [
@@ -54,10 +54,10 @@ def estimate_marginals(
         ]
         return estimate(alone, lambda: own, rows, Z, extrapolation, screening and screening.by_qubit[bit])
 
-    return side_by_side([of_qubit(bit) for bit in range(setup.templates[0].bits)])
+    return join_qubits([of_qubit(bit) for bit in range(setup.templates[0].bits)])
 
 
-def side_by_side(qubits: Sequence[Estimates]) -> Estimates:
+def join_qubits(qubits: Sequence[Estimates]) -> Estimates:
     """Join the estimates of single qubits into columns. One whose readout failed keeps its raw values."""
     fullest = max(qubits, key=lambda found: len(found.by_mitigation))
     sound = [len(found.by_mitigation) == len(fullest.by_mitigation) for found in qubits]
@@ -67,11 +67,7 @@ def side_by_side(qubits: Sequence[Estimates]) -> Estimates:
             pick(found) if is_sound else found[RAW.name]
             for found, is_sound in zip(qubits, sound, strict=True)
         ]
-        arrays = (
-            np.column_stack([np.broadcast_to(getattr(term, field.name), term.value.shape) for term in terms])
-            for field in fields(Estimate)
-        )
-        return Estimate(*arrays)
+        return Estimate.joined(terms, np.column_stack)
 
     notes = [f"Qubit {number}: {note}" for number, found in enumerate(qubits) for note in found.notes]
     if len(notes) > MOST_NOTES:
@@ -98,7 +94,7 @@ def _at_scale(number: int, found: Estimates) -> Estimate:
 
 
 def _joined(readouts: Sequence[Readout]) -> Readout:
-    """Qubits may have kept different rounds, so their misreadings are put on one number of shots."""
+    """Join single qubits' calibrations, rescaled to one number of shots: they may keep different rounds."""
     shots = readouts[0].shots
     return Readout(np.concatenate([readout.errors * shots for readout in readouts], axis=1), shots)
 

@@ -1,7 +1,7 @@
 """Add up the shots of all tiles, rounds and jobs into a value and an error bar for each row and scale."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -24,6 +24,17 @@ class Estimate:
     shared: np.ndarray | float  # that from the readout calibration, which rows of one job share
     shots: np.ndarray  # executions, not counting tiles or rounds
     fitted: np.ndarray | float = 0.0  # that from fitted corrections and from errors that none corrects
+
+    @classmethod
+    def joined(
+        cls, parts: Sequence["Estimate"], join: Callable[[list[np.ndarray]], np.ndarray] = np.concatenate
+    ) -> "Estimate":
+        """Join the parts' arrays, by default one after the other."""
+
+        def of_all(name: str) -> np.ndarray:
+            return join([np.broadcast_to(getattr(part, name), part.value.shape) for part in parts])
+
+        return cls(*(of_all(field.name) for field in fields(cls)))
 
     @property
     def stderr(self) -> np.ndarray:

@@ -26,10 +26,10 @@ def _some_angle_is_monotonic(angles: np.ndarray) -> bool:
 
 def crossing(angles: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> tuple[int, int] | None:
     """Find two points of a `parameter_grid` with the same angles, and different labels or classes."""
-    from scipy.spatial import distance_matrix
-
     if _some_angle_is_monotonic(angles):
         return None
+    from scipy.spatial import distance_matrix
+
     # The curve meets itself where two points are within a step in space, yet far apart along it.
     steps = np.linalg.norm(np.diff(angles, axis=0), axis=1)
     along = np.concatenate([[0], np.cumsum(steps)])

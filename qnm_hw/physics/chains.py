@@ -29,7 +29,7 @@ def chain_order(circuit: QuantumCircuit) -> list[int]:
 
 
 def in_order(circuit: QuantumCircuit, order: list[int]) -> QuantumCircuit:
-    """The circuit with qubit `order[k]` in place k."""
+    """Give the circuit with qubit `order[k]` in place k."""
     return QuantumCircuit(circuit.num_qubits).compose(circuit, np.argsort(order).tolist())
 
 
@@ -105,9 +105,8 @@ def chain_overlaps(left: list[np.ndarray], right: list[np.ndarray]) -> np.ndarra
             joint = np.ones((columns, 1, 1))  # the open bonds of the qubits so far: the row's, the column's
             for own, other in zip(left, right, strict=True):
                 half = joint @ other.reshape(columns, other.shape[1], -1)
-                joint = own[row].reshape(-1, own.shape[3]).conj().T @ half.reshape(
-                    columns, -1, other.shape[3]
-                )
+                bra = own[row].reshape(-1, own.shape[3]).conj().T
+                joint = bra @ half.reshape(columns, -1, other.shape[3])
             overlaps[row] = abs(joint[:, 0, 0]) ** 2
             advance()
     return overlaps

@@ -49,8 +49,7 @@ def circuit_angles(coherence: np.ndarray, unsigned: bool = False) -> np.ndarray:
     They are rounded, so that a state is recognised on a machine whose last digits differ.
     """
     if np.iscomplexobj(coherence):
-        return np.stack([2 * np.arccos(np.abs(coherence).clip(max=1)), np.angle(coherence)], axis=-1).round(
-            12
-        )
+        theta = 2 * np.arccos(np.abs(coherence).clip(max=1))
+        return np.stack([theta, np.angle(coherence)], axis=-1).round(12)
     size = np.abs(coherence) if unsigned else coherence
     return (2 * np.arccos(size.clip(-1, 1)))[..., None].round(12)

@@ -14,7 +14,7 @@ from qiskit.exceptions import QiskitError
 from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.physics.amplitudes import amplitude_angles, append_amplitudes
-from qnm_hw.physics.angles import angle_values
+from qnm_hw.physics.angles import angle_values, column_of
 from qnm_hw.text import listed
 from qnm_hw.work import parameter_name
 
@@ -215,14 +215,14 @@ class StateFamily:
                 )
 
     def shifted(self, first: int) -> QuantumCircuit:
-        """The circuit, taking its values from the columns that start at `first`."""
+        """Give the circuit that takes its values from the columns that start at `first`."""
         return self.circuit.assign_parameters(
-            [Parameter(parameter_name(first + int(p.name[1:]))) for p in self.circuit.parameters]
+            [Parameter(parameter_name(first + column_of(p))) for p in self.circuit.parameters]
         )
 
 
 def fingerprint(circuit: QuantumCircuit) -> list[object]:
-    """What a circuit does, as JSON that is the same in every process and Qiskit version.
+    """Describe what a circuit does, as JSON that is the same in every process and Qiskit version.
 
     Expressions are evaluated at two fixed points, because their text and their QPY both vary.
     """

@@ -8,7 +8,7 @@ from sklearn.svm import SVR
 
 from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.kernels import kernel_function
+from qnm_hw.learning.kernels import OverlapFunction
 from qnm_hw.learning.scores import HeldOut
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.reproduction.findings import (
@@ -55,7 +55,7 @@ def findings(protocols: list[KernelRun], best: list[KernelRun], by_test: Mapping
 
 def _training_fit(overlaps: np.ndarray | None, run: KernelRun, learn: Learn) -> tuple[np.ndarray, float]:
     assert overlaps is not None
-    kernel = kernel_function(learn)(overlaps)
+    kernel = OverlapFunction(learn)(overlaps)
     predicted = SVR(kernel="precomputed", **PAPER_SVM).fit(kernel, run.labels).predict(kernel)
     return predicted, float(np.mean((predicted - run.labels) ** 2))
 

@@ -48,7 +48,7 @@ def _matrices(run: KernelRun) -> Arrays:
         return arrays
     everything = np.arange(gram.samples)
     for mitigation in gram.mitigations:
-        block = gram.overlaps(mitigation, denoised=True).block(everything)
+        block = gram.overlaps(mitigation, denoised=True).fit(everything).block
         arrays[f"gram_{mitigation}_denoised"] = block(everything, everything)
     return arrays
 

@@ -8,7 +8,7 @@ from sklearn.svm import SVR
 from qnm_hw.kernel.fitted import Fitted, factor_block
 from qnm_hw.learning.evaluation import CrossValidation, splits
 from qnm_hw.learning.examples import Examples
-from qnm_hw.learning.kernels import kernel_candidates, kernel_function
+from qnm_hw.learning.kernels import OverlapFunction, kernel_candidates
 from qnm_hw.learning.ridge import left_out_predictions
 from qnm_hw.learning.training import Trainer, many_small_fits
 from qnm_hw.learning.uncertainty import clearly_lower
@@ -39,12 +39,12 @@ def held_out(fitted, labels, states=None, classes=False, **learn):
     return CrossValidation(Trainer.of(learn, classes=classes), labels, states, folds).test(lambda _: [fitted])
 
 
-def test_kernel_functions_are_the_papers():
+def test_OverlapFunctions_are_the_papers():
     k = np.array([0.0, 0.75, 1.02])
     (exponential,) = kernel_candidates(Learn(rounding=0))
     assert exponential(k) == pytest.approx([np.exp(-3), np.exp(-1.5), 1])
-    assert kernel_function(Learn(kernel="polynomial"))(k) == pytest.approx((k + 0.1) ** 3)
-    assert kernel_function(Learn(kernel="linear", offset=2))(k) == pytest.approx(k + 2)
+    assert OverlapFunction(Learn(kernel="polynomial"))(k) == pytest.approx((k + 0.1) ** 3)
+    assert OverlapFunction(Learn(kernel="linear", offset=2))(k) == pytest.approx(k + 2)
 
 
 @pytest.mark.parametrize("centres", [60, 12], ids=["exact", "Nyström"])

@@ -1,12 +1,13 @@
-"""The circuits that measure the overlap of two states. A new test is one module and one line here."""
+"""The circuits that measure the overlap of two states. A new test is one line in this table."""
 
-from qnm_hw.physics.overlap_tests import ancilla, bell, inversion, projected, swap
 from qnm_hw.physics.overlap_tests.base import OverlapTest
+from qnm_hw.physics.overlap_tests.pairwise import ANCILLA, BELL, INVERSION, SWAP
+from qnm_hw.physics.overlap_tests.projected import PROJECTED
 
 OVERLAP_TESTS: dict[str, OverlapTest] = {
-    "inversion": inversion.TEST,
-    "swap": swap.TEST,
-    "ancilla": ancilla.TEST,
-    "bell": bell.TEST,
-    "projected": projected.TEST,
+    "inversion": INVERSION,
+    "swap": SWAP,
+    "ancilla": ANCILLA,
+    "bell": BELL,
+    "projected": PROJECTED,
 }

@@ -42,4 +42,4 @@ def bloch_rows(values: np.ndarray) -> np.ndarray:
     return np.hstack([states.repeat(len(BASES), axis=0), np.tile(BASES, (len(states), 1))])
 
 
-TEST = _Tomography("Projected", build=None)
+PROJECTED = _Tomography("Projected", build=None)
