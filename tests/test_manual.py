@@ -49,6 +49,9 @@ def test_the_tutorial_goes_from_nothing_to_a_figure(capsys):
     narrow, wide = documents["predict"]["predictions"]
     assert narrow["interval"][0] < 0.195 < narrow["interval"][1] < 0.25
     assert (narrow["verdict"], wide["verdict"]) == ("non-Markovian", "Markovian")
+    causes = {row["qubit"]: row["causes"] for row in documents["probe"]["series"]}
+    assert causes == {2: [], 3: ["two frequencies"], 4: ["slow noise"], 10: ["defect"]}
+    assert (documents["probe"]["avoid"], documents["probe"]["need_echo"]) == ([10], [3, 4])
     assert Path("predictions.pdf").read_bytes().startswith(b"%PDF") and Path("first.html").exists()
 
 
