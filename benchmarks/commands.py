@@ -16,6 +16,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.common import QNM, budget_job, print_table, standard_job, timed
+from benchmarks.estimate_families import FAMILIES, write_counts
+from benchmarks.estimate_families import measured as simulated_curve
 from tests.support import write_job
 
 TESTS = {"inversion": "torino", "swap": "boston"}
@@ -35,13 +37,11 @@ for seed in range(int(sys.argv[1])):
     job = {"seed": seed, "data": {"channel": "phase_damping", "samples": 2}, "measure": {"backend": "aer"}}
     qnm_hw.run(job, "many.db", learn=False)
 """
-# Commands that release 0.1.0 lacks.
+# Commands that release 0.2.0 lacks.
 NEW = {
-    "`predict --states`, 50 states": "predict tiled --states states.csv",
-    "`export` to .db": "export tiled --out x.db",
-    "`import` of that": "import x.db --db other.db",
-    "`rename`": "rename tiled renamed",
-    "`remove`": "remove tiled --db other.db",
+    "`import`, a matrix": "import matrix.npy --shots 4096 --db other.db",
+    "`run`, projected kernel, 200 rows": "run own.toml",
+    "`check`": "check --backend fake_marrakesh",
 }
 
 
@@ -66,6 +66,20 @@ def write_inputs(folder: Path, size: int) -> None:
     )
     rows = pd.DataFrame(rng.normal(size=(200 * size, 6)), columns=list("abcdef"))
     rows.assign(label=(rows.a + rows.b > 0).astype(int)).to_csv(folder / "rows.csv", index=False)
+    np.save(folder / "matrix.npy", 0.95 * np.cos(np.subtract.outer(*[np.arange(side) / side] * 2)) ** 2)
+    features = ["alcohol", "flavanoids", "color_intensity", "proline"]  # those of the example's circuit
+    wine = pd.DataFrame(rng.normal(size=(200 * size, 4)), columns=features)
+    wine.assign(label=(wine.alcohol > wine.proline).astype(int)).to_csv(folder / "own.csv", index=False)
+    projected = {"backend": "fake_marrakesh", "overlap": "projected", "tiles": "auto", "zne_scales": [1]}
+    write_job(
+        folder / "own.toml", {"data": {"circuit": "wine.qasm", "table": "own.csv"}, "measure": projected}
+    )
+    times = np.linspace(0, 1, 50)
+    curves = {
+        f"q{k}": simulated_curve(FAMILIES[k % len(FAMILIES)], [size, k], 1024, times)[1]
+        for k in range(10 * size)
+    }
+    write_counts(folder / "curves.csv", curves)
     kept = rng.uniform(0.1, 0.7, 50 * size)
     pd.DataFrame({"x": kept, "y": 0.0, "z": 1 - kept**2, "shots": 4000}).to_csv(
         folder / "states.csv", index=False
@@ -97,6 +111,13 @@ def commands(size: int, python: str, more: dict[str, str]) -> dict[str, list[obj
         "`classifier predict`": "classifier predict model.json rows.csv --out classes.csv",
         "`classifier score` on `fake_torino`": "classifier score model.json rows.csv --backend fake_torino",
         "`classifier export`": "classifier export model.json --out model.qasm",
+        "`predict --states`, 50 states": "predict tiled --states states.csv",
+        "`export` to .db": "export tiled --out x.db",
+        "`import` of that": "import x.db --db other.db",
+        "`rename`": "rename tiled renamed",
+        "`remove`": "remove tiled --db other.db",
+        "`estimate`, 10 curves": "estimate curves.csv",
+        "`probe`, 4 qubits": f"probe --backend fake_marrakesh --qubits 0-{4 * size - 1}",
     }
     found: dict[str, list[object]] = {
         "Storing 20 small runs": [python, "-c", MANY_RUNS, 20 * size],

@@ -46,9 +46,9 @@ def test_the_tutorial_goes_from_nothing_to_a_figure(capsys):
     documents = run_commands("tutorial.md", capsys)
     exec(*blocks("tutorial.md", "python"), {})
     assert documents["plan"]["qpu_seconds"] <= 10 and documents["plan"]["rounds"] > 1
-    narrow, wide = documents["predict"]["predictions"]
+    narrow, close, wide = documents["predict"]["predictions"]
     assert narrow["interval"][0] < 0.195 < narrow["interval"][1] < 0.25
-    assert (narrow["verdict"], wide["verdict"]) == ("non-Markovian", "Markovian")
+    assert [row["verdict"] for row in (narrow, close, wide)] == ["non-Markovian", "undecided", "Markovian"]
     causes = {row["qubit"]: row["causes"] for row in documents["probe"]["series"]}
     assert causes == {2: [], 3: ["two frequencies"], 4: ["slow noise"], 10: ["defect"]}
     assert (documents["probe"]["avoid"], documents["probe"]["need_echo"]) == ([10], [3, 4])

@@ -1,14 +1,11 @@
 """Programs that follow the manual of release 0.2.0. That release ran them into `release_0_2_0/`."""
 
-import json
-
 import numpy as np
 from qiskit_aer import AerSimulator
 from qiskit_aer.noise import NoiseModel, depolarizing_error
 
 import qnm_hw
 from tests.databases.programs import ANGLES, CLASSES, DEVICE, ROWS, damping
-from tests.databases.write import DATE, made_up_device
 from tests.support import small_job
 
 LABELS = np.cos(ANGLES[:, 0] / 2)
@@ -17,17 +14,6 @@ WITH_BASELINES = small_job(samples=25, design="landmarks", backend="aer", learn=
 IN_ROUNDS = small_job(samples=3, backend=DEVICE, qpu_seconds=4, rounds=2, zne_scales=[1, 3])
 DETACHED = small_job(samples=3, backend=DEVICE, shots=48, rounds=2, zne_scales=[1, 3], seed=3)
 PROBE = {"backend": DEVICE, "times": 12, "shots": 200}
-
-
-def device_with_resets(name, kind):
-    reply = json.loads(made_up_device(name, kind))
-    if kind == "conf":
-        reply["basis_gates"].append("reset")
-        reply["gates"].append({"name": "reset", "parameters": [], "qasm_def": "", "coupling_map": [[0], [1]]})
-    else:
-        length = {"date": DATE, "name": "gate_length", "unit": "ns", "value": 1500}
-        reply["gates"] += [{"gate": "reset", "qubits": [qubit], "parameters": [length]} for qubit in (0, 1)]
-    return json.dumps(reply)
 
 
 def estimators():

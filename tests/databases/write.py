@@ -27,6 +27,8 @@ JOBS = {
     "landmarks": small_job("phase_damping", 25, backend="aer", overlap="bell", design="landmarks"),
     "exact": small_job(samples=3, backend="exact", overlap="swap"),
 }
+PROJECTED = small_job(samples=3, backend="aer", overlap="projected", shots=64)
+PROBE = {"backend": "ibm_made_up", "times": 12, "shots": 200}
 
 
 def _figures(**values):
@@ -68,6 +70,17 @@ def made_up_device(name, kind):
     )
 
 
+def device_with_resets(name, kind):
+    reply = json.loads(made_up_device(name, kind))
+    if kind == "conf":
+        reply["basis_gates"].append("reset")
+        reply["gates"].append({"name": "reset", "parameters": [], "qasm_def": "", "coupling_map": [[0], [1]]})
+    else:
+        length = {"date": DATE, "name": "gate_length", "unit": "ns", "value": 1500}
+        reply["gates"] += [{"gate": "reset", "qubits": [qubit], "parameters": [length]} for qubit in (0, 1)]
+    return json.dumps(reply)
+
+
 def kernels(db):
     """Between them they store rounds, a noise model and anchors."""
     circuit, noise = QuantumCircuit(1), NoiseModel()
@@ -84,12 +97,15 @@ def write(db):
     from tests.stand_in import chip, serving
 
     with pytest.MonkeyPatch.context() as patch, serving(patch) as service:
-        patch.setattr(chip, "_bundled", made_up_device)
+        patch.setattr(chip, "_bundled", device_with_resets)
         service.add_device("ibm_made_up")
         runs = {
             name: qnm_hw.run({**job, "name": name}, db, learn=name == "landmarks", yes=True)
             for name, job in JOBS.items()
         }
+        qnm_hw.probe(**PROBE, db=db, yes=True)
+        qnm_hw.check("ibm_made_up", db=db, yes=True)
+    qnm_hw.run({**PROJECTED, "name": "projected"}, db, learn=False)
     qnm_hw.replay(runs["device"].id, db)
     qnm_hw.predict(runs["landmarks"].id, [0.5], db)
     with tempfile.TemporaryDirectory() as folder:

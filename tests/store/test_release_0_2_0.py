@@ -12,6 +12,7 @@ import pytest
 
 import qnm_hw
 from tests.databases import programs_0_2_0 as programs
+from tests.databases.write import device_with_resets
 from tests.stand_in import chip
 from tests.stand_in.service import INSTANCES
 from tests.support import query, stored_counts
@@ -26,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 @pytest.fixture
 def db(tmp_path, ibm, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(chip, "_bundled", programs.device_with_resets)
+    monkeypatch.setattr(chip, "_bundled", device_with_resets)
     monkeypatch.setattr(chip, "_target", chip._target.__wrapped__)  # other devices had this name
     ibm.add_device(programs.DEVICE)
     return Path(shutil.copy(RELEASE / "qnm.db", tmp_path))

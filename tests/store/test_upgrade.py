@@ -9,7 +9,7 @@ import pytest
 import qnm_hw
 from qnm_hw.store.database import Database
 from qnm_hw.store.schema import REVISION, metadata
-from tests.databases.write import ANGLES, JOBS, kernels
+from tests.databases.write import ANGLES, JOBS, PROBE, PROJECTED, kernels
 from tests.support import query
 
 # A migration may change what requests are found by. A setup's instance has moved to its runs.
@@ -27,7 +27,6 @@ def db(original, tmp_path):
     return Database(shutil.copy(original, tmp_path)).path
 
 
-@pytest.mark.skip("The fixture of format 0003 is written at the release.")
 def test_the_current_format_has_a_database_with_rows_in_every_table():
     assert RELEASED[-1].name == f"format_{REVISION}.db"
     assert [table for table in metadata.tables if not query(RELEASED[-1], f"SELECT 1 FROM {table}")] == []
@@ -63,14 +62,15 @@ def test_the_counts_give_the_overlaps_that_were_stored(original, db, tmp_path):
     )
     of_jobs = [run for run in qnm_hw.runs(db) if run.kind == "kernel"]
     assert [run.simulated for run in of_jobs] == [False, True, True, True, None]
+    # With two noise scales, the first two releases added nothing to Mitiq's value.
+    extrapolated = "gram_mitiq" if original in RELEASED[:2] else "gram_zne"
     for run in of_jobs:
         found = np.load(qnm_hw.export(run.id, tmp_path / "x.npz", db))
         direct = [row[1:] for row in stored if row[0] == run.id and row[2] < len(found["label"])]
         assert direct
         for i, j, raw, zne in direct:
             assert found["gram_raw"][i, j] == pytest.approx(raw)
-            # With two noise scales, those releases added nothing to Mitiq's value.
-            assert zne is None or found["gram_mitiq"][i, j] == pytest.approx(zne)
+            assert zne is None or found[extrapolated][i, j] == pytest.approx(zne)
 
 
 def test_stored_jobs_keep_their_keys_so_nothing_is_bought_again(db):
@@ -92,3 +92,12 @@ def test_stored_rounds_noise_models_and_anchors_still_serve_their_kernels(db):
     for kernel in kernels(db):
         assert kernel.plan(ANGLES).executions == 0
         assert np.abs(kernel.evaluate(ANGLES) - np.cos((ANGLES - ANGLES.T) / 2) ** 2).mean() < 0.15
+
+
+@pytest.mark.parametrize("original", RELEASED[2:], ids=lambda path: path.stem)
+def test_stored_probes_checks_and_projected_kernels_are_not_bought_again(db):
+    before = qnm_hw.runs(db)
+    assert [row["causes"] for row in qnm_hw.probe(**PROBE, db=db).as_json()["series"]] == [[], []]
+    assert qnm_hw.check(PROBE["backend"], db=db).as_json()["rounds"] > 1
+    assert qnm_hw.run(PROJECTED, db, learn=False).info.name == "projected"
+    assert qnm_hw.runs(db) == before
