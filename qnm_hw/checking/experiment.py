@@ -88,7 +88,7 @@ def check(
 
 
 class CheckExperiment(Experiment):
-    """Rounds and tiles, under the conditions that show their faults."""
+    """Measures a device's reset error, leakage and crosstalk."""
 
     def request(
         self, backend: object, db: str | Path, controls: Controls, options: Mapping[str, Any]
@@ -137,13 +137,16 @@ CHECK = CheckExperiment()
 
 
 def _plan(backend: object, db: str | Path, controls: Controls, options: Mapping[str, Any]) -> Plan:
-    """Repeat the rows as often as the time allows. That depends on the device, which a first plan finds."""
+    """Repeat the rows as often as one short job allows. A first plan finds the device's timings."""
     request = CHECK.request(backend, db, controls, options)
     plan = make_plan(request)
     if plan.purchase is None:
         return plan
     schedule, repeats = plan.purchase.allocation.schedule, range(LEAST_REPEATS, MOST_REPEATS + 1)
-    fitting = bisect_left(
-        repeats, True, key=lambda n: schedule.job_seconds(n * len(ROWS)) > ESTIMATED_SECONDS
-    )
+
+    def is_too_many(count: int) -> bool:
+        slots = count * len(ROWS)
+        return schedule.job_seconds(slots) > ESTIMATED_SECONDS or not schedule.fits_one_job(slots)
+
+    fitting = bisect_left(repeats, True, key=is_too_many)
     return make_plan(replace(request, weights=np.full(len(ROWS), repeats[max(fitting - 1, 0)])))

@@ -8,6 +8,7 @@ import pytest
 
 import qnm_hw
 from qnm_hw import InputError, QnmError
+from qnm_hw.measure.budget import shots
 from qnm_hw.measure.findings import _leakage
 from tests.support import command, small_job
 
@@ -53,6 +54,17 @@ def test_a_sound_chip_passes_through_every_command(ibm, chip, capsys):
         found["leakage"]["value"]
     )
     assert "The check passed." in qnm_hw.write_report("last").read_text(encoding="utf-8")
+
+
+def test_a_check_stays_one_job_on_a_chip_with_many_tiles(ibm, chip, monkeypatch):
+    monkeypatch.setattr(shots, "JOB_CELLS", 150_000)
+    result = qnm_hw.check(DEVICE, yes=True)
+    assert len(ibm.jobs) == 1 and planned().rounds == result.findings.rounds
+
+
+def test_unknown_options_are_refused(tmp_path):
+    with pytest.raises(InputError, match="no option 'tilegap'. Did you mean 'tile_gap'"):
+        qnm_hw.plan_check(db=tmp_path / "qnm.db", tilegap=2)
 
 
 def test_failing_resets(chip):
