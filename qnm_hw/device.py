@@ -10,10 +10,15 @@ if TYPE_CHECKING:
     from qiskit.transpiler import Target
     from qiskit_ibm_runtime.models import BackendProperties
 
+TWO_QUBIT_GATES = ("cx", "cz", "ecr")  # the native ones of IBM's devices
+
 
 @dataclass(frozen=True, eq=False)
 class Device:
-    """Both dictionaries are plain JSON: the replies of /configuration and /properties."""
+    """A device's replies to /configuration and /properties, as plain JSON.
+
+    They are decoded only when needed, because the Runtime client takes seconds to load.
+    """
 
     name: str
     configuration: dict[str, Any]

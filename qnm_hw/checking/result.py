@@ -75,7 +75,7 @@ class CheckResult(Tabular):
 
     @property
     def passed(self) -> bool | None:
-        """Whether nothing that was measured failed. None until something has been."""
+        """Whether every measured quantity passed. None while nothing has been measured."""
         return not any(row.failed for row in self.rows) if self.rows else None
 
     @property

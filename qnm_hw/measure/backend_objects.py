@@ -6,13 +6,13 @@ from collections.abc import Hashable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from qnm_hw.device import TWO_QUBIT_GATES
 from qnm_hw.errors import InputError
 from qnm_hw.measure.backends import Backend, fake_device
 from qnm_hw.measure.ibm.login import borrow_login
 from qnm_hw.measure.made_up_devices import (
     ONE_QUBIT_BASES,
     OWN_NOISE,
-    TWO_QUBIT_GATES,
     Instructions,
     device_for,
     device_with,

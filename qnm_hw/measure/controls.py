@@ -1,4 +1,4 @@
-"""The user's say in a run: consent, the cap, and what to do when something has gone wrong."""
+"""The user's control of a run: consent to its cost, the cap, and what to do after a failure."""
 
 from __future__ import annotations
 

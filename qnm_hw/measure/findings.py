@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import chdtr, chndtrinc
 
 from qnm_hw.measure.compile.rounds import best_rounds
 from qnm_hw.measured_value import MeasuredValue
@@ -86,6 +85,7 @@ def check_advice(db: Database, setup: Setup, seconds: float) -> list[str]:
 
 
 def exceeds(found: MeasuredValue | None, limit: float) -> bool:
+    """Tell whether the whole 95% interval lies above the limit."""
     return found is not None and found.interval[0] > limit
 
 
@@ -99,7 +99,7 @@ def _chance(value: float, error: float) -> MeasuredValue:
 
 
 def _share_of_ones(piece: Measured, template: Template, angle: float) -> tuple[np.ndarray, float]:
-    """In each round, over all qubits of the rows at this angle; and the bits that each share rests on."""
+    """Give each round's share of ones in the rows at this angle, and the number of bits in a round."""
     values, counts = piece[template]
     assert counts.by_round is not None
     histograms = counts.by_round[:, values[:, 0] == angle].sum(axis=(1, 2), dtype=float)
@@ -108,7 +108,7 @@ def _share_of_ones(piece: Measured, template: Template, angle: float) -> tuple[n
 
 
 def _reset_error(ones: np.ndarray, bits: float, floor: float) -> MeasuredValue:
-    """Each round flips the qubit, so the round after a failed reset reads 0."""
+    """Estimate the reset error. Each round flips the qubit, so the round after a failed reset reads 0."""
     contrast = max(ones[0] - floor, 1 / bits)
     error = np.sqrt((ones[:2] * (1 - ones[:2])).sum() / bits)
     return _chance((ones[0] - ones[1]) / contrast, error / contrast)
@@ -135,6 +135,8 @@ def _leakage(ones: np.ndarray, bits: float) -> MeasuredValue:
 
 def _crosstalk(piece: Measured, together: Template, apart: list[Template]) -> MeasuredValue:
     """The RMS change beyond shot noise, with an interval from the noncentral χ² distribution."""
+    from scipy.special import chdtr, chndtrinc  # it would add a fifth of a second to every plan
+
     changes, variances = [], []
     for angle in (ONE, EQUATOR):
         crowded, crowded_variance = _overlaps(*piece[together], angle)

@@ -74,7 +74,7 @@ class _Counter:
         self._twirl_squares = 0.0
 
     def add_twirl(self, rows: slice, parts: Iterable[np.ndarray]) -> None:
-        """`parts` together hold the outcomes of one twirl of these rows."""
+        """Count the outcomes of one twirl of these rows, which come in several `parts`."""
         by_round, repeats = self._by_round[:, rows], self._repeats[:, rows]
         shape = by_round.shape[1:]
         first_cell = np.arange(0, by_round[0].size, shape[2]).reshape(*shape[:2], 1)
@@ -106,7 +106,7 @@ class _Counter:
         return Counts(total, bit_strings, dispersion, self._by_round, scatter.astype(np.float32))
 
     def _twirl_dispersion(self, total: np.ndarray, scatter: float, twirls: int) -> float:
-        """The variance between twirls, over that had the same executions been dealt out at random."""
+        """Give the variance between twirls over the variance that shot noise alone would give."""
         if twirls == 1 or scatter <= 0:
             return 1.0
         total_squares = float(np.einsum("rtc,rtc->", total, total, dtype=float))

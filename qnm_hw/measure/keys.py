@@ -10,6 +10,7 @@ from qnm_hw.measure.budget.cost import USUAL_REP_DELAY_MICROSECONDS
 from qnm_hw.spec import Measure
 from qnm_hw.spec.base import Keyed
 
+# The settings that change the counts, each with the value at which it is left out of a key.
 _NEUTRAL = {
     name: mark.neutral
     for name, field in Measure.model_fields.items()

@@ -4,13 +4,12 @@ from collections.abc import Collection, Mapping
 from itertools import permutations
 from typing import Any
 
-from qnm_hw.device import Device
+from qnm_hw.device import TWO_QUBIT_GATES, Device
 from qnm_hw.errors import InputError
 from qnm_hw.measure.noise_models import NoiseDescription
 from qnm_hw.text import listed
 
 OWN_NOISE = "aer_with_own_noise"  # what such runs are listed under
-TWO_QUBIT_GATES = ("cx", "cz", "ecr")
 ONE_QUBIT_BASES = (("rz", "sx", "x"), ("u1", "u2", "u3"))
 # By width, the gates that a compiled circuit cannot do without.
 _WORKING_GATES = {1: ("sx", "u2", "u3"), 2: TWO_QUBIT_GATES}

@@ -16,7 +16,7 @@ from qnm_hw.store.setups import add_setup
 from qnm_hw.text import duration, listed
 from qnm_hw.work import Counts, Piece
 
-# A few pairs on a setup that has run before. Estimating their time would take as long as simulating them.
+# Up to this size, on a stored setup, estimating a simulation's time takes as long as running it.
 FEW_EXECUTIONS = 100_000
 
 
@@ -33,7 +33,7 @@ def measure_request(request: Request) -> RunInfo:
 
 
 def measure_plan(plan: Plan) -> RunInfo:
-    """Do the same for a request that has been planned already."""
+    """Store a plan's run if it is new, and measure what is missing."""
     source = plan.request.source
     return finish(source.db, store_request(plan.request, plan), source.measure, source.controls)
 

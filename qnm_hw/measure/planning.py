@@ -1,10 +1,7 @@
 """From a request to a plan: what is stored already, and the jobs that would measure the rest."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from qnm_hw.measure.budget.bills import tariff_of
 from qnm_hw.measure.budget.shots import Allocation, allocate
 from qnm_hw.measure.findings import check_advice, latest_findings
 from qnm_hw.measure.ibm.account import Instance, has_account
+from qnm_hw.measure.ibm.dry_run import DryRun, dry_run
 from qnm_hw.measure.ibm.login import kept_instance, log_in
 from qnm_hw.measure.ibm.usage import Allowance
 from qnm_hw.measure.request import Compiled, MeasuredCircuit, Request
@@ -25,9 +23,6 @@ from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
 from qnm_hw.store.probes import recent_memory
 from qnm_hw.store.runs import RunInfo, list_runs
 from qnm_hw.work import Piece, Setup, to_qpy
-
-if TYPE_CHECKING:
-    from qnm_hw.measure.ibm.dry_run import DryRun
 
 REFERENCE_WEIGHT = 2  # the shots of a reference row, against an ordinary one's
 
@@ -112,8 +107,6 @@ class Plan:
         if setup.simulated or piece is None:
             why = f"{setup.backend} is a simulator" if setup.simulated else "every count is stored"
             raise InputError(f"--dry-run: there is no job to show to IBM's service, because {why}.")
-        from qnm_hw.measure.ibm.dry_run import dry_run
-
         return dry_run(source.measure, setup.backend, self.instance.crn if self.instance else None, piece)
 
 
@@ -166,7 +159,8 @@ def _new_plan(request: Request) -> Plan:
 
 
 def _compiled(source: MeasuredCircuit, rows: int) -> Compiled:
-    from qnm_hw.measure.compile.templates import compile_setup
+    """Compile a new setup, whose first run has this many rows."""
+    from qnm_hw.measure.compile.templates import compile_setup  # Qiskit is slow to load
 
     backend = source.backend
     if backend.simulated:
@@ -186,6 +180,7 @@ def _compiled(source: MeasuredCircuit, rows: int) -> Compiled:
 
 
 def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
+    """Plan the jobs for the shots that the stored pieces lack, if they lack any."""
     measure = request.source.measure
     shots, budget = (request.shots, None) if request.shots else (measure.shots, measure.qpu_seconds)
     if setup.backend == EXACT:
@@ -217,7 +212,7 @@ def _purchase(request: Request, setup: Setup, reuse: Reuse) -> Purchase | None:
     references = len(request.references)
     rows = np.concatenate([rows, request.references])
     weights = np.append(weights, np.full(references, REFERENCE_WEIGHT))
-    # References ask for nothing by themselves: first see whether the other rows lack any shots.
+    # Reference rows are bought only beside others, so first plan as if they had all their shots.
     if buy(rows, weights, np.append(held, np.full(references, np.finfo(float).max))) is None:
         return None
     return buy(rows, weights, np.append(held, np.zeros(references)))

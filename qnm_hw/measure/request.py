@@ -33,7 +33,7 @@ Compiler = Callable[["QuantumCircuit", Measure, str, bool, Device | None], Setup
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """A setup, with either its id in the database or all that a database needs in order to take it in."""
+    """A compiled setup: a stored one with its id, or a new one with everything needed to store it."""
 
     key: str
     setup: Setup
@@ -61,6 +61,7 @@ class Compiled:
 
     def simulation_seconds(self, measure: Measure, pieces: Iterable[Piece], count: int) -> float:
         """Estimate how long `count` such pieces take to simulate, or raise `InputError` if they cannot be."""
+        # Aer takes half a second to load, and a plan for a device never needs it.
         from qnm_hw.measure.offline.executor import simulation_seconds
         from qnm_hw.measure.offline.noise import Noise
 
@@ -140,7 +141,7 @@ class MeasuredCircuit:
         return fingerprint(self.circuit)
 
     def rows_of(self, piece: PieceInfo) -> np.ndarray:
-        """Give the hashes of a piece's rows. They are kept, since a training asks at every step."""
+        """Give the hashes of a piece's rows. They are cached, since a training asks at every step."""
         known = piece.run_id, piece.id  # the database may have been replaced
         if known not in self._hashes:
             self._hashes[known] = hashed_rows(self.db, piece.id)
@@ -161,7 +162,7 @@ class Request:
     shots: int | None = None  # for each row at noise scale 1, in place of the source's shots or budget
     span: float | None = 2.0  # of the values that one shot can give; None if a row is no single entry
     from_one_run: bool = False  # take all rows from a run that bought them together, or buy them all
-    # Told the shots of a row of weight 1, it raises if new counts would be of no use, or may give a warning.
+    # Called with the shots of a row of weight 1. It raises if they would be useless, or may return a warning.
     before_buying: Callable[[int], str | None] | None = None
 
     def __post_init__(self) -> None:

@@ -21,7 +21,7 @@ def bill_is_due(submission: Submission, patience: float = BILL_PATIENCE) -> bool
 
 @dataclass(frozen=True)
 class Spending:
-    """The ledger's rows under one cap. The time limits of all unbilled jobs always fit under it."""
+    """Adds up the submissions that share a cap, so that the time limits of unbilled jobs fit under it."""
 
     pieces: dict[int, PieceInfo]
     submissions: Sequence[Submission]

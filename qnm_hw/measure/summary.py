@@ -113,7 +113,7 @@ class PlanSummary(Tabular):
 
     @classmethod
     def of(cls, setup: Setup, cap: float, run: str | None, pieces: Sequence[PieceInfo]) -> PlanSummary:
-        """Cost the finishing of stored pieces."""
+        """Work out what it costs to finish stored pieces."""
         waiting = [piece for piece in pieces if not piece.done]
         return cls(
             run=run,
@@ -177,8 +177,8 @@ class PlanSummary(Tabular):
     @property
     def cost_text(self) -> str:
         billed = f", billed to {self.instance}" if self.instance else ""
-        price = f"roughly ${self.price_usd:,.2f}{billed}"
-        return f"about {self.qpu_seconds:,.1f} s of QPU time on {self.backend} ({price})"
+        dollars = f"roughly ${self.price_usd:,.2f}{billed}"
+        return f"about {self.qpu_seconds:,.1f} s of QPU time on {self.backend} ({dollars})"
 
     @property
     def least_cap(self) -> float:

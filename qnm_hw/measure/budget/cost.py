@@ -14,18 +14,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qnm_hw.device import Device
 from qnm_hw.errors import InputError
+from qnm_hw.work import Pub
 
 if TYPE_CHECKING:
     from qiskit import QuantumCircuit
     from qiskit.circuit import CircuitInstruction
     from qiskit.transpiler import Target
 
-    from qnm_hw.device import Device
-    from qnm_hw.work import Pub
-
-# One user's bills from ibm_phoenix exceed the executions' time by about this much for a job, and for each
-# circuit. The guide gives 2 s and nothing.
+# The overhead of a job and of a circuit, as one user's bills from ibm_phoenix show them. The guide gives 2 s
+# for a job, and no overhead for a circuit.
 JOB_OVERHEAD_SECONDS, CIRCUIT_SECONDS = 3.0, 2e-3
 QUICK_RULE_SECONDS = 0.00035  # the guide's rule for one execution, where no device gives its timings
 USUAL_REP_DELAY_MICROSECONDS = 250.0  # "on most backends", says the guide

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from math import ceil
 from typing import TYPE_CHECKING
 
+from qnm_hw.device import TWO_QUBIT_GATES
 from qnm_hw.measure.budget.cost import is_two_qubit_gate
 
 if TYPE_CHECKING:
@@ -18,11 +19,10 @@ if TYPE_CHECKING:
 JOB_EXECUTIONS = 10_000_000
 JOB_INSTRUCTIONS = 26_800_000  # of the control system, for each qubit
 LONGEST_JOB_SECONDS = 3 * 3600
-# Ours. The service limits executions for their output's size, and rounds multiply that. A result of this
-# many bits is collected within 1 GB.
+# Our own limit on a result, which rounds make larger than the service expects. It is collected within 1 GB.
 JOB_BITS = 1_000_000_000
-# Ours too, since IBM states no limit on a request: the instructions of its circuits, and the values bound to
-# their parameters. Together they keep it under 20 MB.
+# Our own limits on a request, where IBM states none: the instructions of its circuits, and the values bound
+# to their parameters. Together they keep it under 20 MB.
 JOB_GATES = 1_000_000
 JOB_VALUES = 1_000_000
 
@@ -33,8 +33,9 @@ _DECOUPLING = 7  # delay x delay x delay
 
 
 def least_seconds(estimate: float) -> float:
-    """The shortest time limit for a job of this estimate. One that passes it is billed and yields nothing.
+    """Give the shortest safe time limit for a job with this estimate.
 
+    A job that runs into its limit is billed and yields nothing.
     IBM's own quick rule gives up to 1.4 times the estimate from the device's timings.
     """
     return 1.4 * estimate + 5
@@ -75,7 +76,7 @@ def round_gates(one_round: QuantumCircuit, twirled: bool, scale: float = 1.0) ->
     With a `scale`, those that it will have once it is folded.
     """
     steps = Counter(one_round.count_ops())
-    two_qubit = sum(steps[gate] for gate in ("cx", "cz", "ecr"))
+    two_qubit = sum(steps[gate] for gate in TWO_QUBIT_GATES)
     # The inverse of sx takes three instructions, and that of a two-qubit gate stands between barriers.
     folds = (scale - 1) * (2 * steps["sx"] + steps["x"] + 2 * two_qubit)
     return ceil(steps.total() + 2 * steps["measure"] + folds + 2 * twirled * scale * two_qubit)

@@ -53,7 +53,7 @@ class Schedule:
     setup: Setup
     columns: int
     budgeted: bool  # whether scale 1 runs `BASE_SCALE_REPEATS` times in a slot
-    measure: Measure | None = None
+    measure: Measure
     shots: int = 0
     slots: int = 0
     tariff: Tariff = USUAL_TARIFF
@@ -73,7 +73,7 @@ class Schedule:
     @cached_property
     def twirls(self) -> int:
         """How many circuits share each row's shots."""
-        twirled = self.measure and self.measure.twirls and self.setup.calibration
+        twirled = self.measure.twirls and self.setup.calibration
         return Twirls.of(self.templates, self.shots).each_row if twirled else 1
 
     def anchor_copies(self, slots: int) -> int:
@@ -105,7 +105,7 @@ class Schedule:
 
     def job_instructions(self, slots: int) -> int:
         """Control instructions on the busiest qubit. A simulator without a device has no such limit."""
-        if self.measure is None or self.setup.calibration is None:
+        if self.setup.calibration is None:
             return 0
         options = self.measure.twirls, self.measure.dynamical_decoupling
         rows = self.rows_by_template(slots)
@@ -179,19 +179,15 @@ _counted: WeakKeyDictionary[Template, dict[tuple[bool, bool], int]] = WeakKeyDic
 
 
 def _instructions(template: Template, twirled: bool, decoupled: bool) -> int:
+    """Count a template's control instructions. Every round after the first adds as many as the second."""
     known = _counted.setdefault(template, {})
     if (twirled, decoupled) not in known:
-        known[twirled, decoupled] = _count_instructions(template, twirled, decoupled)
+        count = control_instructions(template.one_round, twirled, decoupled)
+        if template.rounds > 1:
+            each = control_instructions(in_rounds(template.one_round, 2), twirled, decoupled) - count
+            count += (template.rounds - 1) * each
+        known[twirled, decoupled] = count
     return known[twirled, decoupled]
-
-
-def _count_instructions(template: Template, twirled: bool, decoupled: bool) -> int:
-    """Every round after the first adds as many as the second."""
-    first = control_instructions(template.one_round, twirled, decoupled)
-    if template.rounds == 1:
-        return first
-    each = control_instructions(in_rounds(template.one_round, 2), twirled, decoupled) - first
-    return first + (template.rounds - 1) * each
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,7 +234,7 @@ def allocate(
     shots: int,
     budget: float | None,
     spent: float,
-    measure: Measure | None = None,
+    measure: Measure,
     tariff: Tariff = USUAL_TARIFF,
 ) -> Allocation:
     """Plan the shots that are missing.
@@ -259,7 +255,7 @@ def allocate(
     """
     empty = Schedule(setup, columns, budgeted=True, measure=measure, tariff=tariff)
     if budget is None:
-        under_budget = measure is not None and measure.qpu_seconds is not None
+        under_budget = measure.qpu_seconds is not None
         empty = replace(empty, budgeted=under_budget and shots >= BASE_SCALE_REPEATS * LEAST_SHOTS_TO_REPEAT)
         shots //= empty.scale_repeats[0]
     else:
@@ -301,7 +297,8 @@ def _spending(empty: Schedule, weights: np.ndarray, budget: float) -> tuple[Sche
 
 
 def _check_size(schedule: Schedule) -> None:
-    if schedule.slots and schedule.measure and not schedule.setup.simulated:
+    """Refuse a schedule whose smallest job is too large to send, or whose counts are too many to store."""
+    if schedule.slots and not schedule.setup.simulated:
         gates = request_gates(schedule.templates, schedule.measure.twirls)
         if gates > JOB_GATES:
             raise InputError(
@@ -314,7 +311,7 @@ def _check_size(schedule: Schedule) -> None:
             f"may have {JOB_INSTRUCTIONS:,}. Use fewer rounds, smaller zne_scales or a shorter circuit."
         )
     cells, template = schedule.row_cells, schedule.setup.templates[0]
-    if schedule.measure and schedule.measure.rounds == "auto":  # they were fitted to the setup's first run
+    if schedule.measure.rounds == "auto":  # they were fitted to the setup's first run
         cells = template.tiles * template.cells
     numbers = schedule.rows * (cells + schedule.columns)
     if numbers > limits.STORED_NUMBERS or schedule.jobs > limits.JOBS:

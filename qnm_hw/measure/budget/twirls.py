@@ -9,7 +9,7 @@ from qnm_hw.work import Template
 
 # In this many copies of a round each gate meets every Pauli once, and in a quarter the usual errors cancel.
 FULL_SET, SMALL_SET = 16, 4
-# What balancing leaves is common to all rows on a circuit, so a round is drawn this often over all tiles.
+# Rows that share a circuit share its residual coherent error, so all tiles get this many twirls together.
 LEAST_DRAWS = 32
 SHOTS_A_TWIRL = 128  # at the usual delay, its circuit then costs 6% of its shots
 FEWEST_SHOTS_TO_SPLIT = 32  # with fewer, shot noise hides the scatter between twirls

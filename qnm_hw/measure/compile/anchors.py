@@ -17,7 +17,9 @@ MOST_QUBITS, MOST_BITS = 14, 6
 
 
 def anchors_for(circuit: QuantumCircuit) -> Anchors | None:
-    """Set all of each state's parameters to one of `ANGLES`. None for a circuit that is too large.
+    """Make the anchors of a circuit, or give None if it is too large.
+
+    In each anchor, all parameters of a state take the same one of `ANGLES`.
 
     Args:
         circuit: An overlap test. The first half of its columns belongs to the first state.
@@ -34,12 +36,7 @@ def anchors_for(circuit: QuantumCircuit) -> Anchors | None:
     gates = circuit.remove_final_measurements(inplace=False)
     try:
         states = [Statevector(gates.assign_parameters(row)) for row in used_columns(gates, values)]
-    except (
-        TypeError,
-        ValueError,
-        ZeroDivisionError,
-        CircuitError,
-    ):  # an angle such as arccos(x) has no value there
-        return None
+    except (TypeError, ValueError, ZeroDivisionError, CircuitError):
+        return None  # an angle such as arccos(x) has no value there
     probabilities = np.array([state.probabilities([read[bit] for bit in sorted(read)]) for state in states])
     return Anchors(values, probabilities) if np.isfinite(probabilities).all() else None

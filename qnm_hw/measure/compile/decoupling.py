@@ -31,7 +31,7 @@ from qnm_hw.errors import InputError
 from qnm_hw.measure.compile.chip import published_memory
 from qnm_hw.physics.chip_memory import ChipMemory, QubitMemory
 
-SHARES = 20  # into which the longest time that a qubit is in use is cut, to score layouts by it
+SHARES = 20  # layouts are scored by the time that each qubit is in use, in this many steps
 SEARCH_STEPS = 3_000_000
 _AT_REST = ("delay", "barrier", "rz")  # they leave a qubit in |0> or |1>
 

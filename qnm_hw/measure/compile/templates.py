@@ -29,9 +29,8 @@ from qnm_hw.work import BIT_STRINGS, REGISTER, Setup, Template, in_rounds, param
 if TYPE_CHECKING:
     from qnm_hw.measure.findings import CheckFindings
 
-QUBITS_BEHIND_A_VECTOR = (
-    3  # a leak spoils the Bloch vectors of its own qubit and its neighbours, not the tile's
-)
+# A Bloch vector is spoiled by a leak of its own qubit or of a neighbour, not by any in the tile.
+QUBITS_BEHIND_A_VECTOR = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +80,7 @@ class Layout:
         circuit = self._one_round(tile_gates)
         each = self._round_seconds(circuit)
         gates = sum(round_gates(circuit, self.measure.twirls, scale) for scale in self.measure.zne_scales)
-        gates += 6 * circuit.num_clbits  # the calibration's
+        gates += 6 * circuit.num_clbits  # the calibration template has six instructions for each bit
         leaking = len(self.places[0])
         if not self.measure.test.pairwise:
             leaking = min(leaking, QUBITS_BEHIND_A_VECTOR)
@@ -162,7 +161,7 @@ def compile_setup(
     def scaled(wiring: Wiring, scale: float) -> tuple[QuantumCircuit, float]:
         if scale == 1:
             return translate(tile.gates, wiring, device.target), 1.0
-        from qnm_hw.measure.compile.folding import fold
+        from qnm_hw.measure.compile.folding import fold  # Mitiq and Cirq take seconds to load
 
         return fold(scaled(wiring, 1.0)[0], scale)
 

@@ -16,7 +16,8 @@ Place = tuple[int, ...]
 EMBEDDED_QUBITS, SEARCH_STEPS, CANDIDATES = 250_000, 5_000_000, 1_500
 # A larger tile has few copies, so its qubits need not lie side by side.
 COMPACT_QUBITS = 14
-COUPLER_SHARES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0)  # the best of a chip, on which such a tile is tried
+# Such a tile is tried on the best half of the couplers, then on the best 70%, and so on.
+COUPLER_SHARES = (0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 1.0)
 # "auto" takes a place whose loss is at most SLACK above FACTOR times the best place's.
 FACTOR, SLACK = 2.0, 0.2
 

@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 
 def patiently(call: Callable[[], T]) -> T:
-    """Ride out a short fault. The job manager waits out long ones, once there are jobs to wait for."""
+    """Retry a call through a short outage. The job manager waits out long ones, once it has jobs."""
     retrying = Retrying(
         sleep=clock.sleep,
         stop=stop_after_attempt(_ATTEMPTS),
@@ -49,8 +49,9 @@ def _saved_token(account: str | None) -> str:
 
 
 class Connection:
-    """Methods raise `Unavailable` for a fault that may pass and `Refused` for one that will not.
+    """A login to one instance.
 
+    Methods raise `Unavailable` for a temporary fault and `Refused` for a permanent one.
     Use `client` only inside `transport.calling()`, which sorts its failures in that way.
     """
 
@@ -86,10 +87,8 @@ class Connection:
         """Give the instance that jobs on this device go to."""
         patiently(lambda: self.backend(device))
         names = {}
-        with (
-            suppress(Refused, Unavailable),
-            self.transport.calling(),
-        ):  # a key may lack the right to list them
+        # An API key may lack the right to list instances.
+        with suppress(Refused, Unavailable), self.transport.calling():
             names = {found["crn"]: found["name"] for found in self.client.instances()}
         return Instance(self.instance, names.get(self.instance))
 

@@ -47,7 +47,7 @@ def cut_jobs(
 
 
 def halves(piece: Piece, setup: Setup, twirled: bool, tariff: Tariff) -> list[Piece]:
-    """Deal the entries to two jobs. Each keeps all scales of its entries, the anchors and the calibration.
+    """Split the entries between two jobs. Each keeps all their scales, the anchors and the calibration.
 
     Raises:
         QnmError: The piece has one entry only, or belongs to an experiment that needs a single job.

@@ -1,4 +1,4 @@
-"""Sees a run through a device's queue: follow, collect, send, wait, and again."""
+"""The polling loop of a run on a device: refresh the jobs' states, collect results, send more, and wait."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def run_on_device(db: Database, run: RunInfo, measure: Measure, controls: Contro
 
 
 class Dispatch:
-    """One command's work on one run."""
+    """The state of the loop, which lasts for one command."""
 
     def __init__(
         self,
@@ -157,7 +157,7 @@ class Dispatch:
         return doubt is not None and clock.now() > doubt.since + DOUBT_PATIENCE
 
     def _give_up_on_doubts(self) -> None:
-        """Free the pieces of jobs that are lost or given up. Each doubt has just been looked into."""
+        """Let a piece be sent again if its job is lost or the user gave it up. Call it after a refresh."""
         for submission in self._tracker.submissions():
             tag, unseen = submission.tag, submission.state == "sending"
             long_gone = unseen and clock.now() > submission.sent + LOST_AFTER
@@ -179,6 +179,7 @@ class Dispatch:
                     self._executor.close()
 
     def _worth_waiting(self) -> bool:
+        """Tell whether polling again can get further. If not, raise for whatever needs the user."""
         spending, doubts = self._sender.spending(), self._tracker.doubts
         unsent = bool(spending.unsent) and not self._obstacle
         followed = [s for s in spending.submissions if s.tag not in doubts]

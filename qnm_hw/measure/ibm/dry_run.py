@@ -12,12 +12,12 @@ from qnm_hw.measure import clock
 from qnm_hw.measure.ibm.login import device_executor
 from qnm_hw.measure.ibm.states import JobStatus, Refused
 from qnm_hw.report.table import Tabular, TextTable
+from qnm_hw.spec import Measure
 from qnm_hw.text import duration
+from qnm_hw.work import Piece
 
 if TYPE_CHECKING:
     from qnm_hw.measure.ibm.executor import IbmExecutor
-    from qnm_hw.spec import Measure
-    from qnm_hw.work import Piece
 
 _POLLS, _LONGEST_PAUSE = 64, 15  # about a quarter of an hour
 
@@ -72,7 +72,7 @@ def dry_run(measure: Measure, device: str, instance: str | None, piece: Piece) -
 
 
 def _await_price(executor: IbmExecutor, job_id: str) -> JobStatus:
-    from qnm_hw.measure.ibm.connection import patiently
+    from qnm_hw.measure.ibm.connection import patiently  # it loads the Runtime client
 
     def unsettled(status: JobStatus) -> bool:
         return status.state in ("queued", "running") or (status.state == "done" and status.bill is None)

@@ -36,7 +36,10 @@ _TAG = "qnm-hw"  # on every job, for the dashboard's filter
 
 
 class IbmExecutor:
-    """Any method may raise `Unavailable` or `Refused`. A group is a batch or a session."""
+    """Submits, follows and collects the jobs of one device.
+
+    Any method may raise `Unavailable` or `Refused`. A group is a batch or a session.
+    """
 
     def __init__(self, connection: Connection, device: str, measure: Measure) -> None:
         self.connection, self.device, self._measure = connection, device, measure

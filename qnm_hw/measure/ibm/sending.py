@@ -9,22 +9,25 @@ from dataclasses import replace
 from math import floor
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from qnm_hw.errors import QnmError
 from qnm_hw.measure import clock
 from qnm_hw.measure.budget.margins import ample_seconds, least_seconds
 from qnm_hw.measure.controls import Controls, require_within_cap
 from qnm_hw.measure.ibm.cutting import ADVICE, cut_jobs, is_about_size
-from qnm_hw.measure.ibm.first_job import readout_problem
 from qnm_hw.measure.ibm.states import Refused, Terms, Unavailable, Uncertain
 from qnm_hw.measure.ibm.tracking import Tracker
+from qnm_hw.measure.ibm.usage import Allowance
 from qnm_hw.measure.spending import Spending, bill_is_due
 from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.mitigation.readout import LEAST_CONTRAST, Readout
 from qnm_hw.progress import log
 from qnm_hw.spec import Measure
 from qnm_hw.store.database import Database
-from qnm_hw.store.pieces import PieceInfo, load_pieces, pieces_of_run
+from qnm_hw.store.pieces import PieceInfo, load_measured, load_pieces, pieces_of_run
 from qnm_hw.store.runs import ACCOUNT_KEYS, RunInfo, approve_run
-from qnm_hw.store.setups import load_setup
+from qnm_hw.store.setups import load_device, load_setup
 from qnm_hw.store.submissions import (
     STANDING,
     Submission,
@@ -36,12 +39,13 @@ from qnm_hw.store.submissions import (
 
 if TYPE_CHECKING:
     from qnm_hw.measure.ibm.executor import IbmExecutor
-    from qnm_hw.measure.ibm.usage import Allowance
 
 JOBS_A_MINUTE = 5  # the service's limit
 _MINUTE = 65.0  # with room for the time that a job spends on its way
 _TURNED_AWAY_TIMES = 5  # for one piece; more points to another cause than an expired batch
 _LONGEST_SESSION = 8 * 3600  # the default on paid plans
+# Readout errors drift between calibrations; a qubit is broken past twice the published error plus this.
+_READOUT_SLACK = 0.08
 
 
 class Sender:
@@ -94,6 +98,7 @@ class Sender:
                     return
 
     def _send_next(self, spending: Spending) -> bool:
+        """Send one piece, or return False if the cap or the submission rate has no room for it now."""
         waiting, cap = spending.unsent, self._measure.max_qpu_seconds
         self._require_allowance(spending)  # first: at the limit, the jobs that fill the cap never end
         if (limit := spending.time_limit(waiting, cap)) is None:
@@ -125,6 +130,7 @@ class Sender:
         return [job for job in jobs if job.state == "failed" and is_about_size(job.reason)]
 
     def _first_job_passed(self, spending: Spending) -> bool:
+        """Tell whether more jobs may go. The first one's bill and readout are checked before the others."""
         tried = {s.piece_id for s in spending.submissions}
         first = next((s for s in spending.submissions if s.state in STANDING), None)
         if self._checked or first is None or len(tried) > 1:
@@ -137,7 +143,7 @@ class Sender:
         elif first.billed_seconds > least_seconds(piece.seconds):
             problem = f"it was billed {first.billed_seconds:,.1f} s, not about {piece.seconds:,.1f} s"
         else:
-            problem = readout_problem(self._db, self._run, piece) or ""
+            problem = _readout_problem(self._db, self._run, piece) or ""
         if problem:
             raise QnmError(
                 f"The first job failed its check, so the others were not sent: {problem}. "
@@ -214,3 +220,23 @@ class Sender:
             raise QnmError(f"{cause} ({error}).") from None
         self._tracker.accepted(tag, job_id)
         log.info(f"Sent job {list(spending.pieces).index(info.id) + 1} of {len(spending.pieces)}: {job_id}")
+
+
+def _readout_problem(db: Database, run: RunInfo, piece: PieceInfo) -> str | None:
+    """Describe the fault if half the tiles read far worse than published. The analysis can drop fewer."""
+    setup, device = load_setup(db, run.setup_id), load_device(db, run.setup_id)
+    assert setup.calibration and device
+    (measured,) = load_measured(db, setup, [piece])
+    # Later rounds add the error of the resets, which no device publishes.
+    errors = Readout.of_each_round(setup, measured)[0].errors.mean(axis=-1)
+    published = np.array(
+        [[device.target["measure"][q,].error or 0.0 for q in tile] for tile in setup.measured]
+    )
+    excess = errors - np.minimum(2 * published + _READOUT_SLACK, (1 - LEAST_CONTRAST) / 2)
+    if (excess > 0).any(axis=1).mean() < 0.5:
+        return None
+    tile, bit = np.unravel_index(excess.argmax(), excess.shape)
+    return (
+        f"qubit {setup.measured[tile][bit]} was misread {errors[tile, bit]:.0%} of the time, "
+        f"where the device published {published[tile, bit]:.1%}"
+    )

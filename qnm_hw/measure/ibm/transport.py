@@ -16,7 +16,7 @@ from urllib3 import Retry
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.ibm.states import Refused, Unavailable, Uncertain
 
-# Seconds of silence that are put up with. The client itself sets no limit on most reads.
+# Timeouts, in seconds. The client itself sets no limit on most reads.
 CONNECT_TIMEOUT = 30.0
 READ_TIMEOUT = 60.0
 SUBMIT_TIMEOUT = 300.0  # giving up here leaves a job in doubt
@@ -28,7 +28,7 @@ def _is_refusal(status: int | None) -> bool:
 
 
 class Transport(HTTPAdapter):
-    """Never repeats a POST, never waits for ever, and knows whether a job may have been created.
+    """An HTTP adapter that has timeouts, never retries a POST, and tracks whether a job may exist.
 
     The client's own adapter repeats a POST after a 502, which creates a second job.
     """

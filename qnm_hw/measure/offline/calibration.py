@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from qiskit.utils import apply_prefix
 
-from qnm_hw.device import Device
+from qnm_hw.device import TWO_QUBIT_GATES, Device
 from qnm_hw.measure.budget.cost import rep_delay_seconds
 from qnm_hw.physics.chip_memory import ChipMemory
 
@@ -61,7 +61,7 @@ class Calibration:
             coupled,
             _layer_factor(device, general, gates),
             (device.configuration.get("dt") or 0.0) * 1e-9,
-            rep_delay_seconds(device, None),
+            rep_delay_seconds(device),
             detuning=np.zeros(len(qubits)),
             splitting=np.zeros(len(qubits)),
             spread=np.zeros(len(qubits)),
@@ -123,9 +123,7 @@ def _layer_factor(
         return None
     chain = max(chains, key=lambda chain: len(chain["qubits"]))
     errors = {
-        frozenset(qubits): error
-        for (name, qubits), (error, _) in gates.items()
-        if name in ("cx", "cz", "ecr")
+        frozenset(qubits): error for (name, qubits), (error, _) in gates.items() if name in TWO_QUBIT_GATES
     }
     alone = np.array([errors.get(frozenset(pair), 1.0) for pair in pairwise(chain["qubits"])])
     working = alone[alone < 0.5]  # a gate that failed its calibration is listed with an error of 1

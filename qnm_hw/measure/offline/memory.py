@@ -10,7 +10,6 @@ from dataclasses import replace
 from math import ceil, prod
 
 import numpy as np
-from scipy.stats import qmc
 
 from qnm_hw import limits
 from qnm_hw.errors import InputError
@@ -247,6 +246,8 @@ def _combined(rules: list[tuple[np.ndarray, np.ndarray]], most: int) -> tuple[np
         picks: np.ndarray = np.indices(sizes).reshape(len(sizes), -1)
         weights = np.prod([weights[pick] for (_, weights), pick in zip(rules, picks, strict=True)], axis=0)
     else:
+        from scipy.stats import qmc  # it would add half a second to every simulation
+
         points = qmc.Sobol(len(rules), seed=0).random(most).T
         picks = np.array([w.cumsum()[:-1].searchsorted(u) for (_, w), u in zip(rules, points, strict=True)])
         weights = np.full(most, 1 / most)

@@ -128,7 +128,8 @@ def gathered(groups: Iterable[list[Placed]]) -> list[Part]:
                 (gate.name, tuple(own[qubit] for qubit in qubits), start, *map(str, gate.params))
                 for gate, qubits, _, start in gates + readings
             )
-            alone = readings[0].clbit if len(own) > limits.NOISY_QUBITS // 2 else None  # too slow to share
+            # A large group stays a part of its own: all its copies in one call would take too long.
+            alone = readings[0].clbit if len(own) > limits.NOISY_QUBITS // 2 else None
             alike[shape, alone].append((gates, readings, own))
     parts = []
     for copies in alike.values():

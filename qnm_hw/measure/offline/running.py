@@ -38,7 +38,7 @@ class Task:
 
 
 def run_offline(db: Database, run: RunInfo, measure: Measure, controls: Controls) -> None:
-    """Simulate one run in this process. It is free, so the controls have no say."""
+    """Simulate one run in this process. It costs nothing, so the controls do not apply."""
     simulate_runs(db, [(run, measure)])
 
 
@@ -85,7 +85,10 @@ def noise_of(db: Database, setup_id: int, measure: Measure) -> Noise:
 def _tasks(
     db: Database, setup_id: int, measure: Measure, infos: list[PieceInfo], missing: set[int]
 ) -> Iterator[Task]:
-    """Take a run's pieces out of `missing`. Finished ones keep their places, so resuming changes no route."""
+    """Group a run's pieces into tasks, and take them out of `missing`.
+
+    Finished pieces stay in their groups, so that a resumed run is simulated in the same way.
+    """
     if missing.isdisjoint(info.id for info in infos):
         return
     setup, noise = load_setup(db, setup_id), noise_of(db, setup_id, measure)

@@ -12,6 +12,8 @@ from qnm_hw.spec import Measure
 from tests.compiled import compiled
 from tests.support import small_job
 
+UNTWIRLED = Measure(twirling=False)
+
 
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(
@@ -22,7 +24,7 @@ from tests.support import small_job
 def test_jobs_keep_the_services_limits_and_run_each_entry_once(entries, shots, backend):
     entries = min(entries, 10**8 // shots)
     setup, rows = compiled(backend, "inversion"), np.arange(2.0 * entries).reshape(-1, 2)
-    allocation = allocate(setup, 2, np.ones(entries), np.zeros(entries), shots, None, 0)
+    allocation = allocate(setup, 2, np.ones(entries), np.zeros(entries), shots, None, 0, UNTWIRLED)
     pieces = list(allocation.pieces(rows, seed=1))
     held = Counter()
     for piece in pieces:
@@ -41,19 +43,19 @@ def test_jobs_keep_the_services_limits_and_run_each_entry_once(entries, shots, b
 @given(st.integers(1, 2000), st.floats(20, 1e5), st.floats(1, 4))
 def test_a_budget_is_nearly_used_and_never_passed_even_after_a_top_up(entries, budget, growth):
     setup, weights = compiled("fake_manila", "inversion"), np.where(np.arange(entries) < 4, 2.0, 1.0)
-    first = allocate(setup, 2, weights, np.zeros(entries), 0, budget, 0)
+    first = allocate(setup, 2, weights, np.zeros(entries), 0, budget, 0, UNTWIRLED)
     spent = first.schedule.seconds
     assert 0.6 * budget - 1 < spent <= budget
     held = first.repeats * first.schedule.shots * first.schedule.scale_repeats[0]
     assert (
-        spent + allocate(setup, 2, weights, held, 0, budget * growth, spent).schedule.seconds
+        spent + allocate(setup, 2, weights, held, 0, budget * growth, spent, UNTWIRLED).schedule.seconds
         <= budget * growth
     )
 
 
 def test_the_order_of_circuits_does_not_follow_the_samples():
     setup, rows = compiled("fake_manila", "inversion"), np.arange(6000.0).reshape(-1, 2)
-    pieces = allocate(setup, 2, np.ones(3000), np.zeros(3000), 8192, None, 0).pieces(rows, seed=1)
+    pieces = allocate(setup, 2, np.ones(3000), np.zeros(3000), 8192, None, 0, UNTWIRLED).pieces(rows, seed=1)
     sent = np.concatenate(
         [p.values[:, 0] for piece in pieces for p in piece.pubs if p.template is setup.templates[0]]
     )
@@ -91,7 +93,9 @@ def test_a_small_budget_repeats_no_circuit_and_later_entries_get_the_same_share(
 
 def test_every_job_runs_the_anchors_at_every_scale():
     setup, rows = compiled("fake_manila", "bell"), 10 + np.arange(2000.0).reshape(-1, 2)
-    pieces = list(allocate(setup, 2, np.ones(1000), np.zeros(1000), 8192, None, 0).pieces(rows, seed=1))
+    pieces = list(
+        allocate(setup, 2, np.ones(1000), np.zeros(1000), 8192, None, 0, UNTWIRLED).pieces(rows, seed=1)
+    )
     assert len(pieces) > 1
     for piece in pieces:
         for pub in (pub for pub in piece.pubs if pub.template is not setup.calibration):

@@ -8,10 +8,13 @@ from qnm_hw import InputError, QnmError
 from qnm_hw.measure.budget import shots
 from qnm_hw.measure.budget.cost import USUAL_TARIFF
 from qnm_hw.measure.ibm.cutting import halves, is_about_size
+from qnm_hw.spec import Measure
 from tests.compiled import compiled
 from tests.stand_in import rules
 from tests.stand_in.audit import assert_sound
 from tests.stand_in.user import hardware_job
+
+UNTWIRLED = Measure(twirling=False)
 
 
 @pytest.fixture
@@ -52,7 +55,9 @@ def test_a_request_that_is_refused_comes_back_lighter(ibm, db):
 
 def test_halves_share_no_entry_and_each_has_the_anchors_and_the_calibration():
     setup, rows = compiled("fake_manila", "bell"), 10 + np.arange(202.0).reshape(-1, 2)
-    (piece,) = shots.allocate(setup, 2, np.ones(101), np.zeros(101), 64, None, 0).pieces(rows, seed=1)
+    (piece,) = shots.allocate(setup, 2, np.ones(101), np.zeros(101), 64, None, 0, UNTWIRLED).pieces(
+        rows, seed=1
+    )
     entries = []
     for half in halves(piece, setup, True, USUAL_TARIFF):
         values = {pub.template: np.unique(pub.values, axis=0) for pub in half.pubs}
@@ -63,7 +68,9 @@ def test_halves_share_no_entry_and_each_has_the_anchors_and_the_calibration():
         entries += first[first[:, 0] >= 10].tolist()
     assert sorted(entries) == rows.tolist()
 
-    (single,) = shots.allocate(setup, 2, np.ones(1), np.zeros(1), 64, None, 0).pieces(rows[:1], seed=1)
+    (single,) = shots.allocate(setup, 2, np.ones(1), np.zeros(1), 64, None, 0, UNTWIRLED).pieces(
+        rows[:1], seed=1
+    )
     with pytest.raises(QnmError, match="cannot be cut further"):
         halves(single, setup, True, USUAL_TARIFF)
 

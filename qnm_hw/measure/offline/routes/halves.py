@@ -2,7 +2,8 @@
 
 A row of values holds the first sample's, then the second's. If one sample's gates all come before the
 other's, an outcome's probability is Tr[E ρ]: ρ is the state after the first sample's gates, and the effect
-E is the outcome taken backwards through the rest. If they act on different qubits, it is Tr[E (ρ ⊗ σ)].
+E is the outcome's POVM element, evolved backwards through the rest (the Heisenberg picture). If they act on
+different qubits, it is Tr[E (ρ ⊗ σ)].
 """
 
 from collections.abc import Iterator

@@ -218,6 +218,7 @@ def in_calls(
     saves: int,
     diagonal: bool,
 ) -> np.ndarray:
+    """Run the circuit at rows of values that take `seconds` each, in calls short enough to interrupt."""
     size = max(int(CALL_SECONDS / seconds), 1)
     found = [
         runner.call(seconds, _run, circuit, angles.at(values[start : start + size]), method, saves, diagonal)

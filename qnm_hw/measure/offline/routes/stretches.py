@@ -1,5 +1,6 @@
-"""Cut a part into stretches of a few qubits, where many or large matrices go through the same gates.
+"""Gate fusion for density matrices, where many or large ones go through the same gates.
 
+A stretch is a run of gates on a few qubits, which is fused into one channel.
 Aer gives each stretch's channel, by evolving its Choi state. Matrix products then chain the channels. That
 is several times quicker for each element than Aer's own loops, and all the matrices share Aer's work.
 """

@@ -18,9 +18,8 @@ from qnm_hw.measure.offline.routes.programs import Angles, blocks_of, fused_bloc
 from qnm_hw.measure.offline.runner import Runner
 
 ROUNDING = 1e-14
-Segment = tuple[
-    list[Step], list[tuple[int, int]]
-]  # steps on wires, and then the bits to read, with their wires
+# Steps on wires, and then the bits to read, each with its wire.
+Segment = tuple[list[Step], list[tuple[int, int]]]
 
 
 class SweptProbabilities:
