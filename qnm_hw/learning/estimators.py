@@ -106,7 +106,8 @@ class _KernelModel(PlainPickle, BaseEstimator):
         self, name: str, X: np.ndarray, labels: np.ndarray, weights: np.ndarray, **options: Any
     ) -> tuple[TrainedModel, Examples]:
         """Measure, tune and fit. The caller has checked its own arguments, since measuring costs."""
-        self.__dict__.pop("solution_", None)  # a fit that fails must not leave half of the last one
+        for fitted in ("solution_", "calibration_"):  # or they could outlast the fit that they belong to
+            vars(self).pop(fitted, None)
         trainer = Trainer.of(table_from(Learn, vars(self)), **options)
 
         # Sorted and distinct, so that a weight of 2 is the same as a row that is given twice.

@@ -6,7 +6,7 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.circuit.library import zz_feature_map
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import Pipeline
@@ -165,3 +165,10 @@ def test_bad_settings_are_refused_before_measuring(kernel, model, arguments, err
     with pytest.raises(error, match=next(iter(arguments))):
         model(kernel, **arguments).fit(ANGLES[:4], [0, 1, 0, 1])
     assert not kernel.db.exists()
+
+
+def test_a_refit_forgets_the_probabilities_of_the_last_fit():
+    model = QSVC(probability=True).fit(ANGLES, LABELS > 0.7)
+    model.set_params(probability=False).fit(ANGLES, LABELS < 0.7)
+    with pytest.raises(NotFittedError):
+        model.set_params(probability=True).predict_proba(ANGLES)
