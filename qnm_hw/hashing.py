@@ -7,7 +7,7 @@ import numpy as np
 
 
 def digest(*parts: object) -> str:
-    """A hash of arrays and JSON values that is the same on every machine."""
+    """Hash arrays and JSON values, alike on every machine."""
     state = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -19,17 +19,19 @@ def digest(*parts: object) -> str:
 
 
 def derived_seed(*parts: object) -> int:
+    """Give a random seed that depends on these parts alone."""
     return int(digest(*parts)[:15], 16)
 
 
 def scramble(words: np.ndarray) -> np.ndarray:
-    """SplitMix64's finaliser: every bit of the result depends on every bit of the word."""
+    """Mix the bits of 64-bit words, by SplitMix64's finaliser."""
     words = (words ^ (words >> 30)) * 0xBF58476D1CE4E5B9
     words = (words ^ (words >> 27)) * 0x94D049BB133111EB
     return words ^ (words >> 31)
 
 
 def row_hashes(rows: np.ndarray) -> np.ndarray:
+    """Give a 64-bit hash of each row of floats."""
     hashes = np.zeros(len(rows), dtype=np.uint64)
     for column in rows.T:
         # Adding 0.0 turns -0.0 into 0.0.
@@ -55,13 +57,13 @@ class RowIndex:
         return len(self.rows)
 
     def find(self, rows: np.ndarray) -> np.ndarray:
-        """The place of each row in `self.rows`, or -1."""
+        """Give the place of each row in `self.rows`, or -1."""
         places = np.searchsorted(self._hashes, row_hashes(rows)).clip(max=len(self) - 1)
         return np.where((self.rows[places] == rows).all(axis=1), places, -1)
 
 
 def positions(wanted: np.ndarray, among: np.ndarray) -> np.ndarray:
-    """Where each wanted item stands along the first axis of `among`, or -1."""
+    """Find where each wanted item stands along the first axis of `among`, or -1."""
     if not (len(wanted) and len(among)):
         return np.full(len(wanted), -1)
     index = RowIndex(among.reshape(len(among), -1))

@@ -54,7 +54,7 @@ def _replanned(
     changes: Mapping[str, object],
     pinned: Compiled | None = None,
 ) -> Plan:
-    """Plan other `[measure]` keys as if nothing were stored. Only a `pinned` plan is tried in advance."""
+    """Plan other `[measure]` keys as if nothing were stored. Only a `pinned` plan runs `before_buying`."""
     source = kernel.source
     table = {key: value for key, value in source.measure.as_json().items() if key != "qpu_seconds"}
     measure, controls = validated(Measure, {**table, **changes}), replace(source.controls, new=True)
@@ -67,14 +67,14 @@ def _replanned(
 def _with_same_shots(
     kernel: MeasuredKernel, request_of: RequestOf, settings: dict[str, str], entry_shots: int
 ) -> Plan:
-    """How many executions that takes is known only once the tiles and rounds have been chosen."""
+    """Plan these settings with `entry_shots` for each entry, shared among the tiles and rounds they get."""
 
     def suited_to(compiled: Compiled) -> dict[str, object]:
         template = compiled.setup.templates[0]
         return {**settings, "shots": ceil(entry_shots / (template.tiles * template.rounds))}
 
     compiled = _replanned(kernel, request_of, {**settings, "shots": 1}).compiled
-    if compiled.setup.templates[0].description:  # more shots may be stored otherwise, in fewer rounds
+    if compiled.setup.templates[0].description:  # the storage limit may allow fewer rounds at more shots
         compiled = _replanned(kernel, request_of, suited_to(compiled)).compiled
     return _replanned(kernel, request_of, suited_to(compiled), compiled)
 
@@ -104,9 +104,9 @@ def _most_shots(plan: Plan, seconds: float, is_cap: bool) -> int:
     schedule, slots = plan.purchase.allocation.schedule, int(plan.request.weights.sum())
     nothing = PlanSummary.of(schedule.setup, seconds, None, [])
 
-    def is_too_dear(shots: int) -> bool:
+    def costs_too_much(shots: int) -> bool:
         cost = nothing.plus(schedule.holding(shots, slots))
         return (cost.least_cap if is_cap else cost.qpu_seconds) > seconds
 
-    shots = bisect_left(range(1, limits.SHOTS + 1), True, key=is_too_dear)
+    shots = bisect_left(range(1, limits.SHOTS + 1), True, key=costs_too_much)
     return shots - shots % schedule.holding(shots, slots).twirls

@@ -76,5 +76,5 @@ class CompletionCheck:
 
 
 def worst(checks: list[CompletionCheck]) -> CompletionCheck:
-    """Pick the check that speaks for all views."""
+    """Pick the worst of the views' checks: one that failed, or else the largest difference."""
     return max(checks, key=lambda check: (not check.passed, check.rms_difference))

@@ -4,7 +4,7 @@ A circuit followed by its own inverse cancels coherent errors, or is compiled aw
 can then be near 1 while every other entry is damped. Such a matrix is a kernel of low rank plus a multiple
 of the identity, as in probabilistic PCA.
 
-An honest kernel of high rank has a remainder on its diagonal too. But states with D outcomes span at most
+A true kernel of high rank has a remainder on its diagonal too. But states with D outcomes span at most
 D² directions, so a remainder e on the diagonal scatters the other entries by at least e/D (the Welch bound).
 That is the null hypothesis of a one-sided χ² test. Shot noise adds scatter, and makes the test conservative.
 """
@@ -18,14 +18,14 @@ from qnm_hw.kernel.spectrum import Spectrum
 FALSE_ALARMS = 1e-3
 # Imports that do not state their width are stored with this many outcomes, so no background is assumed.
 UNKNOWN_OUTCOMES = 2**40
-ASSUMED_DIRECTIONS = 25  # of their remainder. The test's level rests on it: a wide register holds any matrix
+ASSUMED_DIRECTIONS = 25  # stands for D² there, since a register of any width could give any matrix
 CLOSE = 0.22  # a close neighbour's squared distance, as a share of the median one
 LOWEST_SHARE = 0.02  # of the entries; this quantile stands for the least overlap
 
 
 @dataclass(frozen=True)
 class HiddenNoise:
-    """What the other entries show, and the diagonal does not."""
+    """Noise that damps the off-diagonal entries, and not the diagonal."""
 
     excess: float  # of the measured diagonal over the one that the other entries imply
     background: float  # what the noise adds to every entry

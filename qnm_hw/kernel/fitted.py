@@ -1,4 +1,4 @@
-"""An overlap matrix that is fitted on training rows and handed out in blocks."""
+"""An overlap matrix that is fitted on training rows and read in blocks."""
 
 from __future__ import annotations
 
@@ -48,17 +48,17 @@ def noise_floor(noise: np.ndarray, spectrum: np.ndarray) -> float:
 
 
 def factor_block(features: np.ndarray) -> Block:
-    """Hand out the products of features, without ever holding all of them."""
+    """Give the blocks of `features @ features.T`, without ever holding the whole matrix."""
     return lambda rows, columns: features[rows] @ features[columns].T
 
 
 def dense_block(matrix: np.ndarray) -> Block:
-    """Hand out the entries of a matrix."""
+    """Give the blocks of a matrix."""
     return lambda rows, columns: matrix[np.ix_(rows, columns)]
 
 
 def background(diagonal: np.ndarray, outcomes: float) -> float:
-    """Judge from the self-overlaps what depolarising noise adds to every inversion test.
+    """Estimate from the self-overlaps what depolarising noise adds to every inversion test.
 
     A state's overlap with itself is 1. What it lost is spread evenly over the other outcomes.
     """

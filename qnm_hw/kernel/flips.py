@@ -56,7 +56,7 @@ def outcomes_within(qubits: int, flips: int) -> int:
 
 
 def tolerance_note(flips: int) -> str:
-    """Tell users what the values have become."""
+    """Warn that the values are similarities, and no longer overlaps."""
     return (
         f"Bit-flip tolerance is on: shots with up to {flips} flipped bits count as successes. The values say "
         'how alike two states are, and are no longer their overlaps. flips = "off" gives the overlaps.'
@@ -76,7 +76,7 @@ def _from_diagonal(counts: np.ndarray) -> int:
 def _has_signal(counts: np.ndarray, own: np.ndarray, flips: int) -> bool:
     qubits, shots = counts.shape[1] - 1, counts.sum(axis=1)
     successes = counts[:, : flips + 1].sum(axis=1)
-    # As in every estimate, one imagined shot of each kind keeps the error above zero.
+    # As in every estimate, one pseudo-count of each outcome keeps the error above zero.
     share = (successes + 1) / (shots + 2)
     entries = Estimate(successes / shots, np.sqrt(share * (1 - share) / shots), 0.0, shots)
     return has_signal(entries, own, 2**qubits / outcomes_within(qubits, flips), flips)

@@ -61,7 +61,7 @@ class FullMatrix:
         training = _Training.of(self, train)
         fits = [training.denoised()]
         if training.spectrum.has_low_rank:
-            fits.append(training.generous())
+            fits.append(training.with_more_directions())
         return [*fits, self.plain()]
 
     def hidden_noise(self, train: np.ndarray) -> HiddenNoise | None:
@@ -85,17 +85,17 @@ class _Training:
         """Take the background from the diagonal, unless the other entries speak against that."""
         train = matrix.measured_block(train)
         if not matrix.outcomes:
-            return cls._less(matrix, train, 0.0)
+            return cls._less_background(matrix, train, 0.0)
         among = np.ix_(train, train)
         offset = background(matrix.value[train, train], matrix.outcomes)
-        trusting = cls._less(matrix, train, offset)
-        if trusting.spectrum.has_low_rank or not matrix.noise[among].any():
-            return trusting
-        hidden = hidden_noise(matrix.value[among], trusting.spectrum, offset, matrix.outcomes)
-        return cls._less(matrix, train, hidden.background, hidden) if hidden else trusting
+        usual = cls._less_background(matrix, train, offset)
+        if usual.spectrum.has_low_rank or not matrix.noise[among].any():
+            return usual
+        hidden = hidden_noise(matrix.value[among], usual.spectrum, offset, matrix.outcomes)
+        return cls._less_background(matrix, train, hidden.background, hidden) if hidden else usual
 
     @classmethod
-    def _less(
+    def _less_background(
         cls, matrix: FullMatrix, train: np.ndarray, offset: float, hidden: HiddenNoise | None = None
     ) -> _Training:
         diagonal = matrix.value.diagonal() - offset - (hidden.excess if hidden else 0.0)
@@ -111,7 +111,7 @@ class _Training:
             return self._repaired()
         return self._truncated(self._unordered[1].rank, "low rank")
 
-    def generous(self) -> Fitted:
+    def with_more_directions(self) -> Fitted:
         """Keep the strongest directions under the floor too, where a weak parameter may lie."""
         spectrum = self._unordered[1]
         usable = int(np.count_nonzero(spectrum.values > ROUNDING))
@@ -126,7 +126,7 @@ class _Training:
         return Fitted(factor_block(features), rank, spectrum.values, spectrum.floor, name)
 
     def _repaired(self) -> Fitted:
-        """Keep every direction of a kernel of high rank, and restore each state's own length."""
+        """Clip the negative eigenvalues of a kernel of high rank, and restore its unit diagonal."""
         matrix = self._without_negative()
         if self.matrix.outcomes:
             train = self.train

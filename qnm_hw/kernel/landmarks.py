@@ -11,8 +11,8 @@ from qnm_hw.kernel.fitted import ROUNDING, Block, Fitted, background, factor_blo
 from qnm_hw.kernel.smoothing import smoothed
 from qnm_hw.mitigation.estimates import Estimate
 
-# The samples have a direction when their mean square along it is this many times their noise's.
-SAMPLES_HAVE_IT = 4.0
+# A direction is present in the samples if their mean square along it is this many times their noise's.
+SIGNAL_TO_NOISE = 4.0
 ROOT_SIGMAS = 2.0  # the landmarks' own noise moves the whole completed diagonal by about one standard error
 
 
@@ -72,20 +72,20 @@ class LandmarkMatrix:
     terms: list[Blocks]  # the separately measured noise scales that `blocks` is a weighted sum of
     weights: np.ndarray
     outcomes: float | None  # None where the diagonal is not to be restored to 1
-    known: int  # the samples after these are new states, which shape nothing
+    known: int  # the samples after these are new states, which no fit depends on
 
     def plain(self) -> Fitted:
         """Complete the overlaps as they were measured."""
         return Fitted(factor_block(self.blocks.columns @ self._basis(slice(self.known)).whitening))
 
     def denoised(self, train: np.ndarray) -> Fitted:
-        """Move the samples onto the shape that the training rows lie on, and complete the matrix."""
-        return self._on_shape(train, self._basis(train, self._background), every_row=False)
+        """Project the samples onto the training rows' curve or subspace, and complete the matrix."""
+        return self._smoothed(train, self._basis(train, self._background), every_row=False)
 
     def candidates(self, train: np.ndarray) -> list[Fitted]:
-        """Give a fit with every sample on the shape, and one that keeps all that was measured.
+        """Give a fit that smooths every sample, and one that keeps all that was measured.
 
-        A model that has only seen rows on the shape is arbitrary off it, so no row may stay behind.
+        A model that was trained on smoothed rows is arbitrary off their curve, so outliers are smoothed too.
         """
         basis = self._basis(train, self._background)
         features = (self.blocks.columns - self._background) @ basis.lossless
@@ -93,7 +93,7 @@ class LandmarkMatrix:
             features /= np.sqrt(self._self_overlap)
         lossless = Fitted(factor_block(features), None, basis.spectrum, basis.floor, "positive")
         measured = replace(self, blocks=self.terms[0]).plain()
-        fits = self._on_shape(train, basis, every_row=True), lossless
+        fits = self._smoothed(train, basis, every_row=True), lossless
         return [replace(fit, measured=measured) for fit in fits]
 
     def check(self, i: np.ndarray, j: np.ndarray, measured: Estimate) -> CompletionCheck:
@@ -149,11 +149,11 @@ class LandmarkMatrix:
         floor = max(noise_floor(blocks.core_noise, spectrum), asymmetry, ROUNDING)
         power = np.square((blocks.columns[rows] - offset) @ vectors).mean(axis=0)
         noise = np.square(blocks.noise[rows]).mean(axis=0) @ np.square(vectors)
-        signal = spectrum > np.where(power > SAMPLES_HAVE_IT * noise, WEAK_DIRECTION * floor, floor)
+        signal = spectrum > np.where(power > SIGNAL_TO_NOISE * noise, WEAK_DIRECTION * floor, floor)
         signal[0] = spectrum[0] > 0  # with very few shots, the strongest stays
         return _Basis(spectrum, vectors, floor, signal)
 
-    def _on_shape(self, train: np.ndarray, basis: _Basis, every_row: bool) -> Fitted:
+    def _smoothed(self, train: np.ndarray, basis: _Basis, every_row: bool) -> Fitted:
         """Smooth all noise scales together, and complete the matrix.
 
         A folded circuit tells nearly as much about the sample as a plain one, so extrapolation then

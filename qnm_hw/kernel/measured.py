@@ -76,13 +76,13 @@ class MeasuredKernel:
         return self.source.measure.design == "landmarks" and self.source.measure.test.pairwise
 
     def exact(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-        """Give noiseless overlaps. N states give all N² of them, sooner than a database could."""
+        """Compute noiseless overlaps. They are never stored, since simulating N states is quicker."""
         _require_room(left, right)
         others = None if np.array_equal(left, right) else right
         return noiseless_overlaps(self.family, left, others).round(EXACT_DIGITS)
 
     def check_flips(self, setting: str | int) -> None:
-        """Refuse a tolerance that its counts could not be read under, before any are bought."""
+        """Refuse more tolerated flips than the register allows, before any counts are bought."""
         if self.source.measure.test.whole_register:
             require_fewer_flips(setting, self.family.circuit.num_qubits)
 
@@ -183,7 +183,7 @@ def _require_room(left: np.ndarray, right: np.ndarray) -> None:
 
 
 def design_identity(arrays: Mapping[str, np.ndarray]) -> str:
-    """Tell one job's run from another's. Other labels make another run, which reuses every count."""
+    """Hash a job's samples and labels. Other labels make another run, which reuses every count."""
     rounded = []
     for name in ("parameter", "label"):
         mantissa, exponent = np.frexp(arrays[name])

@@ -75,7 +75,7 @@ class KernelMemory:
         return design.gram(concatenated(parts, places), outcomes, self.flips or 0)
 
     def mitigated(self, kernel: MeasuredKernel, design: Design, mitigation: str) -> tuple[AnyGram, str]:
-        """Give `gram`, after its warnings, and the mitigation to read it under: none if there is no noise."""
+        """Give `gram` and the mitigation to read it under, raw without noise, and issue its warnings."""
         gram = self.gram(kernel, design)
         for warning in gram.warnings:
             warnings.warn(warning, stacklevel=4)
@@ -101,7 +101,7 @@ class KernelMemory:
     def for_model(self, kernel: MeasuredKernel, design: Design) -> KernelMemory:
         """Give a memory that corrects new states as it did the training design, which it must hold.
 
-        A prediction's few pairs could not show a bad tile or a bias, which the model has never met.
+        A prediction has too few pairs to show a bad tile or a bias by themselves.
         """
         if self.screening or not self._screenings:
             return self
@@ -176,7 +176,7 @@ class KernelMemory:
         return pooled(parts, places)
 
     def _settle_flips(self, source: MeasuredCircuit, setup_id: int, setup: Setup) -> None:
-        """Choose from the largest run with a diagonal. No run is read twice: a training makes thousands."""
+        """Choose `flips` from the largest run with a diagonal. Each run is read once: there may be many."""
         if self.screening and self.flips is not None:
             return  # a model keeps what it was trained with
         pieces = pieces_of_setup(source.db, setup_id)
@@ -196,7 +196,7 @@ class KernelMemory:
         self.flips = flips
 
     def _add(self, index: RowIndex, found: Estimates) -> None:
-        """Chunks merge as they grow, so that adding never sorts everything again."""
+        """Keep new entries. Chunks of like size are merged, so that adding never sorts everything again."""
         chunks = list(self._chunks)  # other threads may be reading
         while chunks and len(chunks[-1][0]) <= 2 * len(index) and _are_alike(chunks[-1][1], found):
             earlier_index, earlier = chunks.pop()
@@ -224,5 +224,5 @@ def _entry_rows(setup: Setup, piece: Piece) -> np.ndarray:
 
 
 def _are_alike(first: Estimates, second: Estimates) -> bool:
-    """A job whose readout failed has raw values only, and must not take the others' mitigations away."""
+    """Tell whether both have the same mitigations. A job whose readout failed has raw values only."""
     return first.by_mitigation.keys() == second.by_mitigation.keys()

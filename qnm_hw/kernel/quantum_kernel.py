@@ -101,7 +101,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         self._shared = SharedByClones()
 
     def __sklearn_clone__(self) -> Self:
-        """A clone shares the cap and the stored entries, and holds no token."""
+        """Give a clone that shares the cap and the stored entries, and holds no token."""
         return self._changed(**without_login(vars(self)))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -241,7 +241,7 @@ class QuantumKernel(TrainableParameters, PlainPickle, BaseEstimator):
         return replace(plan.summary(), saving=saving, affordable=fits)
 
     def trained_on(self, X: np.ndarray, columns: Sequence[str] | None) -> TrainingKernel:
-        """Fix a model's training rows, whose `columns` may have names, and the backend of this moment."""
+        """Bind the kernel to its present backend and to training rows, whose `columns` may be named."""
         kernel = self._built_for(X)
         measured = kernel.measured()
         _warn_of_fallback(measured.source.backend)

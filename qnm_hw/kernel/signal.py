@@ -8,7 +8,7 @@ NO_SIGNAL = (
     "There is no signal: states overlap no more with themselves than with each other, so the values are "
     "noise and are not rescaled. Use a shorter or narrower circuit, a better device or more shots."
 )
-# Self-overlaps that keep this share of their size show a signal, even if all states are alike.
+# Self-overlaps this far along from chance to 1 show a signal, even if all states are alike.
 PLAINLY_KEPT = 0.25
 # Otherwise the self-overlaps must stand out by this many of one entry's standard errors,
 SIGMAS = 3.0

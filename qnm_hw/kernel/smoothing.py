@@ -1,6 +1,6 @@
-"""Take the noise out of samples' overlaps with the landmarks, by fitting the shape that they lie on.
+"""Denoise samples' overlaps with the landmarks, by a principal curve or by principal components.
 
-States of one parameter lie on a curve, and those of several in a subspace. Noise across the shape tells
+States of one parameter lie on a curve, and those of several in a subspace. Noise across that shape tells
 nothing about a state, and is removed.
 """
 

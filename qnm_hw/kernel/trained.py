@@ -98,7 +98,7 @@ class TrainingKernel:
         return {**vars(self), "memory": carried}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """On a machine that lacks the database's folder, new counts go into the current one."""
+        """Unpickle. On a machine that lacks the database's folder, new counts go into the current one."""
         vars(self).update(state)
         path = Path(self.kernel.db)
         if not path.parent.is_dir():

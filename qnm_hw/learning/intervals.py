@@ -42,7 +42,7 @@ def half_widths(
 
 
 def widened(widths: np.ndarray, labels: np.ndarray, likeness: Likeness) -> np.ndarray:
-    """Allow for states that lie farther from the training states than these do from each other.
+    """Widen the intervals of states that lie farther from the training states than is usual among these.
 
     There the label may go on changing as fast as among the neighbours, whatever the model does.
     """

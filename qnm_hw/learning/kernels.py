@@ -25,7 +25,7 @@ class OverlapFunction:
 
     @property
     def rounding(self) -> float:
-        """Where no search has settled "auto", the exponential function is the paper's."""
+        """The rounding of the cusp. Outside a search "auto" means 0, which is the paper's function."""
         return 0.0 if self.learn.rounding == "auto" else self.learn.rounding
 
     def __call__(self, overlaps: np.ndarray) -> np.ndarray:

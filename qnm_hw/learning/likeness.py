@@ -12,14 +12,21 @@ from sklearn.neighbors import NearestNeighbors
 from qnm_hw.kernel.smoothing import noise_edge
 from qnm_hw.learning.uncertainty import conformal_limit
 
-# Times the conformal limit. It lowers the false alarms from at most 5% to about 1% for random samples.
-MARGIN = 1.5
-MID_STEP = 0.5  # the score halfway between two rows of a grid, which no state of the grid shows
+# These shape the score, and so the test's power. The conformal limit sets its error rate.
 NEIGHBOURS = 8
 ADJACENT_AMONG = 64  # nearest states, so that a grid's rows may lie 32 times as far apart as its columns
 SKELETON_ANGLE = np.radians(115)  # over a right angle, since the rows of a grid need not be parallel
+SPACING_QUANTILE = 0.7  # below 1, so that neither the edge of a gap nor a lone state passes for wide spacing
+
+# These only raise the limit.
+MARGIN = 1.5  # a factor, which lowers the false alarms from at most 5% to about 1% for random samples
+MID_STEP = 0.5  # the score halfway between two rows of a grid, which no state of the grid shows
+SHARED_SIGMAS = 2.0  # of a new state's shared error, which are taken off its distances
+
+# These only widen the prediction intervals at the edge of the samples.
 INNER_SHARE = 0.9  # of the training states count as lying inside the samples, not at their edge
 STEEPENING = 4.0  # past the edge of the samples, a label may change this much faster than just inside
+
 MOST_DIRECTIONS = 32
 ROUNDING = 1e-9
 ROWS_AT_ONCE = 1_000
@@ -97,26 +104,26 @@ class Likeness:
 
     @property
     def unlike(self) -> np.ndarray:
-        """Which states the model knows nothing about."""
+        """Which states the test rejects as outliers."""
         return ~(self.strangeness <= 1)
 
     @classmethod
     def of(cls, known: Profiles, new: Profiles, direct: Separations | None = None) -> "Likeness":
-        """Compare profiles. A shift that the new states' shared error explains does not count."""
+        """Test the new states against the known ones. A shift within their shared error does not count."""
         distinct = np.unique(known.value, axis=0, return_index=True)[1]  # equal states share their counts
         chart = Chart.of(known[distinct])
         old, fresh = (np.column_stack([chart.places(p), chart.heights(p)]) for p in (known[distinct], new))
         search = NearestNeighbors(n_neighbors=min(ADJACENT_AMONG, len(old) - 1)).fit(old)
         apart, around = search.kneighbors()
-        # Not the largest, so that neither the edge of a gap nor a lone state passes for wide spacing.
-        spacing = np.quantile(_longest_step(old, around)[around[:, :NEIGHBOURS]], 0.7, axis=1).clip(ROUNDING)
+        spacing = _local_spacing(old, around)
         left_out = (apart / spacing[around])[:, :NEIGHBOURS].min(axis=1)
         limit = MARGIN * max(conformal_limit(left_out), MID_STEP)
 
         away, nearby = search.kneighbors(fresh)
-        excused = 2 * np.linalg.norm(new.shared / chart.unit, axis=1)
+        excused = SHARED_SIGMAS * np.linalg.norm(new.shared / chart.unit, axis=1)
         away, nearest = (away[:, :NEIGHBOURS] - excused[:, None]).clip(0), nearby[:, :NEIGHBOURS]
         strangeness = (away / (limit * spacing[nearest])).min(axis=1)
+
         usual = np.quantile(left_out, INNER_SHARE)
         usual_protrusion = np.quantile(_protrusion(old, old, around), INNER_SHARE).clip(0)
         beyond = np.maximum(
@@ -128,6 +135,7 @@ class Likeness:
         likeness = cls(strangeness, distinct[nearest], overshoot)
         if direct is None:
             return likeness
+        # A second conformal test, on the mean separation from the same neighbours.
         among = np.take_along_axis(direct.known[distinct], distinct[around[:, :NEIGHBOURS]], axis=1)
         square_limit = conformal_limit(among.mean(axis=1).clip(ROUNDING)) + direct.error
         square = np.take_along_axis(direct.new, likeness.neighbours, axis=1).mean(axis=1)
@@ -143,6 +151,12 @@ def _protrusion(places: np.ndarray, known: np.ndarray, around: np.ndarray) -> np
     outward = places - known[around[:, :NEIGHBOURS]].mean(axis=1)
     outward /= np.linalg.norm(outward, axis=1, keepdims=True).clip(ROUNDING)
     return np.min([((places - known[others]) * outward).sum(axis=1) for others in around.T], axis=0)
+
+
+def _local_spacing(places: np.ndarray, around: np.ndarray) -> np.ndarray:
+    """Give the usual distance between adjacent places near each one. `around` lists its nearest."""
+    steps = _longest_step(places, around)[around[:, :NEIGHBOURS]]
+    return np.quantile(steps, SPACING_QUANTILE, axis=1).clip(ROUNDING)
 
 
 def _longest_step(places: np.ndarray, around: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ FOLDS = 5  # of the testing, as in the paper
 
 
 class Scores(TypedDict, total=False):
-    """A regression has the keys up to `inner_mse`, and a classifier the others."""
+    """A model's scores. A regression has the keys up to `inner_mse`, and a classifier the others."""
 
     mse: float  # the mean over all held-out predictions
     mse_stderr: float
@@ -46,7 +46,7 @@ class HeldOut:
         """Summarise the errors. Repeats predict the same states, so they do not shrink a standard error."""
         mean, stderr, inner = float(self.errors.mean()), standard_error(self.errors), self.inner_error
         if self.variance is None:
-            # One imagined miss and one imagined hit keep a perfect score from looking certain.
+            # Two pseudo-observations, a miss and a hit, keep a perfect score from looking certain.
             stderr = standard_error(np.append(self.errors, [0, 1]))
             return Scores(accuracy=1 - mean, accuracy_stderr=stderr, inner_accuracy=1 - inner)
         low, median, high = np.quantile(self.fold_errors, [0.25, 0.5, 0.75]).tolist()

@@ -46,7 +46,7 @@ class Trial:
 
 @dataclass(frozen=True, eq=False)
 class Selection:
-    """The choice for one set of examples. No other label ever comes here."""
+    """The model selection for one set of training examples. It never sees a test label."""
 
     candidates: Candidates
     examples: Examples
@@ -110,12 +110,13 @@ class Selection:
         return Trial(version, function, kernel, seen, float(alphas[best]), errors[best])
 
     def _has_trend(self, trial: Trial) -> bool:
+        """Tell whether the trial explains nearly all of the labels' variance."""
         weights = self.tuning.weights
         deviations = self._targets - np.average(self._targets, axis=0, weights=weights)
         return bool(trial.errors @ weights <= TREND * (weights @ np.square(deviations)).sum())
 
     def _preferred(self, trials: Sequence[Trial], evidence: float) -> Trial:
-        """A later trial has to be clearly better than the best one before it."""
+        """Pick the first trial, unless a later one is better by `evidence` standard errors."""
         best, weights = trials[0], self.tuning.weights
         for trial in trials[1:]:
             if clearly_lower(weights * trial.errors, weights * best.errors, evidence):

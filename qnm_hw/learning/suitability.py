@@ -10,7 +10,7 @@ RIDGE = 1e-3  # added to the classical kernel, whose inverse would otherwise be 
 
 
 class Suitability(TypedDict):
-    """Of a kernel's matrix on some samples."""
+    """The figures of a kernel's matrix on some samples."""
 
     samples: int
     spread: float  # the standard deviation of the entries off the diagonal

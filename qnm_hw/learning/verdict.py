@@ -15,7 +15,7 @@ MARGIN = 2.5
 
 
 def verdicts(known: Profiles, classes: np.ndarray, new: Profiles) -> np.ndarray:
-    """Judge each new state. `classes` says which of the known ones are non-Markovian.
+    """Classify each new state. `classes` says which of the known ones are non-Markovian.
 
     This is a unanimous vote of the nearest neighbours, which must hold within the state's measurement error.
     """

@@ -45,13 +45,13 @@ class MeasuredAnchors:
 
     @property
     def stretch(self) -> float:
-        return 1 / max(1 + self.line[1], 0.5)  # a circuit that lost more is past mending
+        return 1 / max(1 + self.line[1], 0.5)  # at most 2: a circuit that lost more cannot be corrected
 
     def corrected(self, values: np.ndarray) -> np.ndarray:
         return self.middle + (values - self.middle - self.line[0]) * self.stretch
 
     def error(self, values: np.ndarray) -> np.ndarray:
-        """The standard error that the correction adds. It grows beyond the anchors' values."""
+        """Give the standard error that the correction adds. It grows beyond the anchors' values."""
         (of_shift, of_both), (_, of_slope) = self.covariance
         distance = values - self.middle
         return np.sqrt(of_shift + 2 * of_both * distance + of_slope * distance**2 + self.unshared**2)

@@ -86,7 +86,7 @@ def _stacked(by_scale: list[Estimate]) -> tuple[np.ndarray, np.ndarray]:
 def _decay_rate(scales: np.ndarray, distances: np.ndarray, noise: np.ndarray) -> np.ndarray:
     """Regress the distances from the asymptote at the first folded scale on those at scale 1.
 
-    The ratio is shrunk toward 1 by its own noise, so that rows without a signal speak for no decay.
+    The ratio is shrunk toward 1 by its own noise, so that rows without a signal give no decay.
     """
     folded = np.argmax(scales > scales[0])
     products = (distances[0] * distances[folded] + noise**2).sum(axis=0)

@@ -40,13 +40,13 @@ class Drift:
 
 
 def _doubt(then: np.ndarray, now: np.ndarray, shot_variance: float) -> float:
-    """The correction has two fitted numbers, and leaves whatever is not a shrinking or a shift."""
+    """Give the standard error that `undo_drift` leaves: its line's own, and the residuals' excess."""
     left = undo_drift(now, then, now) - then
     unexplained = max(np.sum(left**2) / max(len(left) - 2, 1) - shot_variance, 0)
     return float(np.sqrt(unexplained + 2 * shot_variance / len(left)))
 
 
 def undo_drift(values: np.ndarray, then: np.ndarray, now: np.ndarray) -> np.ndarray:
-    """More noise shrinks overlaps and shifts them. Reverse that, as the reference pairs show it."""
+    """Correct values by the straight line that maps the reference pairs from `then` to `now`."""
     slope, shift = np.polyfit(then, now, 1) if np.ptp(then) > LEAST_SIGNAL else (1.0, np.mean(now - then))
     return (values - shift) / max(slope, LEAST_SIGNAL)

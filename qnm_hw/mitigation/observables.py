@@ -9,19 +9,19 @@ from qnm_hw.work import Template
 
 
 def overlap_weights(template: Template, test: OverlapTest) -> np.ndarray:
-    """The weights whose mean is the overlap. A wide tile succeeds when all its bits read 0."""
+    """Give the weights whose mean is the overlap. A wide tile succeeds when all its bits read 0."""
     if template.wide:
         return np.where(template.ones == 0, 1.0, test.failure)
     return test.observable(template.bits)
 
 
 def within_flips(template: Template) -> np.ndarray:
-    """Shaped (cells, bits + 1). The mean of column d is the share of shots with at most d ones."""
+    """Give weights (cells, bits + 1) whose mean in column d is the share of shots with at most d ones."""
     return (template.ones[:, None] <= np.arange(template.bits + 1)).astype(float)
 
 
 def asymptote(template: Template, observables: np.ndarray) -> np.ndarray:
-    """Each observable's value under infinite noise, when all bit strings are equally likely."""
+    """Give each observable's value under infinite noise, when all bit strings are equally likely."""
     if not template.wide:
         return observables.mean(axis=0)
     return (

@@ -14,6 +14,8 @@ _SLOPES = np.array([[[-1.0, 0.0], [1.0, 0.0]], [[0.0, 1.0], [0.0, -1.0]]])
 
 @dataclass(frozen=True, eq=False)
 class Readout:
+    """The misreadings that a calibration counted."""
+
     flips: np.ndarray  # (tiles, bits, 2): how often a prepared 0, and a prepared 1, was misread
     shots: np.ndarray  # (2,): for each prepared state
 
@@ -57,7 +59,7 @@ class Readout:
         return np.eye(2) + np.tensordot(self.errors, _SLOPES, 1)
 
     def corrected(self, observables: np.ndarray) -> np.ndarray:
-        """Weights (tiles, outcomes, observables) whose mean over raw counts is the corrected value."""
+        """Give weights (tiles, outcomes, observables) whose mean over raw counts is the corrected value."""
         from mitiq.rem import generate_tensored_inverse_confusion_matrix
 
         tiles = []
@@ -71,7 +73,7 @@ class Readout:
         return np.stack(tiles)
 
     def shared_variance(self, corrected: np.ndarray, histograms: np.ndarray) -> np.ndarray:
-        """What the calibration's own shot noise adds to the variance of each row's weighted sum."""
+        """Give what the calibration's own shot noise adds to the variance of each row's weighted sum."""
         changes = _SLOPES @ np.linalg.pinv(self.matrices)[:, :, None]
         variance = np.zeros((len(histograms), corrected.shape[2]))
         for tile, (weights, variances) in enumerate(zip(corrected, self.variances, strict=True)):
@@ -84,7 +86,7 @@ class Readout:
 
 
 def _ones_read(template: Template, counts: Counts, rows: np.ndarray) -> np.ndarray:
-    """How often each bit read 1 in these rows, shaped (rounds, tiles, bits)."""
+    """Count how often each bit read 1 in these rows, shaped (rounds, tiles, bits)."""
     if template.wide:
         assert counts.bit_strings is not None
         by_row = [tile_bits(counts.bit_strings[row], template).sum(axis=0, dtype=float) for row in rows]

@@ -53,7 +53,7 @@ class RoundSample:
         return cls(template, joined / shots[:, None], shots, readouts)
 
     def sound_rounds(self) -> tuple[int, str]:
-        """How many leading rounds to keep, and what is wrong with the next one."""
+        """Give how many leading rounds to keep, and what is wrong with the next one."""
         zeros = self.shares @ (self.template.bits - self.template.ones)
         # Noise pulls outcomes toward the uniform distribution; what is left is the signal.
         signal = np.einsum("nrc,rc->nr", self.shares, self.shares[0]) - 1 / self.template.cells
@@ -66,7 +66,7 @@ class RoundSample:
         return len(self.shares), ""
 
     def _contrast_loss(self, number: int) -> float:
-        """Of the mean qubit against the first round, or 0 if noise explains it."""
+        """Give the share of the first round's readout contrast that is lost, or 0 if noise explains it."""
         first, later = self.readouts[0], self.readouts[number]
         loss = first.contrast.mean() - later.contrast.mean()
         error = np.sqrt((first.variances + later.variances).sum()) / first.contrast.size
@@ -75,7 +75,7 @@ class RoundSample:
         return float(loss / first.contrast.mean())
 
     def _loss(self, later: np.ndarray, earlier: np.ndarray, span: float) -> float:
-        """The share of a score that is lost over all rows, or 0 if noise explains it.
+        """Give the share of a score that is lost over all rows, or 0 if noise explains it.
 
         One shot's score varies by at most `span`.
         """
@@ -92,7 +92,7 @@ class RoundSample:
         return float(1 - kept) if 1 - kept > stdtrit(rows - 1, 1 - FALSE_ALARMS) * error else 0.0
 
     def decay(self, rounds: int) -> Shifts | None:
-        """How far the mean of the first `rounds` lies from a straight line's start, if that can be told."""
+        """Fit a linear decay, and give the bias that it causes in the mean of the first `rounds`."""
         if rounds < LEAST_ROUNDS or len(self.shots) < LEAST_ROWS:
             return None
         centred = np.arange(1, rounds) - rounds / 2

@@ -12,7 +12,7 @@ SAMPLE_ROWS, _SAMPLE_CELLS = 4096, 2**24
 
 
 def sample_size(cells: int) -> int:
-    """How many rows of this many numbers to sample. Rows are shuffled, so the first are a fair draw."""
+    """Give how many rows of this many numbers to sample. Rows are shuffled, so the first will do."""
     return max(min(SAMPLE_ROWS, _SAMPLE_CELLS // cells), 1)
 
 

@@ -10,8 +10,8 @@ from qnm_hw.mitigation.readout import Readout
 from qnm_hw.mitigation.wide import corrected_sums
 from qnm_hw.work import Counts, Measured, Setup, Template
 
-# A row's own scatter counts as much as its pub's once a tile's executions have this much binomial variance
-# for each round. Its variance is then known to about a quarter.
+# A row's overdispersion is shrunk toward its pub's, with this much binomial variance for each round as the
+# prior's weight. A row that has as much knows its own variance to about a quarter.
 _POOLED_SCATTER = 30.0
 
 
@@ -114,7 +114,7 @@ class _Shots:
 
     @classmethod
     def of(cls, counts: Counts, places: np.ndarray, tiles: np.ndarray, observables: np.ndarray) -> "_Shots":
-        """`places` has the entry of each of the pub's rows, or -1."""
+        """Group the pub's rows by entry. `places` has the entry of each, or -1."""
         rows = np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
         entries, starts = np.unique(places[rows], return_index=True)
         histograms = _by_entry(counts.histograms[rows][:, tiles].astype(float), starts)
@@ -131,7 +131,7 @@ def _by_entry(by_row: np.ndarray, starts: np.ndarray) -> np.ndarray:
 def _round_dispersion(
     counts: Counts, rows: np.ndarray, starts: np.ndarray, observables: np.ndarray
 ) -> np.ndarray | float:
-    """The variance between executions, over what it would be if their rounds were independent.
+    """Give the variance between executions, over what it would be if their rounds were independent.
 
     It is exact for an observable that singles out one outcome. Otherwise it is the mean over the outcomes
     that set the observable apart.
@@ -166,7 +166,7 @@ class _Correction:
     def sums(
         self, template: Template, shots: _Shots, with_variance: bool
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
-        """Sums and sums of squares for each entry, and what the calibration adds to a sum's variance."""
+        """Give each entry's sum, its sum of squares, and what the calibration adds to the sum's variance."""
         if self._weights is None:
             return self._wide_sums(template, shots)
         flat = shots.histograms.reshape(len(shots.entries), -1)
@@ -218,7 +218,7 @@ class _Sums:
 
     def estimate(self) -> Estimate:
         shots = np.where(self._shots > 0, self._shots, np.nan)[:, None]
-        # An imagined shot at each extreme keeps the error above zero when all real shots agree.
+        # A pseudo-count at each extreme keeps the error above zero when all real shots agree.
         low, high = self._observables.min(axis=0), self._observables.max(axis=0)
         mean = (self._total + low + high) / (shots + 2)
         variance = ((self._squares + low**2 + high**2) / (shots + 2) - mean**2).clip(0)

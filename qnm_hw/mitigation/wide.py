@@ -65,7 +65,7 @@ def corrected_weights(confusion: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _as_polynomial_values(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Values of z, and what the polynomial's real and imaginary part there adds to `weights[-1]`."""
+    """Give values of z, and what the polynomial's real and imaginary part there adds to `weights[-1]`."""
     excess = weights - weights[-1]  # a shot's weights add up to 1, so a constant needs no correction
     if not excess[1:].any():
         return np.zeros(1), excess[:1]
@@ -76,7 +76,7 @@ def _as_polynomial_values(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _byte_tables(inverses: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """The product over eight qubits for every byte that they can read, shaped (bytes, 256, points)."""
+    """Tabulate eight qubits' product for every byte that they can read, shaped (bytes, 256, points)."""
     factors = inverses[:, 0, :, None] + inverses[:, 1, :, None] * points
     padded = np.pad(factors, ((0, -len(factors) % 8), (0, 0), (0, 0)), constant_values=1)
     return np.stack(

@@ -27,7 +27,7 @@ def append_amplitudes(circuit: QuantumCircuit, angles: Sequence[Any], wires: Seq
 
 
 def amplitude_angles(vectors: np.ndarray) -> np.ndarray:
-    """The template's values for each row of `vectors`, whose length is a power of two."""
+    """Give the template's values for each row of `vectors`, whose length is a power of two."""
     from scipy.linalg import hadamard
 
     levels = []

@@ -5,7 +5,7 @@ from qiskit.circuit import Parameter, ParameterExpression
 
 
 def column_of(parameter: Parameter) -> int:
-    """The inverse of `work.parameter_name`."""
+    """Give the column that a parameter is named after: the inverse of `work.parameter_name`."""
     return int(parameter.name[1:])
 
 
