@@ -24,11 +24,10 @@ from qnm_hw.spec import Job, load_job
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.pieces import pieces_of_run
 from qnm_hw.store.runs import find_run, protected_files, require_complete
-from qnm_hw.study.batch import measure_batch, score_batch, total_cost
-from qnm_hw.study.prepared import PreparedJob
+from qnm_hw.study.batch import measure_batch, score_batch, start_workers
+from qnm_hw.study.prepared import PreparedJob, total_cost
 from qnm_hw.study.results.analysis import learning_of
 from qnm_hw.study.results.scoring import why_untrainable
-from qnm_hw.study.workers import workers as start_workers
 
 MOST_SAMPLES = 1_000  # of a user's run, on which the paper's protocol is simulated too
 

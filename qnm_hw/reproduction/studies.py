@@ -24,8 +24,7 @@ from qnm_hw.reproduction.findings import (
     TableLine,
 )
 from qnm_hw.spec import Learn
-from qnm_hw.study.results.analysis import analyse, learning_of
-from qnm_hw.study.results.baselines import baseline_run
+from qnm_hw.study.results.analysis import analyse, baseline_run, learning_of
 
 PAPER_SVM = {"C": 0.5, "epsilon": 0.01}  # of its Figure 4
 OTHER_KERNELS = ("linear", "polynomial")  # than the paper's choice
@@ -83,13 +82,13 @@ def _lines(protocol: KernelRun, best: KernelRun) -> dict[str, TableLine]:
 
 
 def _paper_run(run: KernelRun) -> PaperRun:
-    result = analyse(run)
+    result = analyse(run, references=False)
     seconds = result.overlaps[0]["executions"] * run.setup.templates[0].seconds
     return PaperRun(result, run.design.values[:, 0, 0], run.labels, seconds, run.learn.rounding)
 
 
 def _channel(protocol: KernelRun, best: KernelRun) -> ChannelFindings:
-    """Each learning curve's training sets are nested subsets of the usual ones, with the same test folds."""
+    """Gather a channel's table rows and learning curves, which train on nested subsets of the usual folds."""
     assert protocol.channel
     validation = learning_of(protocol).validation(protocol.gram)
     rng = np.random.default_rng(protocol.learn.seed)

@@ -1,55 +1,71 @@
-"""Measure jobs and their baselines under one confirmation and one cap."""
-
-from __future__ import annotations
+"""Measure and score many jobs in parallel: in processes on this machine, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from importlib.metadata import version
 
-from qnm_hw.hashing import digest
+from joblib import Parallel, delayed, parallel_config
+
+from qnm_hw import __version__
+from qnm_hw.errors import InputError, QnmError
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.measure.planning import Plan
-from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.measure.offline.running import simulate_runs
 from qnm_hw.progress import progress_bar
 from qnm_hw.store.analyses import Evaluation
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo, find_run
-from qnm_hw.study.prepared import PreparedJob
+from qnm_hw.study.prepared import PreparedJob, approve
 from qnm_hw.study.results.analysis import StoredScores, needed_scores
 
-if TYPE_CHECKING:
-    from joblib import Parallel
+CONNECT_SECONDS = 10
+_parallel = partial(Parallel, return_as="generator_unordered", batch_size=1)
 
 
-def total_cost(plans: Sequence[Plan]) -> PlanSummary:
-    """Add up plans. Those that differ only in their budget top one another up, so the largest covers them."""
-    ladders: dict[tuple[str, str], list[Plan]] = {}
-    for plan in plans:
-        request = plan.request
-        ladders.setdefault(
-            (request.source.key, request.key if plan.run else digest(request.rows)), []
-        ).append(plan)
-    summaries = []
-    for ladder in ladders.values():
-        budgets = [plan.request.source.measure.qpu_seconds or 0.0 for plan in ladder]
-        summary = ladder[budgets.index(max(budgets))].summary()
-        if min(budgets) < max(budgets) and summary.qpu_seconds:
-            unspent = max(budgets) - summary.reused_qpu_seconds
-            summary = replace(summary, qpu_seconds=max(summary.qpu_seconds, unspent))
-        summaries.append(summary)
-    return PlanSummary.total(summaries)
+@contextmanager
+def start_workers(count: int | None, scheduler: str | None = None) -> Iterator[Parallel]:
+    """Start `count` processes, by default one for each core, or use all of the scheduler's workers."""
+    if count is not None and (scheduler or count < 1):
+        raise InputError(
+            f"--workers {count}: give 1 or more. Leave it out with --scheduler, which uses every worker."
+        )
+    if not scheduler:
+        yield _parallel(n_jobs=count or -1)
+        return
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise InputError('--scheduler needs Dask. In the checkout, run: pip install ".[dask]"') from error
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"--scheduler: no Dask scheduler answers at {scheduler!r} ({error}). "
+            "Give the address that `dask scheduler` prints."
+        ) from error
+    with client:
+        _check_versions(client.run(version, "qnm-hw", on_error="return"), scheduler)
+        with parallel_config(backend="dask", client=client):
+            parallel = _parallel(n_jobs=-1)
+        try:
+            yield parallel
+        except KilledWorker as error:
+            raise QnmError(
+                f"A worker of {scheduler} died, perhaps for lack of memory. "
+                "What was finished is stored; run the command again for the rest."
+            ) from error
 
 
-def approve(db: Database, jobs: Sequence[PreparedJob]) -> None:
-    """Ask once for all that is new on a device. A stored run was approved when it was stored."""
-    plans = [plan for job in jobs if job.on_device(db) for plan in job.plans(db) if plan.run is None]
-    if plans:
-        jobs[0].controls.approve(db, total_cost(plans))
+def _check_versions(versions: dict[str, object], scheduler: str) -> None:
+    if not versions:
+        raise InputError(f"--scheduler: {scheduler} has no workers. Start some: dask worker {scheduler}")
+    if other := [address for address, found in versions.items() if found != __version__]:
+        raise InputError(f"--scheduler: worker {other[0]} lacks qnm-hw {__version__}. Install it there.")
 
 
 def measure_batch(db: Database, jobs: Sequence[PreparedJob], parallel: Parallel) -> list[KernelRun]:
     """Measure jobs that share their controls. Workers simulate; only this process talks to a device."""
-    from qnm_hw.measure.offline.running import simulate_runs
 
     ascending = sorted(
         jobs, key=lambda prepared: prepared.job.measure.qpu_seconds or prepared.job.measure.shots
@@ -71,14 +87,14 @@ def measure_batch(db: Database, jobs: Sequence[PreparedJob], parallel: Parallel)
 
 
 def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = True) -> None:
-    """Store every score that `analyse` will ask for. Workers train; this process reads and writes."""
-    from joblib import delayed
+    """Store what `analyse` asks for without references. Workers train; this process reads and writes."""
 
     sent: dict[int, StoredScores] = {}
 
     def tasks() -> Iterator[tuple]:
-        # Copies of the runs take their Gram matrices with them when they go, so a large grid fits in memory.
-        for number, scores in enumerate(s for run in runs for s in needed_scores(replace(run), learn)):
+        # Each run is copied, so that its cached Gram matrix is freed and a large grid fits in memory.
+        needed = (scores for run in runs for scores in needed_scores(replace(run), learn, references=False))
+        for number, scores in enumerate(needed):
             if not scores.stored():
                 sent[number] = scores
                 yield delayed(_numbered)(number, scores.task())
@@ -92,7 +108,6 @@ def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = Tru
 
 
 def _numbered(number: int, task: Callable[[], Evaluation]) -> tuple[int, Evaluation]:
-    from joblib import parallel_config
 
     with parallel_config(backend="sequential"):  # the other workers have the other cores
         return number, task()

@@ -8,7 +8,7 @@ from qnm_hw.kernel.projected import ProjectedGram
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.mitigation.methods import RAW
 from qnm_hw.progress import log
-from qnm_hw.study.results.baselines import baseline_run
+from qnm_hw.study.results.analysis import baseline_run
 
 Arrays = dict[str, np.ndarray]
 

@@ -12,8 +12,7 @@ from qnm_hw.measure.planning import Plan
 from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import JobSource
 from qnm_hw.store.database import DEFAULT_PATH, Database
-from qnm_hw.study.batch import approve
-from qnm_hw.study.prepared import PreparedJob
+from qnm_hw.study.prepared import PreparedJob, approve
 from qnm_hw.study.rehearsals import rehearsals
 from qnm_hw.study.results.analysis import analyse, require_trainable
 from qnm_hw.study.results.result import Baselines, RunResult
@@ -61,7 +60,7 @@ def plan(
 
 
 def _summary(plan: Plan) -> PlanSummary:
-    """Add the time to simulate. What only a device can run is costed all the same, if it is meant for one."""
+    """Sum up a plan, with its time to simulate. A device's job is costed even if it cannot be simulated."""
     source = plan.request.source
     try:
         return plan.summary(simulating=True)

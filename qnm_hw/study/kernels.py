@@ -13,8 +13,7 @@ from qnm_hw.spec import Job
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo, RunRecord, find_run
 from qnm_hw.study.exporting import bloch_arrays, bloch_columns, gram_arrays, pair_columns
-from qnm_hw.study.results.analysis import analyse
-from qnm_hw.study.results.baselines import BASELINE
+from qnm_hw.study.results.analysis import BASELINE, analyse
 from qnm_hw.study.results.comparison import Comparison, compared
 from qnm_hw.study.results.result import RunResult
 

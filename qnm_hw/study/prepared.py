@@ -1,11 +1,12 @@
-"""From a job to the requests that measure its kernel and its baselines."""
+"""From a job to the requests that measure its kernel and its baselines, and what several jobs cost."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+from qnm_hw.hashing import digest
 from qnm_hw.kernel.measured import MeasuredKernel
 from qnm_hw.kernel.stored import projected_measure
 from qnm_hw.measure.backend_objects import described
@@ -15,12 +16,13 @@ from qnm_hw.measure.manager import finish
 from qnm_hw.measure.measuring import store_request
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import Request
+from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.spec import Job, JobSource, load_job
 from qnm_hw.store.database import Database
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.study.data.dataset import Dataset, load_dataset
 from qnm_hw.study.kernels import BLOCH_VECTORS, OVERLAPS
-from qnm_hw.study.results.baselines import baseline_run
+from qnm_hw.study.results.analysis import baseline_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,7 +97,7 @@ class PreparedJob:
     def _baseline_request(
         self, db: Database, backend: str, simulated: bool | None, parent: str | None
     ) -> Request:
-        """They get the job's own shots or budget, on the backend that the kernel was measured on."""
+        """Ask for the baselines, with the job's own shots or budget, on the kernel's backend."""
         kernel = MeasuredKernel.open(
             db,
             self.dataset.system_family,
@@ -105,3 +107,29 @@ class PreparedJob:
             self.backend or Backend(backend, bool(simulated)),
         )
         return BLOCH_VECTORS.beside(kernel, self.job, self.dataset, parent)
+
+
+def total_cost(plans: Sequence[Plan]) -> PlanSummary:
+    """Add up plans. Those that differ only in their budget top one another up, so the largest covers them."""
+    groups: dict[tuple[str, str], list[Plan]] = {}
+    for plan in plans:
+        request = plan.request
+        groups.setdefault((request.source.key, request.key if plan.run else digest(request.rows)), []).append(
+            plan
+        )
+    summaries = []
+    for group in groups.values():
+        budgets = [plan.request.source.measure.qpu_seconds or 0.0 for plan in group]
+        summary = group[budgets.index(max(budgets))].summary()
+        if min(budgets) < max(budgets) and summary.qpu_seconds:
+            unspent = max(budgets) - summary.reused_qpu_seconds
+            summary = replace(summary, qpu_seconds=max(summary.qpu_seconds, unspent))
+        summaries.append(summary)
+    return PlanSummary.total(summaries)
+
+
+def approve(db: Database, jobs: Sequence[PreparedJob]) -> None:
+    """Ask once for all that is new on a device. A stored run was approved when it was stored."""
+    plans = [plan for job in jobs if job.on_device(db) for plan in job.plans(db) if plan.run is None]
+    if plans:
+        jobs[0].controls.approve(db, total_cost(plans))

@@ -27,10 +27,10 @@ from qnm_hw.study.prepared import PreparedJob
 from qnm_hw.study.results.analysis import analyse, require_trainable
 
 MOST_REHEARSALS = 7  # for each noise model
-# One rehearsal's MSE scatters by about a third, so the answer rests on this many near it,
+# One rehearsal's MSE scatters by about a third, so the answer averages several at similar budgets.
 NEAR_REHEARSALS = 3
-NEAR = 2.0  # which means within this factor.
-LONGEST_STEP = 30.0  # between two rehearsals' budgets
+NEAR = 2.0  # budgets within this factor are similar
+LONGEST_STEP = 30.0  # the largest factor between two rehearsals' budgets
 
 
 def rehearsals(prepared: PreparedJob, plan: Plan, target_mse: float) -> list[Rehearsal]:
@@ -56,7 +56,7 @@ def rehearsals(prepared: PreparedJob, plan: Plan, target_mse: float) -> list[Reh
 
 
 def _search(prepared: PreparedJob, plan: Plan, noise: str, seconds: float, target: float) -> Rehearsal:
-    """Shot noise makes the MSE fall as one over the time spent on shots, until something else limits it."""
+    """Find the budget for one noise model, assuming that the MSE is inverse to the time spent on shots."""
     tried: list[tuple[float, float]] = []
     with progress_bar(f"Rehearsing, {noise} noise", MOST_REHEARSALS) as advance:
         for number in range(MOST_REHEARSALS):
@@ -85,13 +85,13 @@ def _search(prepared: PreparedJob, plan: Plan, noise: str, seconds: float, targe
 
 
 def _rehearsed_mse(prepared: PreparedJob, plan: Plan, noise: str, seconds: float, number: int) -> float:
-    """Each rehearsal has a seed of its own, so that the answer is not that of one lucky draw."""
+    """Run the job offline at this budget. Each rehearsal has its own seed, so that chance averages out."""
     rehearsal = _offline(prepared, plan, shots=None, qpu_seconds=float(seconds), noise=noise)
     job = rehearsal.job.changed(seed=derived_seed(prepared.job.seed, number) % 2**32)
     with tempfile.TemporaryDirectory() as folder:
         db = Database(Path(folder, "rehearsal.db"))
         (run,) = replace(rehearsal, job=job).measure(db)
-        result = analyse(KernelRun.load(db, run))
+        result = analyse(KernelRun.load(db, run), references=False)
     if result.recommended is None:
         raise InputError(f"--target-mse: the rehearsal trained no model. {' '.join(result.notes)}")
     return result.recommended["mse"]

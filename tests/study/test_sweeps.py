@@ -8,7 +8,7 @@ import pytest
 
 import qnm_hw
 from qnm_hw.measure.offline import running
-from qnm_hw.study import workers
+from qnm_hw.study import batch
 from qnm_hw.study.sweeps.grid import load_grid
 from qnm_hw.study.sweeps.sweeping import plan_sweep
 from tests.support import command, query, small_job, stored_counts, write_job
@@ -125,7 +125,7 @@ def test_a_sweep_never_writes_over_its_own_file(tmp_path):
 
 def test_a_scheduler_that_does_not_answer_is_bad_input(tmp_path, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(workers, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(batch, "CONNECT_SECONDS", 0.2)
     with socket.socket() as silent, pytest.raises(qnm_hw.InputError, match="no Dask scheduler"):
         silent.bind(("127.0.0.1", 0))
         qnm_hw.sweep(GRID, tmp_path / "q.db", scheduler=f"127.0.0.1:{silent.getsockname()[1]}", learn=False)

@@ -158,7 +158,7 @@ def predict_states(run: str, states: TableSource, db: str | Path = DEFAULT_PATH)
 
 def predict_unlabelled(run: KernelRun) -> Predictions | None:
     """Predict for the samples of a run that have no label. None if there are none, or there is no model."""
-    unlabelled, result = np.flatnonzero(np.isnan(run.labels)), analyse(run)
+    unlabelled, result = np.flatnonzero(np.isnan(run.labels)), analyse(run, references=False)
     if not len(unlabelled) or result.recommended is None:
         return None
     record, model = TrackRecord.of(run), recommended_model(run, run.gram)

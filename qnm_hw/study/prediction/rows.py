@@ -30,7 +30,7 @@ class TrackRecord:
     @classmethod
     def of(cls, run: KernelRun) -> "TrackRecord":
         """Read the run's scores, or raise an InputError if it has no model."""
-        result = analyse(run)
+        result = analyse(run, references=False)
         if (best := result.recommended) is None:
             raise InputError(f"Run {run.info.id} has no model: {result.why_untrained}.")
         labelled, classes = np.isfinite(run.labels), run.record.arrays.get("non_markovian")

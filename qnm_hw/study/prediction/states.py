@@ -20,13 +20,14 @@ from qnm_hw.process.curve_files import read_series
 from qnm_hw.process.series import Series
 from qnm_hw.reading import TableSource, name_of
 from qnm_hw.study.prediction.evidence import Evidence
+from qnm_hw.study.results.analysis import evenly_spread
 from qnm_hw.work import used_columns
 
 SAME_TIME = 1e-3  # as a share, so that a time with four digits matches
 # Assumed: what preparation and corrected readout leave in each component of a real qubit's state.
 CALIBRATION_ERROR = 0.015
 FALSE_ALARMS = 2e-3
-EXACT, UNMEASURED = 1e-5, 1e3  # standard errors that stand for none and for no knowledge
+EXACT, UNMEASURED = 1e-5, 1e3  # the standard errors given to exact and to unmeasured components
 DRAWS = 256  # of the shot noise, for each state
 STATES_AT_ONCE = 32  # their draws' distances to the basis take 66 MB
 MOST_PREPARED = 1_000  # training states that the weighted sums are made of
@@ -58,7 +59,7 @@ def read_states(run: KernelRun, source: TableSource) -> MeasuredStates:
 
 
 def _at_times(run: KernelRun, series: Series, path: Path) -> np.ndarray:
-    """Give the values, then their errors."""
+    """Give a series' Bloch vectors at the run's times, then their errors."""
     where, times = f"{path}: {series.name!r:.60}", run.job.data.times
     if "+" not in series.bloch:
         raise InputError(f"{where} has no state prepared in +. Give its Bloch vector or its counts.")
@@ -91,11 +92,11 @@ def evidence_of_states(run: KernelRun, model: TrainedModel, states: MeasuredStat
     from scipy.stats import qmc
 
     prepared = _prepared_states(run, model.train)
-    chosen = np.unique(np.linspace(0, len(prepared) - 1, MOST_PREPARED).round().astype(int))
+    chosen = evenly_spread(len(prepared), MOST_PREPARED)
     basis, places = np.unique(prepared[chosen], axis=0, return_index=True)
     samples = model.train[chosen[places]]
     at_basis = model.solution.predict(samples, model.overlaps)
-    # The state itself, then evenly spread draws. They are the same for every state, so intervals are steady.
+    # The state itself, then quasi-Monte Carlo draws. All states share them, so intervals vary smoothly.
     draws = np.insert(ndtri(qmc.Sobol(basis.shape[1], rng=run.learn.seed).random(DRAWS)), 0, 0, axis=0)
 
     def apply(vectors: np.ndarray, stderr: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -113,7 +114,7 @@ def evidence_of_states(run: KernelRun, model: TrainedModel, states: MeasuredStat
             lambda rows, columns: weights[rows] @ model.overlaps(samples, columns),
         ).reshape(len(vectors), -1)
         ends = np.quantile(predicted[:, 1:], [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2], axis=1).T
-        # A weighted sum cuts across the family's curvature. Summed predictions show by how much.
+        # Linear interpolation misses the family's curvature. Interpolated predictions show by how much.
         summed = weights[:: len(draws)] @ at_basis
         doubt = np.hypot(ends - predicted[:, :1], (summed - predicted[:, 0])[:, None])
         on_family = (weights @ basis).reshape(len(vectors), len(draws), -1)

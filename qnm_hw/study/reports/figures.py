@@ -75,10 +75,8 @@ def prediction_figure(
     return figure
 
 
-def confusion_figure(classes: Sequence[str], labels: np.ndarray, predicted: np.ndarray, source: str) -> Plot:
-    """Count the samples by their true and their predicted class, both given as places in `classes`."""
-    counts = np.zeros((len(classes), len(classes)), dtype=int)
-    np.add.at(counts, (labels.astype(int), predicted.astype(int)), 1)
+def confusion_figure(classes: Sequence[str], counts: np.ndarray, source: str) -> Plot:
+    """Draw a confusion matrix, whose rows are the true classes."""
     names, side = [plain(printable(name)[:20]) for name in classes], min(3 + 0.3 * len(classes), WIDTH)
     with panels(1, 1, side, source, side + 0.8) as (figure, ((axes,),)):
         axes.imshow(counts, cmap="Blues", vmin=0, interpolation="none")

@@ -22,14 +22,8 @@ def kernel_report(run: KernelRun) -> Report:
     if not run.has_every_entry:
         verdict = "This run holds only some pairs of its states, so it has no scores."
         return Report(about, verdict, figure_sections(run, None), methods=kernel_methods(run))
-    if run.gram.refusal:
-        return Report(
-            about,
-            run.gram.refusal,
-            figure_sections(run, None),
-            listings=listings,
-            methods=kernel_methods(run),
-        )
+    if refusal := run.gram.refusal:
+        return Report(about, refusal, figure_sections(run, None), {}, listings, kernel_methods(run))
     result = analyse(run)
     found = answer(result)
     tables = result.with_all_rows().tables()
@@ -73,7 +67,7 @@ def _instructions(run: KernelRun) -> dict[str, str]:
 
 
 def _without_none(table: Mapping[str, Any]) -> dict[str, Any]:
-    """TOML has no null."""
+    """Drop the keys that are None, since TOML has no null."""
     return {
         key: _without_none(value) if isinstance(value, Mapping) else value
         for key, value in table.items()

@@ -27,6 +27,7 @@ from qnm_hw.study.reports.figures import (
     spectrum_figure,
     zne_figure,
 )
+from qnm_hw.study.results.analysis import evenly_spread
 from qnm_hw.study.results.result import RunResult
 from qnm_hw.study.results.rows import describe, prediction_key
 
@@ -75,10 +76,6 @@ def _quantity(run: KernelRun) -> str:
     return f"Share of shots within {flips} bit flips" if flips else "Overlap"
 
 
-def _spread(count: int, most: int) -> np.ndarray:
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
-
-
 def _subset_note(run: KernelRun, shown: np.ndarray) -> str:
     if len(shown) == len(run.labels):
         return ""
@@ -88,17 +85,17 @@ def _subset_note(run: KernelRun, shown: np.ndarray) -> str:
 def _predictions(run: KernelRun, result: RunResult) -> Section | None:
     if not (recommended := result.recommended):
         return None
-    labelled = np.isfinite(run.labels)
-    labels, held_out = run.labels[labelled], result.predictions[prediction_key(recommended)][:, labelled]
-    if result.classes:
+    if counts := result.confusion:
         return Section(
             "predictions",
             "Predicted against true class",
             f"The recommended model, {describe(recommended)}: {score_text(recommended)}. {HELD_OUT}",
-            confusion_figure(list(map(str, result.classes)), labels, held_out[0], run.info.caption),
+            confusion_figure(result.classes, np.array(counts), run.info.caption),
         )
 
-    shown = np.flatnonzero(labelled)[_spread(len(labels), PLOTTED_SAMPLES)]
+    labelled = np.isfinite(run.labels)
+    labels, held_out = run.labels[labelled], result.predictions[prediction_key(recommended)][:, labelled]
+    shown = np.flatnonzero(labelled)[evenly_spread(len(labels), PLOTTED_SAMPLES)]
 
     def series(name: str, row: Any, widths: np.ndarray | None = None) -> PlottedModel:
         predicted = result.predictions[prediction_key(row)][0, shown]
@@ -124,7 +121,7 @@ def _predictions(run: KernelRun, result: RunResult) -> Section | None:
 
 
 def _gram_error(run: KernelRun, fits: Fits) -> Section:
-    shown = _spread(len(run.labels), MAPPED_SAMPLES)
+    shown = evenly_spread(len(run.labels), MAPPED_SAMPLES)
     truth = None if run.is_exact or run.gram.flips else run.noiseless(shown)
     matrices = {key: fitted.block(shown, shown) for key, fitted in fits.items()}
     if run.is_exact:
@@ -145,8 +142,8 @@ def _gram_error(run: KernelRun, fits: Fits) -> Section:
 
 
 def _noiseless(run: KernelRun, states: np.ndarray) -> np.ndarray | None:
-    """The overlaps among some states of the first view. Landmarks are numbered after the samples."""
-    from qnm_hw.kernel.noiseless import noiseless_overlaps
+    """Give the true overlaps among some states of the first view. The landmarks follow the samples."""
+    from qnm_hw.kernel.noiseless import noiseless_overlaps  # loads Qiskit, which an imported run does without
 
     if run.gram.flips:  # its values are no overlaps
         return None
@@ -228,7 +225,7 @@ def _component_curves(run: KernelRun) -> list[ZneCurve]:
 
 
 def _zne_curve(run: KernelRun, title: str, entry: Any, limit: float, truth: float | None) -> ZneCurve:
-    """`entry` indexes the run's estimates, and `limit` is its value under infinite noise."""
+    """Gather one entry of the run's estimates at each scale. `limit` is its value under infinite noise."""
     estimates = run.gram.estimates
     values = np.array([term.value[entry] for term in estimates.by_scale])
     return ZneCurve(

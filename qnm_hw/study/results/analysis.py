@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,21 +16,24 @@ from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import why_too_large
 from qnm_hw.mitigation.methods import MITIGATIONS
 from qnm_hw.store.analyses import Evaluation, add_evaluation, load_evaluation
-from qnm_hw.store.runs import RunInfo, require_complete
-from qnm_hw.study.results.baselines import baseline_run
+from qnm_hw.store.database import Database
+from qnm_hw.store.runs import RunInfo, list_runs, require_complete
 from qnm_hw.study.results.result import Baselines, RunResult
+from qnm_hw.study.results.rows import overlaps_name
 from qnm_hw.study.results.scoring import (
     ERRORS,
     Learning,
     score_baselines,
     score_classical,
     score_kernel,
+    score_references,
     why_untrainable,
 )
 
 if TYPE_CHECKING:
     from qnm_hw.learning.training import TrainedModel
 
+BASELINE = "baseline"  # the kind of run that holds the projected kernel beside a job's own
 SCORED_SAMPLES = 1_000  # a larger run's Gram error is taken on this many, evenly spread
 
 
@@ -46,10 +49,14 @@ def require_trainable(labels: np.ndarray, classes: bool = False) -> None:
         )
 
 
-def spread_samples(run: KernelRun, most: int = SCORED_SAMPLES) -> np.ndarray:
-    """Number at most this many of the run's samples, in equal steps."""
-    samples = len(run.labels)
-    return np.linspace(0, samples - 1, min(samples, most)).round().astype(int)
+def evenly_spread(count: int, most: int) -> np.ndarray:
+    """Choose at most `most` of the numbers below `count`, in equal steps."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+
+
+def baseline_run(db: Database, parent: RunInfo) -> RunInfo | None:
+    """Find the run that measures a job's baselines."""
+    return next(iter(list_runs(db, limit=1, kind=BASELINE, parent_id=parent.id)), None)
 
 
 def class_names(run: KernelRun) -> list[str]:
@@ -94,18 +101,23 @@ class StoredScores:
         return self.stored() or self.store(self.task()())
 
 
-def _kernel_scores(run: KernelRun, learn: bool) -> StoredScores:
-    def task() -> Callable[[], Evaluation]:
+def _kernel_scores(run: KernelRun, learn: bool, references: bool) -> list[StoredScores]:
+    scored = evenly_spread(len(run.labels), SCORED_SAMPLES)
+    truth = cache(partial(run.noiseless, scored))
+
+    def task(score: Callable[..., Evaluation]) -> Callable[[], Evaluation]:
         if not run.has_every_entry:
             raise InputError(
                 f"Run {run.info.id} holds only some pairs of its states, so there is no matrix to score. "
                 "`qnm export` writes its overlaps."
             )
-        scored = spread_samples(run)
-        learning = learning_of(run) if learn else None
-        return partial(score_kernel, run.gram, scored, run.noiseless(scored), learning)
+        return partial(score, run.gram, scored, truth(), learning_of(run) if learn else None)
 
-    return StoredScores(run, learning_settings(run) if learn else {"flips": run.learn.flips}, task)
+    settings = learning_settings(run) if learn else {"flips": run.learn.flips}
+    needed = [StoredScores(run, settings, partial(task, score_kernel))]
+    if references:
+        needed.append(StoredScores(run, {"references": True, **settings}, partial(task, score_references)))
+    return needed
 
 
 def _baseline_scores(run: KernelRun, baseline: RunInfo) -> StoredScores:
@@ -127,11 +139,11 @@ def _classical_scores(run: KernelRun) -> StoredScores:
     return StoredScores(run, {"classical": True, **learning_settings(run)}, task)
 
 
-def needed_scores(run: KernelRun, learn: bool = True) -> list[StoredScores]:
+def needed_scores(run: KernelRun, learn: bool, references: bool) -> list[StoredScores]:
     """List the scores that `analyse` asks for: the kernel's, a table's classical ones, and the baselines'."""
     require_complete(run.info)
     learn = learn and bool(np.isfinite(run.labels).any())
-    needed = [_kernel_scores(run, learn)]
+    needed = _kernel_scores(run, learn, references)
     if not learn or learning_of(run).obstacle():
         return needed
     if run.job.data.table:
@@ -141,21 +153,25 @@ def needed_scores(run: KernelRun, learn: bool = True) -> list[StoredScores]:
     return needed
 
 
-def analyse(run: KernelRun, learn: bool = True) -> RunResult:
+def analyse(run: KernelRun, learn: bool = True, references: bool = True) -> RunResult:
     """Score a complete run from its stored counts.
 
     Args:
         run: The run, with the `[learn]` table to use.
         learn: Whether to train. If that is not possible, the result's notes say why.
+        references: Whether to add the reference rows and the transfer errors, which take a third longer.
 
     Raises:
         QnmError: Some of the run's counts are not stored yet.
     """
     found: dict[str, Any] = {}
     arrays: dict[str, np.ndarray] = {}
-    for scores in needed_scores(run, learn):
+    for scores in needed_scores(run, learn, references):
         more, more_arrays = scores.get()
         found, arrays = found | more, arrays | more_arrays
+    transfer_errors = found.pop("transfer_errors", {})
+    for row in (*found["overlaps"], *found["results"], *found.get("references", ())):
+        row["transfer_error"] = transfer_errors.get(overlaps_name(row))
     baselines = None
     if info := baseline_run(run.db, run.info):
         baselines = Baselines(info, found.pop("baselines", []))
@@ -182,9 +198,9 @@ def recommended_model(run: KernelRun, gram: AnyGram) -> TrainedModel:
     Raises:
         InputError: No model can be trained on this run.
     """
-    from qnm_hw.learning.training import many_small_fits
+    from qnm_hw.learning.training import many_small_fits  # loads scikit-learn
 
-    result, learning = analyse(run), learning_of(run)
+    result, learning = analyse(run, references=False), learning_of(run)
     row = result.recommended
     if row is None:
         raise InputError(f"Run {run.info.id} has no model: {result.why_untrained or learning.obstacle()}.")

@@ -11,29 +11,30 @@ import numpy as np
 
 from qnm_hw import limits
 from qnm_hw.kernel.fitted import Fitted
-from qnm_hw.kernel.projected import AnyGram, ProjectedGram
+from qnm_hw.kernel.projected import AnyGram, AnyOverlaps, ProjectedGram
 from qnm_hw.kernel.rbf import WIDTHS, classical_candidates
-from qnm_hw.learning.scores import FOLDS, HeldOut, why_too_large
+from qnm_hw.learning.scores import FOLDS, HeldOut, held_out_error, why_too_large
 from qnm_hw.progress import progress_bar
 from qnm_hw.spec import Learn
 from qnm_hw.store.analyses import Evaluation
 from qnm_hw.study.results.classical import CLASSICAL
 from qnm_hw.study.results.gains import NO_ERROR
-from qnm_hw.study.results.noiseless_model import transfer_error
 from qnm_hw.study.results.rows import (
     ModelRow,
     OverlapRow,
     ResultRow,
+    overlaps_name,
     prediction_key,
     row_to_use,
 )
+from qnm_hw.study.results.span import has_span, onto_span
 
 if TYPE_CHECKING:
     from qnm_hw.learning.evaluation import CrossValidation
 
 ERRORS = "errors_"  # in an evaluation's arrays, it precedes the key of the predictions that they belong to
-# A kernel that a few landmarks complete is spanned by a few of its samples, so large runs build their
-# models on that many. benchmarks/scaling.py compares them with models on all samples.
+# A kernel with few landmarks has a low rank, so large runs use Nyström models on this many centres.
+# benchmarks/scaling.py compares them with models on all samples.
 CENTRES_PER_LANDMARK, FEWEST_CENTRES, MOST_CENTRES = 60, 300, 1_000
 JUDGED_SAMPLES = 300  # of a larger run, this many show whether the kernel suits the data
 
@@ -75,6 +76,7 @@ class Learning:
 
     def validation(self, gram: AnyGram | None = None) -> CrossValidation:
         """Give the splits and the trainer: for these overlaps, or else for a classical RBF kernel."""
+        # These load scikit-learn, which reading stored scores does without.
         from qnm_hw.learning.evaluation import CrossValidation, splits
         from qnm_hw.learning.training import Trainer
 
@@ -100,18 +102,12 @@ def score_kernel(
 ) -> Evaluation:
     """Score every version of the overlaps and, with `learning`, every model on each.
 
-    `truth` holds the noiseless overlaps among the `scored` samples. The Gram error uses it, and so does
-    the model that learns from it; no version of the overlaps depends on it.
+    `truth` holds the noiseless overlaps among the `scored` samples. Only the Gram error uses it.
     """
     overlaps = [
         _overlap_row(gram, mitigation, denoised, scored, truth)
         for mitigation in gram.mitigations
         for denoised in (False, True)
-    ]
-    references: Sequence[OverlapRow] = [
-        _overlap_row(gram, mitigation, False, scored, truth)
-        for mitigation in gram.estimates.by_mitigation
-        if mitigation not in gram.mitigations
     ]
     notes = [*gram.estimates.notes, *gram.warnings]
     if gram.refusal:
@@ -122,17 +118,14 @@ def score_kernel(
     if obstacle:
         notes.append(f"No model was trained: {obstacle}.")
     elif learning:
-        if truth is not None and (overlaps[0]["gram_rmse"] or 0) > NO_ERROR:
-            _add_transfer_errors(gram, learning, [*overlaps, *references], scored, truth)
         results, tested = _train(gram, learning, overlaps)
         errors = {key: held_out.errors for key, held_out in tested.items()}
         row_to_use(results, errors)["recommended"] = True
-        references, arrays = _train(gram, learning, references)[0], _arrays(tested)
+        arrays = _arrays(tested)
     check = gram.completion_check()
     found = {
         "results": results,
         "overlaps": overlaps,
-        "references": references,
         "notes": notes,
         "rejected_tiles": list(gram.estimates.rejected_tiles),
         "completion_check": check.as_json() if check else None,
@@ -140,6 +133,27 @@ def score_kernel(
         "why_untrained": obstacle,
     }
     return found, arrays
+
+
+def score_references(
+    gram: AnyGram, scored: np.ndarray, truth: np.ndarray | None, learning: Learning | None
+) -> Evaluation:
+    """Score what no recommendation rests on: the reference rows, and every version's transfer error.
+
+    The arguments are those of `score_kernel`.
+    """
+    references: Sequence[OverlapRow] = [
+        _overlap_row(gram, mitigation, False, scored, truth)
+        for mitigation in gram.estimates.by_mitigation
+        if mitigation not in gram.mitigations
+    ]
+    transfer_errors = {}
+    if learning and not learning.obstacle(gram):
+        references = _train(gram, learning, references)[0]
+        raw_error = _overlap_row(gram, gram.mitigations[0], False, scored, truth)["gram_rmse"]
+        if truth is not None and (raw_error or 0) > NO_ERROR:
+            transfer_errors = _transfer_errors(gram, learning, scored, truth)
+    return {"references": references, "transfer_errors": transfer_errors}, {}
 
 
 def _overlap_row(
@@ -163,20 +177,36 @@ def _overlap_row(
     return row
 
 
-def _add_transfer_errors(
-    gram: AnyGram, learning: Learning, overlaps: Sequence[OverlapRow], scored: np.ndarray, truth: np.ndarray
-) -> None:
-    """Fill in each row's `transfer_error`, from the samples whose noiseless overlaps are known."""
+def _transfer_errors(
+    gram: AnyGram, learning: Learning, scored: np.ndarray, truth: np.ndarray
+) -> dict[str, float]:
+    """Give, by `overlaps_name`, the error of a model that learnt from noiseless overlaps and is fed these.
+
+    A model that is trained and tested on one run learns that run's bias, so its error hides what mitigation
+    removes. No held-out sample's noiseless overlaps are used.
+    """
     labels = np.full(len(learning.labels), np.nan)
     labels[scored] = learning.labels[scored]
     learning = replace(learning, labels=labels)
     if learning.obstacle():
-        return
+        return {}
     validation = learning.validation(gram)
+    once = replace(validation, folds=validation.folds[:FOLDS])  # one repeat predicts every sample
+    model = validation.trainer.models[-1]  # ridge regression, or the classifier
     noiseless = Fitted(lambda rows, columns: truth[np.ix_(*map(scored.searchsorted, (rows, columns)))])
-    for row in overlaps:
-        seen = gram.overlaps(row["mitigation"], row["denoised"])
-        row["transfer_error"] = transfer_error(validation, seen, noiseless)
+
+    def candidates(seen: AnyOverlaps, train: np.ndarray) -> list[Fitted]:
+        fit = seen.fit(train)
+        return [onto_span(fit, noiseless, train) if has_span(seen) else fit]
+
+    errors = {}
+    for mitigation in gram.estimates.by_mitigation:
+        for denoised in (False, True) if mitigation in gram.mitigations else (False,):
+            seen = gram.overlaps(mitigation, denoised)
+            tested = once.test(partial(candidates, seen), learnt=lambda *_: noiseless, models=[model])
+            name = overlaps_name({"mitigation": mitigation, "denoised": denoised})
+            errors[name] = held_out_error(tested[model].scores)
+    return errors
 
 
 def _train(
@@ -220,7 +250,7 @@ def score_baselines(gram: ProjectedGram, learning: Learning) -> Evaluation:
 
 def score_classical(features: np.ndarray, gram: AnyGram, learning: Learning) -> Evaluation:
     """Score RBF models on a table's own features, and judge the quantum kernel against theirs."""
-    from qnm_hw.learning.suitability import suitability
+    from qnm_hw.learning.suitability import suitability  # loads scikit-learn
 
     classical = partial(classical_candidates, features)
     found = learning.validation().test(classical)

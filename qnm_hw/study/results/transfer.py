@@ -1,4 +1,4 @@
-"""Train on one run, and predict from another's counts. Bias that one run shares with itself now shows."""
+"""Train on one run, and predict from another's counts. That shows the bias which a run's own model learns."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from qnm_hw.kernel.fitted import Fitted
-from qnm_hw.kernel.gram import Overlaps
 from qnm_hw.kernel.projected import AnyGram, AnyOverlaps
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.learning.scores import score_cells, score_headers
@@ -19,10 +18,10 @@ from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.analyses import Evaluation
 from qnm_hw.store.runs import RunInfo
 from qnm_hw.study.results.analysis import StoredScores, learning_of, learning_settings
-from qnm_hw.study.results.noiseless_model import onto_span
 from qnm_hw.study.results.result import rows_frame
 from qnm_hw.study.results.rows import ModelRow, overlaps_name
 from qnm_hw.study.results.scoring import Learning
+from qnm_hw.study.results.span import has_span, onto_span
 from qnm_hw.text import origin
 
 if TYPE_CHECKING:
@@ -75,7 +74,7 @@ def why_no_transfer(source: KernelRun, target: KernelRun) -> str | None:
     if source.gram.flips != target.gram.flips:
         return "they tolerate different numbers of flipped bits"
     if source.family and target.family:
-        from qnm_hw.physics.states import fingerprint
+        from qnm_hw.physics.states import fingerprint  # loads Qiskit
 
         if fingerprint(source.family.circuit) != fingerprint(target.family.circuit):
             return "different circuits prepare their states"
@@ -115,7 +114,7 @@ def transfer(source: KernelRun, target: KernelRun) -> Transfer:
 
 def _candidates(seen: AnyOverlaps, learnt: AnyOverlaps, train: np.ndarray) -> list[Fitted]:
     fits = seen.candidates(train)
-    if not (isinstance(seen, Overlaps) and seen.denoised):  # a projected kernel has no low rank
+    if not has_span(seen):
         return fits
     return [onto_span(fit, learnt.fit(train, fit.name), train) for fit in fits]
 

@@ -89,7 +89,7 @@ class SweepResult(Tabular):
 
     def figure(self) -> Figure:
         """Plot the errors against what was swept."""
-        from qnm_hw.study.sweeps.figure import sweep_figure
+        from qnm_hw.study.sweeps.figure import sweep_figure  # matplotlib is slow to load
 
         return sweep_figure(list(self.points[0]), self.rows())
 

@@ -12,12 +12,11 @@ from qnm_hw.report.plotting import check_format, save
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import protected_files
-from qnm_hw.study.batch import measure_batch, score_batch, total_cost
-from qnm_hw.study.prepared import PreparedJob
+from qnm_hw.study.batch import measure_batch, score_batch, start_workers
+from qnm_hw.study.prepared import PreparedJob, total_cost
 from qnm_hw.study.results.analysis import analyse, require_trainable
 from qnm_hw.study.sweeps.grid import Grid, SweepSource, load_grid, point_name
 from qnm_hw.study.sweeps.result import SweepResult
-from qnm_hw.study.workers import workers as start_workers
 
 
 def plan_sweep(
@@ -60,7 +59,8 @@ def sweep(
         require_hardware: Fail rather than simulate.
 
     Returns:
-        One row for each cell, and each cell's own result.
+        One row for each cell, and each cell's own result. `compare` adds a run's references and
+        transfer errors.
 
     Raises:
         InputError: A cell or an output file is not allowed. Nothing was measured.
@@ -75,7 +75,7 @@ def sweep(
     with start_workers(workers, scheduler) as parallel:
         runs = measure_batch(store, jobs, parallel)
         score_batch(runs, parallel, learn)
-    result = SweepResult(cells.name, cells.points, [analyse(run, learn) for run in runs])
+    result = SweepResult(cells.name, cells.points, [analyse(run, learn, references=False) for run in runs])
     if outputs:
         table, plot = outputs
         write_csv(table, result.to_frame())
@@ -84,7 +84,7 @@ def sweep(
 
 
 def _prepared(grid: Grid, controls: Controls, learn: bool) -> list[PreparedJob]:
-    """Every cell's data is checked before any cell is measured."""
+    """Prepare every cell's job, and check its data before any cell is measured."""
     jobs = [PreparedJob(job, controls) for job in grid.jobs]
     for point, job in zip(grid.points, jobs, strict=True):
         try:

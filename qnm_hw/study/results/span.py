@@ -1,41 +1,19 @@
-"""A model that learnt from noiseless overlaps and is fed measured ones.
-
-A model that is trained and tested on one run learns that run's bias, and its error hides what mitigation
-removes. This one cannot.
-"""
-
-from __future__ import annotations
+"""Project measured overlaps onto the span of other overlaps that a model was trained on."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qnm_hw.kernel.fitted import ROUNDING, Fitted
 from qnm_hw.kernel.gram import Overlaps
-from qnm_hw.learning.scores import FOLDS, held_out_error
-
-if TYPE_CHECKING:
-    from qnm_hw.kernel.projected import AnyOverlaps
-    from qnm_hw.learning.evaluation import CrossValidation
+from qnm_hw.kernel.projected import AnyOverlaps
 
 SPANNING_ROWS = 200  # the training rows that a span is found from
 
 
-def transfer_error(validation: CrossValidation, overlaps: AnyOverlaps, noiseless: Fitted) -> float:
-    """Give the held-out MSE of ridge regression or, for classes, the classifier's error rate.
-
-    One repeat is enough to predict every sample once. No held-out sample's noiseless overlaps are used.
-    """
-
-    def candidates(train: np.ndarray) -> list[Fitted]:
-        fit = overlaps.fit(train)
-        # A projected kernel has no low rank.
-        has_span = isinstance(overlaps, Overlaps) and overlaps.denoised
-        return [onto_span(fit, noiseless, train) if has_span else fit]
-
-    once, model = replace(validation, folds=validation.folds[:FOLDS]), validation.trainer.models[-1]
-    return held_out_error(once.test(candidates, learnt=lambda *_: noiseless, models=[model])[model].scores)
+def has_span(overlaps: AnyOverlaps) -> bool:
+    """Tell whether `onto_span` applies. It is a kind of denoising, and a projected kernel has no low rank."""
+    return isinstance(overlaps, Overlaps) and overlaps.denoised
 
 
 def onto_span(seen: Fitted, learnt: Fitted, train: np.ndarray) -> Fitted:
