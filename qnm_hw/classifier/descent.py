@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,9 +11,8 @@ import numpy as np
 from qnm_hw.classifier.gates import Gate
 from qnm_hw.classifier.objectives import Objective, likelihood, outcome_classes, training_sharpness
 from qnm_hw.classifier.simulator import Simulator
-from qnm_hw.progress import log, progress_bar
 
-Progress = Callable[[int, float], None]  # told the steps done and the loss
+Advance = Callable[..., None]  # from `progress_bar`
 # From sets of weights and indices of training rows to class probabilities shaped (sets, rows, classes).
 Probabilities = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -27,24 +24,9 @@ _CONTROLLED_RULE = [(np.pi / 2, (2 + np.sqrt(2)) / 8), (3 * np.pi / 2, -(2 - np.
 _MEAN_RATE, _SQUARE_RATE = 0.3, 0.05
 
 
-@contextmanager
-def reporting(label: str, total: int, verbose: bool) -> Iterator[Progress]:
-    """A progress bar on terminals, and elsewhere a message for each tenth of the steps."""
-    with progress_bar(label, total if verbose else 0) as advance:
-        shown = 0
-
-        def progress(done: int, loss: float) -> None:
-            nonlocal shown
-            if verbose and not sys.stderr.isatty() and 10 * done // total > 10 * shown // total:
-                log.info("%s: step %d of at most %d, loss %.4g", label, done, total, loss)
-            for _ in range(shown, done):
-                advance()
-            shown = done
-
-        yield progress
-
-
 class Trained(NamedTuple):
+    """Where a descent ended."""
+
     weights: np.ndarray
     offsets: np.ndarray
     losses: list[float]  # one for each step
@@ -82,35 +64,36 @@ class StatevectorLoss:
 
 
 def train_on_statevector(
-    loss: StatevectorLoss, starts: np.ndarray, steps: int, progress: Progress
-) -> Trained:
-    """Descend from each row of `starts` and keep the weights that end lowest."""
+    loss: StatevectorLoss, starts: np.ndarray, steps: int, advance: Advance
+) -> list[Trained]:
+    """Descend from each row of `starts`."""
     from scipy.optimize import OptimizeResult, minimize
 
-    def descend(index: int) -> Trained:
+    def descend(start: np.ndarray) -> Trained:
         losses: list[float] = []
 
         def record(intermediate_result: OptimizeResult) -> None:
             losses.append(float(intermediate_result.fun))
-            progress(index * steps + len(losses), losses[-1])
+            advance()
 
-        point = np.concatenate([starts[index], np.zeros(loss.classes)])
+        point = np.concatenate([start, np.zeros(loss.classes)])
         options = {"maxiter": steps, "ftol": 1e-7}
         found = minimize(loss, point, jac=True, method="L-BFGS-B", callback=record, options=options)
+        advance(steps - len(losses))  # those that convergence saved
         return Trained(found.x[: -loss.classes], found.x[-loss.classes :], losses or [float(found.fun)])
 
-    return min(map(descend, range(len(starts))), key=lambda trained: trained.losses[-1])
+    return list(map(descend, starts))
 
 
 def _same_density_matrices(states: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The likelihood sees only each class's summed density matrix, which needs no more rows than columns."""
+    """Compress each class's states by QR. The likelihood depends only on their summed density matrix."""
     groups = [states[labels == label] for label in range(labels.max() + 1)]
     groups = [np.linalg.qr(group, mode="r") if len(group) > states.shape[1] else group for group in groups]
     return np.vstack(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])
 
 
 def shift_rule(gates: Sequence[Gate]) -> tuple[np.ndarray, np.ndarray]:
-    """Shifts of the weights, the first being none, and the coefficients that combine them into a gradient."""
+    """Give the parameter-shift rule: the weights' shifts, the first being none, and their coefficients."""
     terms = [
         (index, sign * shift, sign * coefficient)
         for index, gate in enumerate(gates)
@@ -125,7 +108,7 @@ def shift_rule(gates: Sequence[Gate]) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass
 class CountsTraining:
-    """A fixed number of steps on seeded batches, so that the whole cost is known before the first shot."""
+    """Adam on measured gradients. Its steps and batches are fixed, so the cost is known in advance."""
 
     gates: Sequence[Gate]
     labels: np.ndarray
@@ -140,12 +123,12 @@ class CountsTraining:
         self.batch_size = min(self.batch_size, len(self.labels))
 
     def circuits(self, starts: int) -> list[int]:
-        """How many circuits each call of `measure` asks for."""
+        """Count the circuits that each call of `measure` asks for."""
         choice = [starts * self.batch_size] if starts > 1 else []
         return choice + [len(self._shifts) * self.batch_size] * self.steps
 
     def loss(self, measure: Probabilities, point: np.ndarray, rows: np.ndarray) -> tuple[float, np.ndarray]:
-        """As `StatevectorLoss`, on some of the rows."""
+        """Measure the loss and its gradient on some of the rows, at a point as in `StatevectorLoss`."""
         weights, offsets = np.split(point, [len(self.gates)])
         probabilities = measure(weights + self._shifts, rows)
         total, slope, by_offset = self.objective(probabilities[0], self._targets[rows], offsets)
@@ -153,11 +136,7 @@ class CountsTraining:
         return total / len(rows), np.concatenate([by_weight, by_offset]) / len(rows)
 
     def run(
-        self,
-        measure: Probabilities,
-        starts: list[Trained],
-        random: np.random.RandomState,
-        progress: Progress,
+        self, measure: Probabilities, starts: list[Trained], random: np.random.RandomState, advance: Advance
     ) -> Trained:
         """Descend from the start that does best on one batch: a descent from each would multiply the cost."""
         start = starts[0] if len(starts) == 1 else self._best_start(measure, starts, self._batch(random))
@@ -175,7 +154,7 @@ class CountsTraining:
             direction = mean / (1 - (1 - _MEAN_RATE) ** step) / size
             # Rounding keeps the last bits of another machine's arithmetic from asking for new circuits.
             point = np.round(point - (1 - (step - 1) / self.steps) * rates * direction, 6)
-            progress(step, loss)
+            advance()
         return Trained(point[: len(self.gates)], point[len(self.gates) :], losses)
 
     def _batch(self, random: np.random.RandomState) -> np.ndarray:

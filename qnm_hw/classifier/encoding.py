@@ -59,7 +59,7 @@ class AmplitudeEncoding(Table):
             raise InputError(
                 f"There are {features:,} features; the limit is {MAX_FEATURES:,}. Select or combine features."
             )
-        amplitudes = features + 1 if standardize else features  # one at least for the pad
+        amplitudes = features + 1 if standardize else features  # at least one is the pad
         width = max((amplitudes - 1).bit_length(), ceil(measured / copies))
         _check_qubits(width, copies, f"{features} features")
         mean, scale, pad = np.zeros(features), np.ones(features), 0.0
@@ -179,13 +179,13 @@ class ChannelEncoding(Table):
             circuit.compose(self._circuit(values[0]), [copy, self.copies + copy], inplace=True)
 
     def _circuit(self, angle: Any) -> QuantumCircuit:
-        from qnm_hw.physics.channel_states import channel_circuit
+        from qnm_hw.physics.channel_states import channel_circuit  # loads Qiskit
 
         return channel_circuit(CHANNELS[self.kind]).assign_parameters([angle])
 
     @cached_property
     def _coefficients(self) -> np.ndarray:
-        """The circuit has one real rotation, so its state at three angles fixes it at all."""
+        """Fit the amplitudes as a + b cos(θ/2) + c sin(θ/2), which is exact for one real rotation."""
         from qiskit.quantum_info import Statevector
 
         angles = np.array([0, np.pi, 2 * np.pi])
@@ -201,7 +201,7 @@ def _waves(angles: np.ndarray) -> np.ndarray:
 
 
 def _product(single: np.ndarray, copies: int) -> np.ndarray:
-    """From amplitudes shaped (rows, environment, system) to those of the copies, every environment high."""
+    """Give the tensor power of amplitudes shaped (rows, environment, system), with the environments high."""
     rows, environment, system = single.shape
     state = single
     for copy in range(2, copies + 1):

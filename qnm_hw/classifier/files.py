@@ -1,12 +1,10 @@
 """The classifier on tables. A fault in a row is reported with its line."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,16 +14,14 @@ from qnm_hw.classifier.estimator import CircuitCentricClassifier
 from qnm_hw.classifier.results import Accuracies, ClassProbabilities, FitSummary
 from qnm_hw.errors import InputError
 from qnm_hw.files import check_output, write_file
+from qnm_hw.measure.summary import PlanSummary
 from qnm_hw.reading import CsvTable, TableSource, column_key, file_of, read_table
+from qnm_hw.reading.labels import missing_mark, two_spellings
 from qnm_hw.report.spreadsheet import write_csv
 from qnm_hw.store.database import DEFAULT_PATH, Database
 from qnm_hw.store.runs import protected_files
 
-if TYPE_CHECKING:
-    from qnm_hw.measure.summary import PlanSummary
-
 LABEL_NAMES = ("label", "class", "target")
-MISSING_LABELS = {"", "na", "n/a", "#n/a", "nan", "null", "?"}
 
 
 def fit_classifier(
@@ -65,7 +61,7 @@ def fit_classifier(
     inputs = [file_of(data), *protected_files(Database(classifier.db))]
     check_output(out, inputs)
     if plot:
-        from qnm_hw.report.plotting import check_format
+        from qnm_hw.report.plotting import check_format  # matplotlib is slow to load
 
         check_format(Path(plot).suffix, "--plot")
         check_output(plot, [*inputs, out])
@@ -188,7 +184,7 @@ def _features(table: CsvTable, names: Sequence[str]) -> pd.DataFrame:
 
 
 def _known_features(table: CsvTable, classifier: CircuitCentricClassifier, label: str) -> Any:
-    """A model that was trained on a plain array has no names, and takes the columns in their order."""
+    """Pick the model's features: by name, or in their order if it was trained on a plain array."""
     if names := classifier.model_.features:
         return _features(table, names)
     label_key = table.find(label, *LABEL_NAMES)
@@ -196,31 +192,22 @@ def _known_features(table: CsvTable, classifier: CircuitCentricClassifier, label
 
 
 def _labels(table: CsvTable, name: str, as_numbers: bool | None) -> np.ndarray:
-    """Whole numbers if all are, so that 1 and 1.0 are one class. Otherwise text."""
+    """Read the labels: as whole numbers if all are, so that 1 and 1.0 are one class, and else as text."""
     text = table.text(name)
     distinct = pd.unique(text)
-    if missing := [cell for cell in distinct if cell.lower() in MISSING_LABELS]:
-        row = int((text == missing[0]).argmax())
-        raise InputError(f"{table.where(row)}: the label is missing. Fill it in or remove the row.")
-    is_code = any(re.fullmatch(r"0\d+", cell) for cell in distinct)  # such as the bit string 01
-    if as_numbers is False or (as_numbers is None and is_code):
-        return text
-    try:
-        table.numbers(name)
-    except InputError:
-        if as_numbers:
-            raise
-        return text
-    return table.integers(name)
+    if (mark := missing_mark(distinct)) is not None:
+        table.refuse(text == mark, "the label is missing. Fill it in or remove the row.")
+    if as_numbers is None:
+        is_code = any(re.fullmatch(r"0\d+", cell) for cell in distinct)  # such as the bit string 01
+        as_numbers = not is_code and bool(np.isfinite(table.floats(name)).all())
+    return table.integers(name) if as_numbers else text
 
 
 def _refuse_stray_classes(table: CsvTable, labels: np.ndarray) -> None:
-    """A misspelt label would otherwise be trained as a class of its own."""
-    counts = pd.Series(labels).value_counts()
-    spellings: dict[str, Any] = {}
-    for name, count in counts.items():
-        usual = spellings.setdefault(str(name).casefold(), name)
-        if usual != name or (count == 1 and len(counts) > 2):
-            fault = f"differs from {usual!r} only in case" if usual != name else "is on no other row"
-            row = int((labels == name).argmax())
-            raise InputError(f"{table.where(row)}: the label {name!r} {fault}. Correct it or remove the row.")
+    """Refuse a misspelt label, which would be trained as a class of its own."""
+    counts, remedy = pd.Series(labels).value_counts(), "Correct it or remove the row."
+    if pair := two_spellings(map(str, counts.index)):
+        usual, name = pair
+        table.refuse(labels == name, f"the label {name!r} differs from {usual!r} only in case. {remedy}")
+    if len(counts) > 2 and (single := counts.index[counts == 1].tolist()):
+        table.refuse(labels == single[0], f"the label {single[0]!r} is on no other row. {remedy}")

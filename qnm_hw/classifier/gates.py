@@ -35,7 +35,7 @@ class Gate(NamedTuple):
 
 
 def build_gates(structure: str | Sequence[Any], qubits: int, blocks: int, measured: int) -> tuple[Gate, ...]:
-    """`blocks` repeats of a named geometry or of listed gates. The first `measured` qubits are read out."""
+    """Repeat a named geometry or listed gates `blocks` times. The first `measured` qubits are read out."""
     if isinstance(structure, str) and structure in GEOMETRIES:
         block = _entangling_block(qubits) if structure == "entangling" else _chain_block(qubits)
         closing = [Gate("y", (qubit,)) for qubit in range(measured if qubits > 1 else 0)]
@@ -58,7 +58,7 @@ def _entangling_block(n: int) -> list[Gate]:
     """A rotation of each qubit, then two rings of controlled rotations: 3n gates."""
     gates = [Gate("y", (qubit,)) for qubit in range(n)]
     if n > 1:
-        # A stride coprime to n visits every qubit, so each ring ends on qubit 0 and no gate goes unseen.
+        # A stride coprime to n visits every qubit, so each ring ends on qubit 0 and every gate counts.
         far = next(stride for stride in range((n + 1) // 2, n) if gcd(stride, n) == 1)
         for stride in (1, far):
             gates += [Gate("y", ((step + 1) * stride % n, step * stride % n)) for step in reversed(range(n))]

@@ -39,7 +39,7 @@ class ClassifierExperiment(Experiment):
     def request(self, source: MeasuredCircuit, values: np.ndarray, classes: int) -> Request:
         name = f"{len(values):,} circuits, {classes} classes"
         record = RunRecord(self.kind, name, source.seed, {}, {}, auxiliary=self.is_training_step)
-        # A step that pooled other steps' counts would lead a repeated training to new weights, and new jobs.
+        # If steps pooled their counts, a repeated training would reach other weights, and pay for new jobs.
         return Request(source, values, record, span=1.0, from_one_run=self.is_training_step)
 
 
@@ -88,8 +88,8 @@ class Measurer:
     def plan(self, X: np.ndarray, weights: np.ndarray) -> Plan:
         return make_plan(self._request(self.model.template_rows(X, weights)))
 
-    def most(self, calls: Sequence[int]) -> PlanSummary:
-        """The most that calls with these numbers of circuits can cost, whatever their values."""
+    def most_cost(self, calls: Sequence[int]) -> PlanSummary:
+        """Give the most that calls with these numbers of circuits can cost, whatever their values."""
         plan = self.plan(np.ones((1, self.model.encoding.features)), np.array([self.model.weights]))
         setup = plan.compiled.setup
         shots = 0 if setup.backend == EXACT else self.how.measure.shots
@@ -109,7 +109,7 @@ class Measurer:
 
     @cached_property
     def _source(self) -> MeasuredCircuit:
-        from qnm_hw.physics.states import with_columns
+        from qnm_hw.physics.states import with_columns  # loads Qiskit, which the statevector does without
 
         circuit = with_columns(self.model.circuit())
         how = self.how
@@ -130,10 +130,8 @@ class TrainingMeasurer:
 
     def __init__(self, final: Measurer, calls: Sequence[int], step_shots: int) -> None:
         cheap = final.how.measure.changed(shots=step_shots, zne_scales=[1])
-        self._step, self._final = (
-            replace(final, how=replace(final.how, measure=cheap), experiment=TRAINING_STEP),
-            final,
-        )
+        self._final = final
+        self._step = replace(final, how=replace(final.how, measure=cheap), experiment=TRAINING_STEP)
         self._calls = list(calls)  # those still to come
         self._needs_approval = True
         self.qpu_seconds = 0.0
@@ -154,6 +152,7 @@ class TrainingMeasurer:
     def plan(self) -> PlanSummary:
         """Cost the calls that are still to come."""
         *steps, last = self._calls
-        return PlanSummary.total(
-            [self._final.most([last]), self._step.most(steps)] if steps else [self._final.most([last])]
-        )
+        costs = [self._final.most_cost([last])]
+        if steps:
+            costs.append(self._step.most_cost(steps))
+        return PlanSummary.total(costs)

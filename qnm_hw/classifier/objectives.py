@@ -22,10 +22,10 @@ def outcome_classes(classes: int) -> np.ndarray:
 
 
 def training_sharpness(classes: int) -> float:
-    """The multiple of the probabilities that gives the logistic objective's logits.
+    """Give the inverse temperature of the logistic objective's softmax.
 
-    It grows with the classes, because their probabilities shrink.
-    A fixed value makes training open a margin for shot noise to cross; a trained one would let it close.
+    It grows with the number of classes, because their probabilities shrink. It is fixed, so that training
+    must widen the margin between the classes, which keeps shot noise from changing a decision.
     """
     return max(20.0, 5.0 * 2 ** measured_qubits(classes))
 
@@ -33,7 +33,7 @@ def training_sharpness(classes: int) -> float:
 def likelihood(
     probabilities: np.ndarray, targets: np.ndarray, offsets: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """The chance that one shot gives a wrong label: one minus the likelihood of the right one."""
+    """Sum the chances that one shot gives a wrong label. See `Objective`."""
     wrong = 1 - targets
     return float((probabilities * wrong).sum()), wrong, np.zeros_like(offsets)
 
@@ -41,6 +41,7 @@ def likelihood(
 def logistic(
     probabilities: np.ndarray, targets: np.ndarray, offsets: np.ndarray
 ) -> tuple[float, np.ndarray, np.ndarray]:
+    """Sum the cross-entropy of the softmax of the biased probabilities. See `Objective`."""
     sharpness = training_sharpness(len(offsets))
     logs = log_softmax(sharpness * (probabilities + offsets), axis=1)
     slope = sharpness * (np.exp(logs) - targets)
@@ -51,13 +52,13 @@ OBJECTIVES: dict[str, Objective] = {"logistic": logistic, "likelihood": likeliho
 
 
 def calibrate_sharpness(scores: np.ndarray, labels: np.ndarray) -> float:
-    """The multiple of the biased probabilities whose softmax best predicts the labels (Platt scaling)."""
+    """Fit the inverse temperature at which the scores' softmax best predicts the labels (Platt scaling)."""
     from scipy.optimize import minimize_scalar
 
     classes = scores.shape[1]
     # Platt's softened targets keep the answer finite when no row is missed.
-    doubt = 1 / (np.bincount(labels)[labels, None] + classes)
-    targets = np.eye(classes)[labels] * (1 - classes * doubt) + doubt
+    smoothing = 1 / (np.bincount(labels)[labels, None] + classes)
+    targets = np.eye(classes)[labels] * (1 - classes * smoothing) + smoothing
     best = minimize_scalar(
         lambda exponent: -(log_softmax(np.exp(exponent) * scores, axis=1) * targets).sum(), bounds=(-5, 12)
     )
@@ -69,7 +70,7 @@ def count_misses(probabilities: np.ndarray, labels: np.ndarray, offsets: np.ndar
 
 
 def best_offsets(probabilities: np.ndarray, labels: np.ndarray, start: np.ndarray) -> np.ndarray:
-    """The bias that minimises training misses, as an offset to each class's probability.
+    """Find the bias that minimises training misses, as an offset to each class's probability.
 
     For two classes the offsets are (-b, b), which is the rule "the second class if P + b > 1/2", and the
     minimum is exact. For more, no single offset can be changed so that fewer rows are missed.
@@ -84,7 +85,7 @@ def best_offsets(probabilities: np.ndarray, labels: np.ndarray, start: np.ndarra
 
 
 def _best_offset(probabilities: np.ndarray, labels: np.ndarray, offsets: np.ndarray, index: int) -> float:
-    """Sort and scan: the number of misses has many local minima, so bisection can miss the best."""
+    """Find one class's best offset by scanning all thresholds, since the misses have many local minima."""
     rivals = probabilities + offsets
     rivals[:, index] = -np.inf
     # Above its threshold, a row goes to this class in place of its best rival.

@@ -66,6 +66,7 @@ class TrainingSettings(Table):
         return structure
 
     def untrained_model(self, X: np.ndarray, classes: list[Any]) -> Model:
+        """Fit the encoding to the rows, and build the circuit with all weights at 0."""
         if len(classes) < 2:
             raise InputError(
                 f"Every row has the label {classes[0]!r}: one class. Training needs two or more."
@@ -90,7 +91,7 @@ class TrainingSettings(Table):
         return validated(Model, {**described, "weights": [0] * len(gates), "offsets": [0] * len(classes)})
 
     def _automatic_blocks(self, encoding: Encoding, classes: int) -> int:
-        """About as many weights as a linear model has."""
+        """Choose enough blocks for about as many weights as a linear model has."""
         if self.structure not in GEOMETRIES or self.encoding != "amplitude" or encoding.qubits == 1:
             return 1
         per_block = len(build_gates(self.structure, encoding.qubits, 1, 0))

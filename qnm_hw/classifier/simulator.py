@@ -1,4 +1,4 @@
-"""A batched statevector with analytic gradients.
+"""A batched statevector simulator, with gradients by the adjoint method.
 
 Gates are fused into dense blocks on a few qubits, so a batch of states meets a handful of matrix products.
 The derivative in every weight of a block then follows from one small matrix, whatever the batch's size.
@@ -36,7 +36,7 @@ def _libraries() -> ThreadpoolController:
 
 
 def one_thread() -> AbstractContextManager[object]:
-    """On matrices this small, BLAS threads mostly wait for each other, and slow a fit many times."""
+    """Keep BLAS on one thread. On matrices this small, more would slow a fit many times."""
     return _libraries().limit(limits=1, user_api="blas")
 
 
@@ -66,7 +66,7 @@ class _Block:
         return products
 
     def gradient(self, products: np.ndarray, overlap: np.ndarray) -> np.ndarray:
-        """`overlap` sums |state><adjoint state| at the block's input."""
+        """Give the derivative in each weight. `overlap` sums |state><adjoint state| at the block's input."""
         left, right = products @ overlap, self._generators @ products
         return -np.einsum("gij,gij->g", left, right.conj()).real
 
@@ -106,7 +106,7 @@ class Simulator:
         self._undo = [np.argsort(order) for order in self._orders]
 
     def probabilities(self, weights: np.ndarray, states: np.ndarray) -> np.ndarray:
-        """Shaped (rows, outcomes); bit k of an outcome is qubit k."""
+        """Give the outcomes' probabilities, shaped (rows, outcomes). Bit k of an outcome is qubit k."""
         matrices = [block.products(weights)[-1] for block in self._blocks]
         return np.vstack([self._measure(self._run(matrices, states[rows])[-1]) for rows in _chunks(states)])
 

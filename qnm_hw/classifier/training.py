@@ -1,30 +1,21 @@
 """From an untrained model to a trained one: starts, descent on the statevector or on counts, the bias."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qnm_hw.classifier.descent import (
-    CountsTraining,
-    StatevectorLoss,
-    Trained,
-    reporting,
-    train_on_statevector,
-)
+from qnm_hw.classifier.descent import CountsTraining, StatevectorLoss, Trained, train_on_statevector
+from qnm_hw.classifier.measuring import Measurer, TrainingMeasurer
 from qnm_hw.classifier.model import Model
 from qnm_hw.classifier.objectives import OBJECTIVES, best_offsets, calibrate_sharpness, count_misses
 from qnm_hw.classifier.settings import TrainingSettings
 from qnm_hw.classifier.simulator import one_thread
 from qnm_hw.measure.backends import IDEAL
-
-if TYPE_CHECKING:
-    from qnm_hw.classifier.measuring import Measurer, TrainingMeasurer
-    from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.measure.summary import PlanSummary
+from qnm_hw.progress import log, progress_bar
+from qnm_hw.text import listed
 
 # Adam's first step, in radians. Weights from the statevector need only a small correction.
 LEARNING_RATES = {"counts": 0.3, "refine": 0.02}
@@ -44,6 +35,7 @@ class Training:
     new_measurer: Callable[[Model], Measurer]
 
     def run(self) -> Model:
+        """Train the model."""
         settings = self.settings
         angles = self.random.uniform(-np.pi, np.pi, (settings.starts, len(self.model.weights)))
         if settings.training == "statevector":
@@ -58,6 +50,7 @@ class Training:
         return self._on_counts(starts)
 
     def plan(self) -> PlanSummary:
+        """Give the most that the measured steps can cost."""
         return self._measurer.plan()
 
     @cached_property
@@ -74,8 +67,6 @@ class Training:
 
     @cached_property
     def _measurer(self) -> TrainingMeasurer:
-        from qnm_hw.classifier.measuring import TrainingMeasurer
-
         starts = self.settings.starts if self.settings.training == "counts" else 1
         circuits = [*self._counts.circuits(starts), len(self.X)]
         return TrainingMeasurer(self.new_measurer(self.model), circuits, self.settings.step_shots)
@@ -84,16 +75,19 @@ class Training:
         model, steps = self.model, self.settings.max_iter
         objective = OBJECTIVES[self.settings.objective]
         loss = StatevectorLoss(model.simulator(), model.encoding.states(self.X), self.labels, objective)
-        with one_thread(), reporting("Training", len(angles) * steps, self.verbose) as progress:
-            return train_on_statevector(loss, angles, steps, progress)
+        with one_thread(), progress_bar("Training", len(angles) * steps if self.verbose else 0) as advance:
+            descents = train_on_statevector(loss, angles, steps, advance)
+        if self.verbose:
+            log.info("The loss from each start: %s.", listed([f"{end.losses[-1]:.4g}" for end in descents]))
+        return min(descents, key=lambda end: end.losses[-1])
 
     def _on_counts(self, starts: list[Trained]) -> Model:
         def measure(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
             found = self._measurer(self.X[rows], weights)
             return found.probabilities[found.mitigation].reshape(len(weights), len(rows), -1)
 
-        with reporting("Training from counts", self._counts.steps, self.verbose) as progress:
-            trained = self._counts.run(measure, starts, self.random, progress)
+        with progress_bar("Training from counts", self._counts.steps if self.verbose else 0) as advance:
+            trained = self._counts.run(measure, starts, self.random, advance)
         final = self._measurer(self.X, trained.weights[None])
         probabilities = final.probabilities[final.mitigation]
         targets = np.eye(len(self.model.classes))[self.labels]

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from qnm_hw.reading.table import CsvTable
 
-# Whole numbers are classes when there are at most as many as digits, and they come up again and again.
+# Whole numbers are taken for classes if there are few different ones, with several samples for each.
 MOST_NUMBERED_CLASSES = 10
 SAMPLES_FOR_EACH_CLASS = 3
+MISSING_MARKS = ("", "nan", "na", "n/a", "#n/a", "null", "?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,3 +49,21 @@ class Labels:
             return self
         places = np.where(is_known, np.searchsorted(distinct, self.values), np.nan)
         return Labels(places, [f"{value:.15g}" for value in distinct])
+
+
+def missing_mark(names: Iterable[str]) -> str | None:
+    """Find a name that stands for a missing label, and would be learnt as a class of its own."""
+    return next((name for name in names if _folded(name) in MISSING_MARKS), None)
+
+
+def two_spellings(names: Iterable[str]) -> tuple[str, str] | None:
+    """Find two names that differ only in letter case or Unicode form. The earlier comes first."""
+    seen: dict[str, str] = {}
+    for name in names:
+        if (earlier := seen.setdefault(_folded(name), name)) != name:
+            return earlier, name
+    return None
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()

@@ -1,6 +1,5 @@
 """The table of a job with the user's own states: the values of the circuit's parameters, and labels."""
 
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,10 +8,8 @@ from qnm_hw import limits
 from qnm_hw.errors import InputError
 from qnm_hw.progress import log
 from qnm_hw.reading import TableSource, column_key, match_columns, read_table
-from qnm_hw.reading.labels import Labels
+from qnm_hw.reading.labels import Labels, missing_mark, two_spellings
 from qnm_hw.text import listed
-
-MISSING_MARKS = ("nan", "na", "n/a", "#n/a", "null", "?")
 
 
 def read_samples(
@@ -38,19 +35,15 @@ def read_samples(
     if (empty := np.isnan(labels.values)).any():
         log.warning("%s has no label.", table.where(int(empty.argmax())))
     if not classes:
-        _refuse_doubtful_classes(str(table.path), labels.classes or [])
+        _refuse_doubtful_classes(str(path), labels.classes or [])
     return table.matrix(columns), labels
 
 
 def _refuse_doubtful_classes(source: str, names: list[str]) -> None:
-    """Two spellings of one class, or a mark for a missing label, would be learnt as a class of their own."""
     remedy = "If these classes are meant, add classes = true under [data]."
-    spelled: dict[str, str] = {}
-    for name in names:
-        plain = unicodedata.normalize("NFKC", name).casefold()
-        if plain in MISSING_MARKS:
-            raise InputError(f"{source} has the label {name!r}. Leave a missing label empty. {remedy}")
-        if (other := spelled.setdefault(plain, name)) != name:
-            raise InputError(
-                f"{source} has the labels {other!r:.60} and {name!r:.60}. Spell them alike. {remedy}"
-            )
+    if mark := missing_mark(names):
+        raise InputError(f"{source} has the label {mark!r}. Leave a missing label empty. {remedy}")
+    if pair := two_spellings(names):
+        raise InputError(
+            f"{source} has the labels {pair[0]!r:.60} and {pair[1]!r:.60}. Spell them alike. {remedy}"
+        )
