@@ -10,7 +10,7 @@ from qiskit.quantum_info import Pauli, Statevector
 import qnm_hw
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.physics.channels import CHANNELS
-from qnm_hw.physics.overlap_tests.projected import TEST, bloch_rows
+from qnm_hw.physics.overlap_tests.projected import PROJECTED, bloch_rows
 from qnm_hw.physics.states import StateFamily
 from qnm_hw.store.database import Database
 from tests.support import command, small_job, stored_counts, write_job
@@ -30,7 +30,7 @@ def measured_vectors(job, db):
 def test_the_three_bases_give_qiskits_pauli_expectations(values):
     circuit = efficient_su2(2, reps=1)
     state = Statevector(circuit.assign_parameters(values))
-    template = TEST.circuit(StateFamily.of(circuit)).remove_final_measurements(inplace=False)
+    template = PROJECTED.circuit(StateFamily.of(circuit)).remove_final_measurements(inplace=False)
     for axis, row in zip("XYZ", bloch_rows(np.array([[values]])), strict=True):
         turned = Statevector(template.assign_parameters(row))
         for qubit in range(2):
