@@ -179,12 +179,12 @@ class ImportedData:
 
     @property
     def _states(self) -> np.ndarray:
-        """In the design's order."""
+        """The samples, then the landmarks, as the design orders them."""
         return np.concatenate([self.samples, self.landmarks])
 
     @property
     def _offsets(self) -> np.ndarray:
-        """Each view numbers its states after those of the view before."""
+        """The number of each view's first state."""
         return len(self.pairs.names) * np.arange(len(self.counts), dtype=float)
 
     def _values(self, states: np.ndarray) -> np.ndarray:

@@ -45,9 +45,8 @@ def read_labels(
         return Labels(np.full(len(pairs.names), np.nan))
     found = Labels.read(cells.table, cells.columns, classes)
     text = np.column_stack([cells.table.text(column) for column in cells.columns])
-    return Labels(_for_each_state(pairs, cells, found.values, text), found.classes).with_numbered_classes(
-        classes
-    )
+    values = _for_each_state(pairs, cells, found.values, text)
+    return Labels(values, found.classes).with_numbered_classes(classes)
 
 
 def _inline(pairs: Pairs) -> _LabelCells:

@@ -63,7 +63,7 @@ def read_names(table: CsvTable, *columns: str) -> tuple[Names, np.ndarray]:
 
 
 def _spelling(name: str, value: float) -> str:
-    """Programs save a whole number as 1, 1.0 or 1e+00, and an accent as one character or as two."""
+    """Normalise a name. Programs save a whole number as 1, 1.0 or 1e+00, and an accent in two ways."""
     if value.is_integer() and abs(value) < EXACT_INTEGERS and any(mark in name for mark in ".,+"):
         return str(int(value))
     return unicodedata.normalize("NFC", name)

@@ -1,6 +1,6 @@
 """Read the outcomes in a table of overlap counts as successes and failures.
 
-A shot is a success when it speaks for equal states, as its overlap test defines.
+Each overlap test defines which outcomes are successes: those that equal pure states always give.
 """
 
 from __future__ import annotations
@@ -150,6 +150,7 @@ def _last_digit(values: np.ndarray) -> float:
 
 
 def _tolerance(pairs: Pairs, tallies: _Tallies, width: int, setting: str | int) -> int:
+    """Choose how many flipped bits a success may have, from the self-overlaps and some other pairs."""
     own = pairs.distinct[:, 0] == pairs.distinct[:, 1]
     chosen = np.union1d(np.flatnonzero(own), np.flatnonzero(~own)[:: len(own) // COMPARED_PAIRS + 1])
     pair = pairs.inverse[tallies.rows]

@@ -112,7 +112,8 @@ class Pairs:
         training = size - len(test)
         if (self._partners[test] != training).any() or training <= min(size // 2, limits.LANDMARKS):
             return test[:0]
-        # Two such samples may be a full matrix that has lost one row. Then they are not set apart otherwise.
+        # Two such samples may be a full matrix that lacks one pair. They are test samples only if neither
+        # has a self-overlap, and either the others have theirs or the two come last.
         has_own = self._has_own
         come_last = len(test) == 2 and test[0] == training
         if len(test) == 2 and (has_own[test].any() or not (has_own.any() or come_last)):
@@ -127,9 +128,8 @@ class Pairs:
         """
         size, is_training = len(self.names), ~np.isin(np.arange(len(self.names)), test)
         first, second = self._off_diagonal.T
-        partners = np.bincount(first, is_training[second], size) + np.bincount(
-            second, is_training[first], size
-        )
+        partners = np.bincount(first, is_training[second], size)
+        partners += np.bincount(second, is_training[first], size)
         lacking = is_training.sum() - is_training - partners
         complete = np.flatnonzero(lacking == 0)
         if len(complete) == size:
@@ -150,7 +150,7 @@ class Pairs:
         )
 
     def _is_cut_short(self, partners: np.ndarray) -> bool:
-        """A full matrix with gaps has a few complete rows too, but most of its other pairs as well."""
+        """Tell a full matrix with gaps from landmarks: it has many pairs outside its complete rows."""
         others = partners[partners < len(partners) - 1] - np.count_nonzero(partners == len(partners) - 1)
         return bool(others.mean() > max((len(others) - 1) / 4, 1))
 

@@ -32,7 +32,7 @@ DELIMITERS = ["\t", ";", ","]  # where several fit, the first: commas also stand
 _LONG_DECIMAL = re.compile(r"-?\d\.\d{9,}(e[+-]\d+)?")
 
 
-def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool = False) -> CsvTable:
+def parse_csv(path: Path, content: bytes, expected: Iterable[str], matrix: bool) -> CsvTable:
     """Parse a table whose header is the line with most of the `expected` names.
 
     With `matrix`, a file without them may have no header, and spaces between its numbers.
@@ -152,14 +152,14 @@ def _start_of_matrix(lines: list[str]) -> tuple[int, bool] | None:
             header, names = (number, len(words)) if words and mark != " " else (header, names)
         elif header is not None and names >= max(len(words) - 1, 2) and mark in lines[header]:
             return header, True
-        else:  # no overlap is above 1, so whole numbers that are must number the samples
+        else:  # overlaps are at most 1, so a line of different whole numbers is a header
             is_numbering = all(word.isdecimal() for word in words[1:]) and len(set(words)) == len(words) > 2
             return number, is_numbering or line.lstrip('"').startswith(mark.strip() or "\t")
     return None
 
 
 def _delimiter(path: Path, lines: list[str], first: int, alone: str) -> str:
-    """What separates the cells of the first line. The rows below it tell where it could be either of two."""
+    """Find what separates the cells of the first line. If it has two candidates, the rows below decide."""
     in_header = [mark for mark in DELIMITERS if mark in lines[first]]
     if len(in_header) < 2:
         return in_header[0] if in_header else alone

@@ -128,7 +128,7 @@ class CsvTable:
         return table
 
     def distinct(self, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's place among a column's distinct cells, and their text. A million counts hold few."""
+        """Each row's place among a column's distinct cells, and their text. It is quicker than `text`."""
         places, cells = self._factorized(name)
         if _is_numeric(cells):
             return places, np.where(np.isnan(cells), "", cells.astype(str)).astype(object)

@@ -38,7 +38,7 @@ def without_totals(table: CsvTable) -> CsvTable:
 
 
 def _is_named_a_summary(table: CsvTable, row: int) -> bool:
-    """A word that other rows have too, such as the class "average", names no summary."""
+    """Tell whether a row is called a total. A word that rows above have too, such as a class, is none."""
     cells = table.rows(slice(row, row + 1))
     words = {name: cells.text(name)[0] for name in table.columns}
     return any(
@@ -47,7 +47,7 @@ def _is_named_a_summary(table: CsvTable, row: int) -> bool:
 
 
 def _last_row_is_a_sum(table: CsvTable) -> bool:
-    """Whatever it is called: it has two numbers or more, and each is its column's sum."""
+    """Tell whether the last row has two numbers or more, and each is its column's sum."""
     row = len(table) - 1
     last = table.rows(slice(row, None))
     numeric = [name for name in table.columns if np.isfinite(last.floats(name)[0])]

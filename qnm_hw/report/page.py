@@ -23,7 +23,7 @@ LATEX_PREAMBLE = r"""\documentclass{article}
 
 @dataclass(frozen=True, eq=False)
 class Section:
-    """`name` is the section's anchor, and the name of its figure's file."""
+    """One part of a page. `name` is its anchor, and the name of its figure's file."""
 
     name: str
     title: str
@@ -35,6 +35,8 @@ class Section:
 
 @dataclass(frozen=True, eq=False)
 class Page:
+    """All that a report shows."""
+
     title: str
     subtitle: str
     provenance: str  # real or simulated

@@ -61,7 +61,7 @@ def panels(
 
 
 def plain(text: str) -> str:
-    """Matplotlib reads text between dollar signs as a formula."""
+    """Escape dollar signs, between which Matplotlib would read a formula."""
     return text.replace("$", r"\$")
 
 

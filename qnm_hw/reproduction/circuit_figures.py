@@ -37,7 +37,7 @@ def overlap_tests_figure() -> Plot:
 
 
 def _overlap_test(test: OverlapTest) -> QuantumCircuit:
-    """The test around a box, U, that stands for either channel."""
+    """Build the test around a box, U, that stands for either channel."""
     box = QuantumCircuit(2)
     box.append(with_columns(channel_circuit(CHANNELS["phase_damping"])).to_gate(), [0, 1])
     circuit = test.circuit(StateFamily(box, (0, 1) if test.whole_register else (0,), columns=1))
@@ -56,13 +56,13 @@ def _on_wires(circuit: QuantumCircuit) -> QuantumCircuit:
 
 
 def _draw(circuit: QuantumCircuit, axes: Axes) -> np.ndarray:
-    """Returns the drawing's size in inches."""
+    """Draw a circuit, and give the drawing's size in inches."""
     circuit.draw("mpl", ax=axes, style="bw", fold=-1, plot_barriers=False)
     return WIRE_INCHES * np.ptp([axes.get_xlim(), axes.get_ylim()], axis=1)
 
 
 def _drawn(rows: Sequence[Mapping[str, QuantumCircuit]], width: float) -> Plot:
-    """Qiskit sizes its text by the axes, so each circuit is measured first, and gets axes of its shape."""
+    """Draw rows of titled circuits. Qiskit sizes text by the axes, so each gets axes of its own shape."""
     sizes = [np.array([_draw(circuit, Plot().add_subplot()) for circuit in row.values()]) for row in rows]
     top = height = sum(size[:, 1].max() + TITLE_INCHES for size in sizes)
     figure = Plot(figsize=(width, height))

@@ -21,7 +21,7 @@ PUBLISHED = {
     "phase_damping": dict(zip(MODELS, (3.3e-4, 1.6e-4, 5.9e-5, 1.8e-4), strict=True)),
 }
 TESTS = ("inversion", "swap", "ancilla", "bell")  # that the paper compares, its own choice first
-# The sources of Table 1's measured rows. Two protocols meet two kernel functions.
+# The sources of Table 1's measured rows: each protocol, with and without a rounded kernel function.
 PAPER, PAPER_MITIGATED = "Paper's protocol", "Paper's protocol, mitigated"
 PAPER_ROUNDED = "Paper's protocol, mitigated, rounded"
 OURS_UNROUNDED, OURS = "qnm-hw, not rounded", "qnm-hw"

@@ -219,7 +219,7 @@ def _example(name: str, backend: str | None, samples: int | None) -> Job:
 
 
 def _with_test(job: Job, test: str) -> Job:
-    """Only its raw overlaps are used."""
+    """Give the job under another overlap test, without ZNE or baselines: only raw overlaps are used."""
     plain = job.changed(name=f"{job.name}-{test}", learn=job.learn.changed(baselines=False))
     return plain.measuring(overlap=test, zne_scales=[1])
 

@@ -115,7 +115,7 @@ class PaperResult(Tabular):
         return TextTable("", ["Claim", "Verdict", "Evidence"], rows, [RULES])
 
     def tables(self) -> list[TextTable]:
-        """The evidence is too wide for a terminal, and stays in the files."""
+        """Give the tables for a terminal. The claims' evidence is too wide, and stays in the files."""
         table = self.table1()
         notes = [f"The evidence and the figures are in {self.written[0]}."] if self.written else []
         return [

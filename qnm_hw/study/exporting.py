@@ -113,7 +113,7 @@ def _state_columns(run: KernelRun) -> Arrays:
 
 
 def pair_columns(run: KernelRun) -> dict[str, object]:
-    """A row for each measured pair, with the counts that `qnm import` needs to read it again."""
+    """Give a row for each measured pair, with the counts that `qnm import` needs to read it again."""
     entries, test, estimates = run.entries(), run.job.measure.test, run.gram.estimates
     measured = np.isfinite(entries[RAW.name])
     entries = {name: column[measured] for name, column in entries.items()}
@@ -147,7 +147,7 @@ def _measured_qubits(run: KernelRun) -> int | None:
 
 
 def bloch_columns(run: KernelRun) -> dict[str, object]:
-    """A row for each sample, view and system qubit, under the fullest mitigation."""
+    """Give a row for each sample, view and system qubit, under the fullest mitigation."""
     gram = _projected(run)
     value, stderr = gram.vectors(gram.mitigations[-1])
     samples, views, _, qubits = value.shape

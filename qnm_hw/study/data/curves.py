@@ -16,9 +16,7 @@ from qnm_hw.text import listed
 IMAGINARY = ("imag", "imaginary", "im")
 COLUMNS = ("sample", "time", "real", *IMAGINARY)
 NOTABLE_DEPTH = 0.01  # a few times a model's usual error
-LEAST_COVER = (
-    0.8  # of the table's span. Uneven times end near each other, and a file that was cut short does not
-)
+LEAST_COVER = 0.8  # a curve that covers less of the table's span is taken to be cut short
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +134,7 @@ def _missed_depth(coherence: np.ndarray) -> np.ndarray:
 
 
 def _jitter(coherence: np.ndarray) -> float:
-    """Rounding keeps a falling real curve from rising, but not the size of a complex one."""
+    """Give the largest rise of |c| that rounding can cause. It cannot make a falling real curve rise."""
     if np.iscomplexobj(coherence):
         for decimals in range(3, 12):
             if np.allclose(coherence, coherence.round(decimals), rtol=0, atol=ROUNDING):

@@ -53,7 +53,7 @@ class Dataset:
         """Choose reference states, shaped like `values`, without the labels. None means the usual count."""
         if self.channel is None:
             return sample_landmarks(self.values, count)
-        # The paper's baths stay on a short arc, unless the range is wide. Any other may lead anywhere.
+        # The default baths' states lie on a short arc, so landmarks near it serve if they pass the check.
         if test.whole_register and self.baths and self.baths.bath is BATHS[self.channel.default_bath]:
             nearby = nearby_landmarks(self.values, count)
             check = foresee(self.family, Design(self.values, nearby, np.empty((0, 2), dtype=int), seed=0))
@@ -99,7 +99,7 @@ def suggest_times(job: JobSource) -> list[float]:
         survey = Survey.of_family(baths, data.span)
     else:
         raise InputError("Only a job with a channel has times. Your own circuit fixes its states.")
-    if times := survey.telling_times():
+    if times := survey.distinguishing_times():
         return times
     raise InputError(f"{survey.remedy()}.")
 

@@ -19,7 +19,7 @@ CANDIDATE_FACTORS = (0.1, 5.0)  # the candidates' range, around a bath's standar
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """Baths that stand for all those of a job, to judge its times by."""
+    """A dense sample of a job's baths, on which its times are checked."""
 
     coherence: Callable[[Sequence[float]], np.ndarray]  # from times to c, shaped (baths, times)
     labels: np.ndarray
@@ -62,8 +62,8 @@ class Survey:
             places = circuit_angles(coherence, self.unsigned)[..., 0]
         return ambiguity.crossing(places, self.labels, self.classes_along_curve)
 
-    def telling_times(self) -> list[float] | None:
-        """Choose few times that tell the baths apart, by adding the most telling one in turn."""
+    def distinguishing_times(self) -> list[float] | None:
+        """Choose few times that tell the baths apart, by greedy forward selection."""
         coherence = self.coherence(self.candidates.tolist())
         coherence = np.abs(coherence) if self.unsigned else coherence
         labels = self.labels
@@ -88,7 +88,7 @@ class Survey:
 
     def remedy(self) -> str:
         """Word the suggestion as a line for the job file."""
-        times = self.telling_times()
+        times = self.distinguishing_times()
         if times is None:
             return f"No {limits.TIMES} times were found that tell them apart. Use a narrower family of baths"
         listed = ", ".join(f"{time:g}" for time in times)

@@ -25,7 +25,7 @@ class Evidence:
     likeness: Likeness
     # How far each prediction may be off, downward and upward, by noise of a kind that training did not meet.
     doubt: np.ndarray | float = 0.0
-    inflation: np.ndarray | float = 1.0  # of the training states' noise, by errors that a whole job shares
+    inflation: np.ndarray | float = 1.0  # widens the intervals for errors that a whole job shares
 
     @classmethod
     def of_overlaps(
@@ -57,7 +57,7 @@ class Evidence:
 
 
 def _inflation(known: Profiles, new: Profiles) -> np.ndarray | float:
-    """Compare a new state's whole error with its own shot noise, along the direction that matters most."""
+    """Divide each new state's whole error by its shot noise, along the first principal direction."""
     if not new.noise.all():
         return 1.0
     chart = Chart.of(known)
@@ -94,6 +94,7 @@ def _profiles(gram: AnyGram, mitigation: str, train: np.ndarray) -> Profiles:
 
 
 def _separations(gram: Gram, mitigation: str, train: np.ndarray, rows: np.ndarray) -> Separations | None:
+    """Give the squared Hilbert-Schmidt distances to the training states. None if an overlap is missing."""
     overlaps, errors = gram.measured(mitigation)
     own = overlaps.diagonal()
     squares = own[:, None] + own[train] - 2 * overlaps[:, train]

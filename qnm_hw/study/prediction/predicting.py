@@ -19,7 +19,7 @@ from qnm_hw.store.runs import find_run
 from qnm_hw.study.prediction.evidence import Evidence
 from qnm_hw.study.prediction.queries import Queries
 from qnm_hw.study.prediction.result import DriftCheck, Predictions
-from qnm_hw.study.prediction.rows import TrackRecord
+from qnm_hw.study.prediction.rows import HeldOutRecord
 from qnm_hw.study.prediction.states import evidence_of_states, read_states
 from qnm_hw.study.prediction.values import family_of, new_states
 from qnm_hw.study.results.analysis import analyse, recommended_model
@@ -63,12 +63,12 @@ def predict(
     stored = _load(run, db, require_hardware)
     if values is None and curves is None and (unlabelled := predict_unlabelled(stored)):
         return unlabelled
-    record, states = TrackRecord.of(stored), new_states(stored, values, curves, bath)
+    record, states = HeldOutRecord.of(stored), new_states(stored, values, curves, bath)
     distinct, places = _distinct(states.values)
     controls = Controls(new=new, yes=yes, confirm=confirm, require_hardware=not stored.info.simulated)
     queries = Queries.measure(stored, distinct, controls)
     drifts = queries.drift(_without_extrapolation(stored, record.mitigation))
-    # The landmarks' pairs are so precise that correcting costs nothing, and removes undetected drift too.
+    # Landmark pairs have so many shots that the correction adds no noise, so it is always applied.
     precise = len(stored.design.landmarks) > 1
     gram = queries.gram([drift.detected or (precise and drift.pairs > 0) for drift in drifts])
     model = recommended_model(stored, gram)
@@ -119,7 +119,7 @@ def plan_prediction(
         InputError: As for `predict`.
     """
     stored = _load(run, db, require_hardware)
-    TrackRecord.of(stored)  # a run without a model has nothing to plan
+    HeldOutRecord.of(stored)  # a run without a model has nothing to plan
     states = new_states(stored, values, curves, bath)
     controls = Controls(new=new, require_hardware=not stored.info.simulated)
     return Queries.plan(stored, _distinct(states.values)[0], controls)
@@ -146,7 +146,7 @@ def predict_states(run: str, states: TableSource, db: str | Path = DEFAULT_PATH)
             'qubits, and a Bloch vector describes the system alone. Train with overlap = "bell".'
         )
     measured = read_states(stored, states)
-    record, model = TrackRecord.of(stored), recommended_model(stored, stored.gram)
+    record, model = HeldOutRecord.of(stored), recommended_model(stored, stored.gram)
     rows = record.rows(measured.names, evidence_of_states(stored, model, measured))
     remarks = [f"The states come from {name_of(states)}."]
     if measured.lacks_errors:
@@ -161,7 +161,7 @@ def predict_unlabelled(run: KernelRun) -> Predictions | None:
     unlabelled, result = np.flatnonzero(np.isnan(run.labels)), analyse(run, references=False)
     if not len(unlabelled) or result.recommended is None:
         return None
-    record, model = TrackRecord.of(run), recommended_model(run, run.gram)
+    record, model = HeldOutRecord.of(run), recommended_model(run, run.gram)
     evidence = Evidence.of_overlaps(model, run.gram, record.mitigation, unlabelled)
     arrays = run.record.arrays
     names = () if "sample" in arrays else tuple(arrays["parameter_names"].tolist())

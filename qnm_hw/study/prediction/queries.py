@@ -131,7 +131,7 @@ class Queries:
         return batches
 
     def _references(self, then: Estimate, now: Estimate) -> tuple[Estimate, Estimate]:
-        """Give the reference pairs that a batch measured: as they were in training, and as they were then."""
+        """Give the reference pairs that a batch measured: as they were in training, and in the batch."""
         pairs = _reference_pairs(self.run)
         now = now[len(now.value) - len(pairs) :]
         measured = np.isfinite(now.value).reshape(len(pairs), -1).all(axis=1)
@@ -144,7 +144,7 @@ def _reference_pairs(run: KernelRun) -> np.ndarray:
     places = np.arange(len(design.weights()))
     if len(design.landmarks) > 1:
         places = places[np.concatenate([first for first, _ in design.pairs]) >= len(design.values)]
-    # An index orders its rows by their hashes, so the first are a fair draw.
+    # An index orders its rows by their hashes, so the first ones are a random sample.
     _, first = np.unique(RowIndex(design.rows()[places]).inverse, return_index=True)
     return places[first[: 2 * CHECK_PAIRS]]
 

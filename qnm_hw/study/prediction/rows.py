@@ -1,4 +1,4 @@
-"""From the evidence on new states to rows whose prediction, interval and verdict agree."""
+"""Write each new state's prediction, interval and verdict, so that they agree."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from qnm_hw.study.results.rows import describe, prediction_key
 
 
 @dataclass(frozen=True, eq=False)
-class TrackRecord:
+class HeldOutRecord:
     """How a run's recommended model did on its labelled samples while each was held out."""
 
     title: str
@@ -28,7 +28,7 @@ class TrackRecord:
     class_names: Sequence[str]  # empty unless the model is a classifier
 
     @classmethod
-    def of(cls, run: KernelRun) -> "TrackRecord":
+    def of(cls, run: KernelRun) -> "HeldOutRecord":
         """Read the run's scores, or raise an InputError if it has no model."""
         result = analyse(run, references=False)
         if (best := result.recommended) is None:
@@ -51,7 +51,7 @@ class TrackRecord:
         verdict = np.full(len(predictions), None)
         if self.classes is not None:
             verdict = self._verdicts(self.classes, evidence, low, high)
-            # The model cannot resolve a label just past the boundary, but a neighbour's has the right size.
+            # A tiny label may be predicted as 0. The nearest training state's label then stands in.
             vanished = (verdict == NON_MARKOVIAN) & (predictions <= 0)
             predictions = np.where(vanished, self.labels[evidence.likeness.neighbours[:, 0]], predictions)
             predictions = np.where(verdict == MARKOVIAN, 0.0, predictions)
@@ -102,6 +102,6 @@ class TrackRecord:
     ) -> np.ndarray:
         """Join the neighbours' verdict with the interval, which can show revivals but never their absence."""
         verdict = verdicts(evidence.known, classes, evidence.new)
-        # Clear of 0 by half of its width, and of all that was predicted for a Markovian sample.
+        # The lower end must exceed half the interval's width, and every prediction for a Markovian sample.
         revives = low > np.maximum((high - low) / 2, self.held_out[:, ~classes].max(initial=0))
         return np.where(revives, np.where(verdict == MARKOVIAN, UNDECIDED, NON_MARKOVIAN), verdict)

@@ -45,7 +45,7 @@ class Comparison(Tabular):
         return replace(self, runs=[run.with_all_rows() for run in self.runs])
 
     def as_json(self) -> dict[str, Any]:
-        """With one run, its keys are at the top level too, as `qnm run` gives them."""
+        """Give each run's document. A single run's keys are also at the top level, as from `qnm run`."""
         documents = [run.as_json() for run in self.runs]
         return {
             **(documents[0] if len(documents) == 1 else {}),

@@ -72,7 +72,7 @@ class Gain:
 
     @classmethod
     def between(cls, name: str, before: Stage, after: Stage, more_shots: float = 1.0) -> "Gain":
-        """Compare two steps. `before` gets the most that `more_shots` times its shots could give."""
+        """Compare two steps, with the errors `before` shrunk as if it had `more_shots` times its shots."""
         predictions = overlaps = None
         if before.errors is not None and after.errors is not None:
             predictions = Change.of_predictions(before.errors / more_shots, after.errors)
@@ -91,8 +91,8 @@ class Gain:
 class EqualCost:
     """Extrapolation against spending its executions on more shots of the unfolded circuits.
 
-    The rival was not measured. Its errors are those without extrapolation, shrunk as if they were all
-    shot noise. So extrapolation counts as worth its time only if it beats the best that the rival could do.
+    More shots were not measured. Their errors are those without extrapolation, shrunk as if they were all
+    shot noise. So extrapolation is worth its time only if it beats the best that more shots could do.
     """
 
     share: float  # of the run's executions that only extrapolation needed

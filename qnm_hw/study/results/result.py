@@ -132,7 +132,7 @@ class RunResult(Tabular):
 
     @property
     def best_raw(self) -> ResultRow | None:
-        """The model on raw overlaps with the lower test error, so that no gain over it is flattered."""
+        """The model on raw overlaps with the lower test error, so that no gain over it is overstated."""
         if not self.results:
             return None
         return min(trained_on(self.overlaps[0], self.results), key=held_out_error)
@@ -179,10 +179,9 @@ class RunResult(Tabular):
         return replace(self, all_rows=True)
 
     def as_json(self) -> dict[str, Any]:
-        keys = ("results", "overlaps", "notes", "rejected_tiles", "completion_check", "flips", "classes")
-        document = self.info.as_json()
-        document.update({key: jsonable(getattr(self, key)) for key in (*keys, "gains", "zne_at_equal_cost")})
-        document["references"] = self.references
+        keys = ["results", "overlaps", "references", "notes", "rejected_tiles", "completion_check", "flips"]
+        keys += ["classes", "gains", "zne_at_equal_cost"]
+        document = self.info.as_json() | {key: jsonable(getattr(self, key)) for key in keys}
         best, zne = self.recommended, self.zne_at_equal_cost
         document["use_now"] = best and {key: best[key] for key in ("mitigation", "denoised", "model")}
         document["buy_next_time"] = zne and {"zne": zne.worth_buying, "advice": zne.advice}
@@ -211,7 +210,8 @@ class RunResult(Tabular):
             tables += self.baselines.tables()
         return tables
 
-    def _stands_for(self, overlaps: OverlapRow) -> ResultRow | None:
+    def _shown_model(self, overlaps: OverlapRow) -> ResultRow | None:
+        """Choose the one model that the short table shows for a version of the overlaps."""
         if overlaps is self.overlaps[0]:
             return self.best_raw
         return min(trained_on(overlaps, self.results), key=inner_error, default=None)
@@ -219,7 +219,7 @@ class RunResult(Tabular):
     def _steps(self) -> list[Stage]:
         steps = []
         for overlaps in step_by_step(self.overlaps):
-            row = self._stands_for(overlaps)
+            row = self._shown_model(overlaps)
             steps.append(Stage(overlaps, self.errors[prediction_key(row)] if row else None))
         return steps
 
@@ -245,7 +245,7 @@ class RunResult(Tabular):
         if self.all_rows:
             return [*(self.results or self.overlaps), *self.references]
         versions = step_by_step(self.overlaps)
-        chosen = [self._stands_for(overlaps) for overlaps in versions]
+        chosen = [self._shown_model(overlaps) for overlaps in versions]
         return [row for row in self.results if row in chosen or row["recommended"]] or versions
 
     @property

@@ -85,7 +85,7 @@ def why_no_transfer(source: KernelRun, target: KernelRun) -> str | None:
 
 
 def _same_samples(source: KernelRun, target: KernelRun) -> bool:
-    """Imported counts have no parameter values, so they are matched by their labels, or else by name."""
+    """Tell whether two runs hold the same samples. Imported ones are matched by label, or else by name."""
     if source.family and target.family:
         ours, theirs, tolerance = source.design.values, target.design.values, 1e-9
     elif np.isfinite(source.labels).all() and np.isfinite(target.labels).all():
