@@ -169,7 +169,7 @@ def paper(
         by_test = {TESTS[0]: theirs[0], **{test: next(measured) for test in TESTS[1:]}}
         ours = [choices.own.get(channel) or next(measured) for channel in CHANNELS]
         log.info("Training.")
-        score_batch([*theirs, *ours, *map(other_rounding, theirs + ours)], parallel)
+        score_batch([*theirs, *ours, *map(other_rounding, theirs + ours)], parallel, references=False)
     found = findings(theirs, ours, by_test)
     log.info("Drawing.")
     result = PaperResult(found, paper_sections(found))

@@ -86,14 +86,16 @@ def measure_batch(db: Database, jobs: Sequence[PreparedJob], parallel: Parallel)
     return [KernelRun.load(db, find_run(db, runs[prepared][0].id), prepared.job.learn) for prepared in jobs]
 
 
-def score_batch(runs: Sequence[KernelRun], parallel: Parallel, learn: bool = True) -> None:
-    """Store what `analyse` asks for without references. Workers train; this process reads and writes."""
+def score_batch(
+    runs: Sequence[KernelRun], parallel: Parallel, learn: bool = True, references: bool = True
+) -> None:
+    """Store every score that `analyse` will ask for. Workers train; this process reads and writes."""
 
     sent: dict[int, StoredScores] = {}
 
     def tasks() -> Iterator[tuple]:
         # Each run is copied, so that its cached Gram matrix is freed and a large grid fits in memory.
-        needed = (scores for run in runs for scores in needed_scores(replace(run), learn, references=False))
+        needed = (scores for run in runs for scores in needed_scores(replace(run), learn, references))
         for number, scores in enumerate(needed):
             if not scores.stored():
                 sent[number] = scores

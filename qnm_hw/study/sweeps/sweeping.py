@@ -59,8 +59,7 @@ def sweep(
         require_hardware: Fail rather than simulate.
 
     Returns:
-        One row for each cell, and each cell's own result. `compare` adds a run's references and
-        transfer errors.
+        One row for each cell, and each cell's own result.
 
     Raises:
         InputError: A cell or an output file is not allowed. Nothing was measured.
@@ -75,7 +74,7 @@ def sweep(
     with start_workers(workers, scheduler) as parallel:
         runs = measure_batch(store, jobs, parallel)
         score_batch(runs, parallel, learn)
-    result = SweepResult(cells.name, cells.points, [analyse(run, learn, references=False) for run in runs])
+    result = SweepResult(cells.name, cells.points, [analyse(run, learn) for run in runs])
     if outputs:
         table, plot = outputs
         write_csv(table, result.to_frame())
