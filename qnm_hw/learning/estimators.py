@@ -107,7 +107,7 @@ class _KernelModel(PlainPickle, BaseEstimator):
     ) -> tuple[TrainedModel, Examples]:
         """Measure, tune and fit. The caller has checked its own arguments, since measuring costs."""
         for fitted in ("solution_", "calibration_"):  # or they could outlast the fit that they belong to
-            vars(self).pop(fitted, None)
+            self.__dict__.pop(fitted, None)
         trainer = Trainer.of(table_from(Learn, vars(self)), **options)
 
         # Sorted and distinct, so that a weight of 2 is the same as a row that is given twice.
