@@ -17,6 +17,7 @@ from qnm_hw.physics.channel_states import channel_circuit, channel_family
 from qnm_hw.physics.channels import CHANNELS as PHYSICS
 from qnm_hw.physics.channels import circuit_angles
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
+from qnm_hw.spec import Data
 from tests.support import write_job
 
 SAMPLES, SHOTS, PEER_SAMPLES = 600, 8192, 25
@@ -38,7 +39,7 @@ def peers() -> dict[str, float]:
     backend = FakeManilaV2()
     sampler = SamplerV2.from_backend(backend, default_shots=SHOTS)
     compiler = generate_preset_pass_manager(2, backend)
-    baths = CHANNEL.standard
+    baths = Data(channel=CHANNEL.name).baths
     angles = circuit_angles(baths.coherence(baths.spread(PEER_SAMPLES), baths.bath.times))[:, 0, 0]
     pairs = angles[np.transpose(np.triu_indices(PEER_SAMPLES, 1))]
     circuit = compiler.run(OVERLAP_TESTS["inversion"].circuit(channel_family(CHANNEL, with_environment=True)))

@@ -5,9 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qnm_hw.physics.baths import BATHS
-from qnm_hw.physics.baths.family import BathFamily
-
 
 @dataclass(frozen=True)
 class Channel:
@@ -16,12 +13,6 @@ class Channel:
     name: str
     default_bath: str
     relaxes: bool  # the population decays too, as |c|²
-
-    @property
-    def standard(self) -> BathFamily:
-        """The baths of the channel's standard data set."""
-        bath = BATHS[self.default_bath]
-        return BathFamily(bath, {parameter.name: parameter.standard for parameter in bath.parameters})
 
     def state(self, coherence: np.ndarray) -> np.ndarray:
         """Give the system's Bloch vector for each c, along a new last axis."""

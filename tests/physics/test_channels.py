@@ -9,8 +9,13 @@ from qnm_hw.kernel.noiseless import noiseless_overlaps
 from qnm_hw.physics.channel_states import channel_circuit, channel_family, spanning_landmarks
 from qnm_hw.physics.channels import CHANNELS, circuit_angles
 from qnm_hw.physics.overlap_tests import OVERLAP_TESTS
+from qnm_hw.spec import Data
 
 AMPLITUDE, PHASE = CHANNELS.values()
+
+
+def standard(channel):
+    return Data(channel=channel.name).baths
 
 
 def papers_coherence(channel, x, t):
@@ -35,20 +40,20 @@ def kraus(channel, c):
     st.floats(0, 20),
 )
 def test_coherence_is_the_papers_formula_in_both_regimes(channel, x, t):
-    assert channel.standard.coherence(x, [t]) == pytest.approx(papers_coherence(channel, x, t), abs=1e-7)
+    assert standard(channel).coherence(x, [t]) == pytest.approx(papers_coherence(channel, x, t), abs=1e-7)
 
 
 def test_amplitude_damping_solves_the_memory_kernel_equation_at_the_boundary():
     # c' = -∫ f(t - s) c(s) ds with f = (λ/2) exp(-λt), at λ = 2; the integral is the second variable.
     solved = solve_ivp(lambda _, y: [-y[1], y[0] - 2 * y[1]], (0, 3), [1, 0], rtol=1e-11, atol=1e-13)
-    assert AMPLITUDE.standard.coherence(2.0, solved.t)[0] == pytest.approx(solved.y[0], abs=1e-9)
-    assert PHASE.standard.coherence(0.25, [3.0]) == pytest.approx(np.exp(-1.5) * 2.5)
-    assert AMPLITUDE.standard.labels(2.0) == PHASE.standard.labels(0.25) == 0
+    assert standard(AMPLITUDE).coherence(2.0, solved.t)[0] == pytest.approx(solved.y[0], abs=1e-9)
+    assert standard(PHASE).coherence(0.25, [3.0]) == pytest.approx(np.exp(-1.5) * 2.5)
+    assert standard(AMPLITUDE).labels(2.0) == standard(PHASE).labels(0.25) == 0
 
 
 def test_a_fast_bath_does_not_overflow():
     with np.errstate(over="raise", invalid="raise"):
-        assert AMPLITUDE.standard.coherence(1e6, [2.0]) == pytest.approx(np.exp(-1), rel=1e-5)
+        assert standard(AMPLITUDE).coherence(1e6, [2.0]) == pytest.approx(np.exp(-1), rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -60,15 +65,15 @@ def test_label_is_the_integrated_growth_of_the_concurrence(channel, x):
     turning = np.flatnonzero(np.diff(np.sign(np.diff(np.abs(coherence))))) + 1
     bell = DensityMatrix(np.array([1, 0, 0, 1]) / np.sqrt(2))
     values = [concurrence(bell.evolve(kraus(channel, c), [0])) for c in coherence[[0, *turning, -1]]]
-    label = channel.standard.labels(x)
+    label = standard(channel).labels(x)
     assert label == pytest.approx(np.diff(values).clip(0).sum(), abs=5e-5)
-    assert channel.standard.classes(x, label) == bool(len(turning))
+    assert standard(channel).classes(x, label) == bool(len(turning))
 
 
 @pytest.mark.parametrize("channel", [AMPLITUDE, PHASE])
 @pytest.mark.parametrize(("x", "t"), [(0.2, 1.0), (0.7, 2.5), (0.7, 6.0), (2.8, 1.0)])
 def test_circuit_applies_the_kraus_map(channel, x, t):
-    angle = circuit_angles(channel.standard.coherence(x, [t]), channel.standard.bath.unsigned).item()
+    angle = circuit_angles(standard(channel).coherence(x, [t]), standard(channel).bath.unsigned).item()
     system = partial_trace(Statevector(channel_circuit(channel).assign_parameters([angle])), [1])
     expected = DensityMatrix.from_label("+").evolve(kraus(channel, papers_coherence(channel, x, t)))
     assert system.data == pytest.approx(expected.data, abs=1e-12)

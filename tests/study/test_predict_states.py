@@ -6,11 +6,11 @@ import pytest
 
 import qnm_hw
 from qnm_hw.errors import InputError
-from qnm_hw.physics.channels import CHANNELS
+from qnm_hw.spec import Data
 from qnm_hw.study.prediction.predicting import predict_states
 from tests.support import command, small_job
 
-BATHS = CHANNELS["amplitude_damping"].standard
+BATHS = Data(channel="amplitude_damping").baths
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,8 @@ import qnm_hw
 from qnm_hw.kernel.stored import KernelRun
 from qnm_hw.measure.controls import Controls
 from qnm_hw.measure.offline import running as manager
-from qnm_hw.physics.channels import CHANNELS, circuit_angles
+from qnm_hw.physics.channels import circuit_angles
+from qnm_hw.spec import Data
 from qnm_hw.store.database import Database
 from qnm_hw.study.prediction.predicting import plan_prediction
 from qnm_hw.study.prediction.queries import Queries
@@ -20,7 +21,7 @@ from tests.degraded import degrade
 from tests.support import command, query, small_job
 
 VALUES = [0.3, 0.77, 1.4, 2.9]
-BATHS = CHANNELS["amplitude_damping"].standard
+BATHS = Data(channel="amplitude_damping").baths
 TRUTH = BATHS.labels(VALUES)
 
 
@@ -148,7 +149,7 @@ def test_a_full_matrix_predicts_from_its_training_states(tmp_path):
     qnm_hw.run(small_job("phase_damping", 50, overlap="bell", shots=8192), tmp_path / "db")
     result = qnm_hw.predict("last", [0.15, 0.6], tmp_path / "db")
     assert column(result, "prediction") == pytest.approx(
-        CHANNELS["phase_damping"].standard.labels([0.15, 0.6]), abs=0.02
+        Data(channel="phase_damping").baths.labels([0.15, 0.6]), abs=0.02
     )
 
 
