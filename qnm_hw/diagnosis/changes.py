@@ -19,7 +19,7 @@ from qnm_hw.process.idle.causes import UNEXPLAINED, Z95
 from qnm_hw.process.idle.choice import TWO
 from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.store.database import Database
-from qnm_hw.store.runs import RunInfo
+from qnm_hw.store.runs import RunInfo, list_runs
 from qnm_hw.text import origin
 
 if TYPE_CHECKING:
@@ -131,7 +131,9 @@ def compare_probes(db: Database, runs: Sequence[RunInfo]) -> ProbeComparison:
         raise InputError(
             f"These probes are of different devices: {', '.join(sorted(devices))}. Name those of one."
         )
-    runs = sorted(runs, key=lambda run: run.created)
+    # Runs are dated to the second, so those of one second go in the order in which they were stored.
+    stored = [run.id for run in reversed(list_runs(db, kind=runs[0].kind))]
+    runs = sorted(runs, key=lambda run: (run.created, stored.index(run.id)))
     findings = [findings_of(db, run) for run in runs]
     tests = [
         ProbeChange(qubits, quantity, before, after, (earlier.id, later.id), score)

@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -144,6 +146,13 @@ def test_two_probes_differ_in_what_changed_and_nothing_else(chip, capsys):
     assert changed == {1: ["splitting_khz"], 2: ["causes"]}
     assert document["changed"][1]["changes"][0]["after"] == ["defect"]
     assert [row["qubits"] for row in document["changed_couplers"]] == [[0, 1]]
+
+
+def test_probes_of_the_same_second_are_compared_in_the_order_of_their_measurement():
+    ids = [qnm_hw.probe("fake_manila", qubits=[0], times=8, shots=shots).id for shots in (50, 60)]
+    with closing(sqlite3.connect("qnm.db")) as connection, connection:
+        connection.execute("UPDATE runs SET created = (SELECT min(created) FROM runs)")
+    assert [run.id for run in qnm_hw.compare(*reversed(ids)).runs] == ids
 
 
 def test_a_qubit_without_signal_leads_the_qubits_to_avoid(chip):

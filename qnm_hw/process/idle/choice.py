@@ -90,7 +90,7 @@ def choose_model(data: IdleData, *, coherence: bool, exchange: bool) -> ModelCho
     if exchange:
         _try_defects(choice, known if coherence else None)
     # A term may have won only because its fit came upon a better optimum of the others.
-    for term in choice.terms - {TWO} if UNEQUAL in choice.terms else choice.terms:
+    for term in sorted(choice.terms - {TWO} if UNEQUAL in choice.terms else choice.terms):
         if len(terms := choice.terms) > 1:
             choice.fit(terms - {term}, choice.best.start())
     return choice
@@ -109,9 +109,9 @@ def _try_frequencies(choice: ModelChoice, known: np.ndarray) -> None:
         return
     choice.fit({TWO, UNEQUAL}, two.start(imbalance=0.0))
     choice.fit({TWO, SLOW}, slow.start(**equal, spread=equal["decoherence"] / 8))
-    for terms in {frozenset({TWO}), choice.terms} - {frozenset({SLOW})}:
-        fit = choice.fits[terms]
+    for terms in dict.fromkeys([frozenset({TWO}), choice.terms]):
         if SLOW not in terms:
+            fit = choice.fits[terms]
             choice.fit(terms | {SLOW}, fit.start(spread=max(fit["decoherence"], 1.0) / 10))
 
 
