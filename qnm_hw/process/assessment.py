@@ -14,10 +14,11 @@ from qnm_hw.process.curve_fit.kernel_model import kernel_estimate
 from qnm_hw.process.curves import Curve, check_series, curves_of, fully_measured, is_driven
 from qnm_hw.process.distances import curve_distances, map_distances
 from qnm_hw.process.idle.causes import UNEXPLAINED, Diagnosis, diagnose
+from qnm_hw.process.idle.choice import SLOW
 from qnm_hw.process.idle.couplers import with_spectators
 from qnm_hw.process.maps.map_memory import MapMemory, map_memory
 from qnm_hw.process.maps.tomography import MapFit, fit_map
-from qnm_hw.process.memoryless import DRIFT, JUMP, curve_without_memory, map_without_memory
+from qnm_hw.process.memoryless import DRIFT, JUMP, SHUFFLE, curve_without_memory, map_without_memory
 from qnm_hw.process.series import STATES, Series
 from qnm_hw.process.verdict import (
     NO_REVIVAL,
@@ -181,15 +182,24 @@ def _largest(rows: list[CurveEstimate]) -> CurveEstimate:
 
 
 def _with_causes(series: Series, row: CurveEstimate, without_memory: Callable[[], str]) -> CurveEstimate:
-    """Add the causes, which are those of an idle qubit that stays the same throughout the measurement."""
+    """Add the causes of an idle qubit's memory, except those that drift during an ordered sweep could make."""
     if is_driven(series) or DRIFT in row.notes or JUMP in row.notes:
         return row
     diagnosis = diagnose(series)
     named = set(diagnosis.causes or ()) - {UNEXPLAINED}
-    could_be_drift = named and row.verdict != NON_MARKOVIAN and not (series.shuffled or series.echo)
-    if could_be_drift and without_memory() in (DRIFT, JUMP):
-        return replace(row, notes=[*row.notes, f"the decay is not plain, but {without_memory()}"])
+    if named and not series.shuffled:
+        if row.verdict != NON_MARKOVIAN and not series.echo and without_memory() in (DRIFT, JUMP):
+            return replace(row, notes=[*row.notes, f"the decay is not plain, but {without_memory()}"])
+        if SLOW.cause in named:  # no test can tell it from a T2 that shortens as the sweep goes on
+            diagnosis = _without_slow_noise(diagnosis)
     return replace(row, diagnosis=diagnosis, notes=row.notes + diagnosis.notes)
+
+
+def _without_slow_noise(diagnosis: Diagnosis) -> Diagnosis:
+    note = f"slow noise fits the decay, but so would a T2 that changes during the sweep; {SHUFFLE}"
+    if others := [cause for cause in diagnosis.causes or () if cause != SLOW.cause]:
+        return replace(diagnosis, causes=others, spread_khz=None, notes=[*diagnosis.notes, note])
+    return Diagnosis(notes=[note])
 
 
 def _curve_row(fit: DirectFit, without_memory: Callable[[], str]) -> CurveEstimate:

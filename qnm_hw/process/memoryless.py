@@ -23,9 +23,9 @@ from qnm_hw.process.maps.tomography import SPAM, MapFit, prior_of
 from qnm_hw.process.optimiser import log_likelihood, trust_in
 from qnm_hw.process.verdict import LEVEL, NOISY
 
-_SETTLE = "measure all times and bases in one random order, and pass --shuffled"
-DRIFT = f"a frequency that drifts during the sweep would explain it without memory; {_SETTLE}"
-JUMP = f"a T2 that jumps during the sweep would explain it without memory; {_SETTLE}"
+SHUFFLE = "measure all times and bases in one random order, and pass --shuffled"
+DRIFT = f"a frequency that drifts during the sweep would explain it without memory; {SHUFFLE}"
+JUMP = f"a T2 that jumps during the sweep would explain it without memory; {SHUFFLE}"
 _STRAY = "a plain decay with a stray time would explain it; measure again, and more closely around that time"
 _IMBALANCE = "the rises follow the precession, as if X and Y were measured unequally; check the pulses"
 # The priors. Frequencies are in radians over the window, and chances are expected numbers in a sweep.

@@ -120,6 +120,16 @@ def test_no_cause_is_named_for_what_drift_explains(tmp_path):
     assert (ordered.verdict, ordered.diagnosis.causes) == ("no revival", None)
 
 
+@pytest.mark.parametrize(("factor", "causes"), [(1, []), (np.cos(0.12 * TIMES), ["two frequencies"])])
+def test_slow_noise_is_not_named_for_an_ordered_sweep(tmp_path, factor, causes):
+    t2 = 1 / (1 / 200 + TIMES / 8000)  # it shortens as the sweep goes on, and the decay looks Gaussian
+    path = write(tmp_path, counts(factor * np.exp(-TIMES / t2), shots=4096))
+    unordered, ordered = (estimate(path, shuffled=flag).series[0] for flag in (True, False))
+    assert unordered.diagnosis.causes == [*causes, "slow noise"]
+    assert (ordered.diagnosis.causes, ordered.diagnosis.spread_khz) == (causes or None, None)
+    assert "slow noise" in ordered.notes[-1] and "--shuffled" in ordered.notes[-1]
+
+
 def test_the_command_passes_on_that_a_sweep_was_shuffled(tmp_path, capsys):
     path = write(tmp_path, counts(np.exp(-TIMES / np.where(TIMES < 50, 45, 120)), shots=4096))
     for flags, verdict in (([], "undecided"), (["--shuffled"], "non-Markovian")):
