@@ -15,23 +15,32 @@ TAG = "qnm-hw part"  # the key that marks a dictionary as one of the parts below
 PARTS = {
     "anchors": "work:Anchors",
     "backend": "measure.backends:Backend",
+    "band": "process.verdict:Band",
     "bias": "mitigation.shifts:Bias",
     "bloch design": "kernel.projected:BlochDesign",
     "budget": "measure.controls:Budget",
     "classifier model": "classifier.model:Model",
     "compiled": "measure.request:Compiled",
     "curvature": "mitigation.curvature:Curvature",
+    "curve": "process.curves:Curve",
+    "curve estimate": "process.assessment:CurveEstimate",
     "design": "kernel.pairs:Design",
     "device": "device:Device",
+    "diagnosis": "process.idle.causes:Diagnosis",
     "estimate": "mitigation.sums:Estimate",
     "estimates": "mitigation.estimates:Estimates",
     "expansion": "learning.ridge:Expansion",
+    "idle data": "process.idle.data:IdleData",
+    "idle fit": "process.idle.fit:IdleFit",
+    "idle values": "process.idle.data:Values",
     "kernel memory": "kernel.memory:KernelMemory",
     "learn": "spec.learn:Learn",
     "measured anchors": "mitigation.anchors:MeasuredAnchors",
+    "measured value": "measured_value:MeasuredValue",
     "noise": "measure.noise_models:NoiseDescription",
     "overlap function": "learning.kernels:OverlapFunction",
     "readout": "mitigation.readout:Readout",
+    "revival": "process.verdict:Revival",
     "row index": "hashing:RowIndex",
     "screening": "mitigation.screening:Screening",
     "setup": "work:Setup",
@@ -102,5 +111,7 @@ def _fields(part: Any) -> dict[str, Any]:
         return {"rows": part.rows}
     if isinstance(part, BaseModel):
         return part.model_dump()
+    if hasattr(part, "_asdict"):  # a named tuple
+        return part._asdict()
     state = part.__getstate__()
     return {field.name: state[field.name] for field in fields(part) if field.name in state}

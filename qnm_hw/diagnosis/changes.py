@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from qnm_hw.diagnosis.findings import ProbeFindings, QubitFindings
-from qnm_hw.diagnosis.result import findings_of
+from qnm_hw.diagnosis.findings import ProbeFindings, findings_of
 from qnm_hw.errors import InputError
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.idle.causes import UNEXPLAINED, Z95
+from qnm_hw.process.idle.causes import UNEXPLAINED, Z95, Diagnosis
 from qnm_hw.process.idle.choice import TWO
 from qnm_hw.report.table import Tabular, TextTable, jsonable
 from qnm_hw.store.database import Database
@@ -25,9 +24,7 @@ from qnm_hw.text import origin
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FALSE_ALARM = (
-    0.01  # the chance to list anything if nothing changed, shared among all tests as Bonferroni does
-)
+FALSE_ALARM = 0.01  # the family-wise error rate of all tests, by Bonferroni's correction
 LABELS = {
     "causes": "Causes",
     "t1_us": "T1 (µs)",
@@ -102,7 +99,7 @@ class ProbeComparison(Tabular):
 
     def figure(self) -> Figure:
         """Each quantity over time, with the qubits that changed most in colour."""
-        from qnm_hw.diagnosis.figures import history_figure
+        from qnm_hw.diagnosis.figures import history_figure  # it loads Matplotlib
 
         ranked = sorted(self.changes, key=lambda change: -change.score)
         marked = list(dict.fromkeys(change.qubits for change in ranked))
@@ -110,7 +107,7 @@ class ProbeComparison(Tabular):
 
     def save_figure(self, path: str | Path | None = None) -> Path:
         """Write `figure` as a PNG, PDF or SVG file, by default named after the last probe."""
-        from qnm_hw.report.plotting import check_format, save
+        from qnm_hw.report.plotting import check_format, save  # it loads Matplotlib
 
         path = Path(path or f"compare-{self.runs[-1].id}.png")
         check_format(path.suffix, "--plot")
@@ -150,19 +147,21 @@ def _differences(
     first: ProbeFindings, second: ProbeFindings
 ) -> Iterator[tuple[tuple[int, ...], str, Any, Any, float]]:
     for qubit in sorted(first.qubits.keys() & second.qubits.keys()):
-        before, after = first.qubits[qubit], second.qubits[qubit]
+        before, after = first.qubits[qubit].diagnosis, second.qubits[qubit].diagnosis
         if before.causes is None or after.causes is None:
             continue
-        score = max(_cause_score(before, after), _cause_score(after, before))
+        shots = second.shots[qubit] / first.shots[qubit]
+        score = max(_cause_score(before, after, shots), _cause_score(after, before, 1 / shots))
         yield (qubit,), "causes", before.causes, after.causes, score
-        for name in (name for name in before.values if name in after.values and name in LABELS):
+        for name in (name for name in before.sizes if name in after.sizes):
             # A cause at the edge of detection moves the other values as it comes and goes, except T1.
             if before.causes == after.causes or name == "t1_us" or score > Z95:
-                values = before.values[name], after.values[name]
+                values = before.sizes[name], after.sizes[name]
                 yield (qubit,), name, *values, _score(*values, as_rates=name.endswith("_us"))
     for pair in sorted(first.couplers.keys() & second.couplers.keys()):
-        values = first.couplers[pair], second.couplers[pair]
-        yield pair, "zz_khz", *values, _score(*values, as_rates=False)
+        earlier, later = first.couplers[pair], second.couplers[pair]
+        if earlier and later:
+            yield pair, "zz_khz", earlier, later, _score(earlier, later, as_rates=False)
 
 
 def _score(before: MeasuredValue, after: MeasuredValue, as_rates: bool) -> float:
@@ -174,15 +173,15 @@ def _score(before: MeasuredValue, after: MeasuredValue, as_rates: bool) -> float
     return float(abs(values[0, 0] - values[1, 0]) / np.hypot(*errors))
 
 
-def _cause_score(own: QubitFindings, other: QubitFindings) -> float:
+def _cause_score(own: Diagnosis, other: Diagnosis, shots: float) -> float:
     """How clearly the other probe would have shown the causes that only this one has, in standard errors.
 
-    The root of a likelihood ratio's χ² is about normal, and grows with the root of the shots. The other
-    probe's stayed below the threshold for a cause.
+    `shots` is the other probe's shots over this one's. The root of a likelihood ratio's χ² is about normal,
+    and grows with the root of the shots. The other probe's stayed below the threshold for a cause.
     """
     missing = own.evidence.keys() - other.evidence.keys()
     if UNEXPLAINED in other.evidence or not missing:
         return 0.0
-    shots, threshold = min(other.shots / own.shots, 1.0), TWO.threshold
+    shots, threshold = min(shots, 1.0), TWO.threshold
     expected = np.sqrt(shots * (max(own.evidence[cause] for cause in missing) + threshold))
     return float((expected - np.sqrt(threshold)) / np.sqrt(1 + shots))

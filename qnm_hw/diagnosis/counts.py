@@ -9,8 +9,8 @@ from qnm_hw.process.curve_files import joined
 from qnm_hw.process.series import BASES, Readings, Series, shot_noise
 from qnm_hw.store.database import Database
 from qnm_hw.store.pieces import load_measured, pieces_of_run
-from qnm_hw.store.runs import RunInfo
-from qnm_hw.store.setups import load_setup
+from qnm_hw.store.runs import RunInfo, load_record
+from qnm_hw.store.setups import load_device, load_setup
 from qnm_hw.work import CALIBRATION_VALUES, Template
 
 # By the angle of a row, its prepared state and basis. A turn about Z costs nothing and commutes with the
@@ -19,9 +19,10 @@ SETTINGS = {np.pi: ("+", "X"), 0.0: ("-", "X"), np.pi / 2: ("+", "Y"), 3 * np.pi
 _KEYS = ["qubit", "sequence", "time_us", "prepared", "basis"]
 
 
-def load_counts(db: Database, run: RunInfo, dt: float) -> pd.DataFrame:
+def load_counts(db: Database, run: RunInfo) -> pd.DataFrame:
     """Give a row for each qubit, sequence, time, preparation and basis, as `qnm estimate` reads them."""
-    setup, rows = load_setup(db, run.setup_id), []
+    setup, device, rows = load_setup(db, run.setup_id), load_device(db, run.setup_id), []
+    assert device
     qubits = [qubit for (qubit,) in setup.measured]
     descriptions = {template: template.description or {} for template in setup.templates}
     has_decay = any(description["sequence"] == "decay" for description in descriptions.values())
@@ -29,13 +30,19 @@ def load_counts(db: Database, run: RunInfo, dt: float) -> pd.DataFrame:
         for template, (angles, counts) in piece.items():
             if template is setup.calibration and not has_decay:
                 continue
-            time_us = round(descriptions.get(template, {}).get("delay_dt", 0) * dt * 1e6, 6)
+            time_us = round(descriptions.get(template, {}).get("delay_dt", 0) * device.target.dt * 1e6, 6)
             for (angle,), histograms in zip(angles.tolist(), counts.histograms.tolist(), strict=True):
                 of_qubit = dict(zip(qubits, histograms, strict=True))
                 for qubit, sequence, prepared, basis in _meanings(template, angle, qubits):
                     zeros, ones = of_qubit[qubit]
                     rows.append((qubit, sequence, time_us, prepared, basis, zeros + ones, ones))
-    return pd.DataFrame(rows, columns=[*_KEYS, "shots", "ones"]).groupby(_KEYS, as_index=False).sum()
+    table = pd.DataFrame(rows, columns=[*_KEYS, "shots", "ones"]).groupby(_KEYS, as_index=False).sum()
+    return table.assign(neighbours=neighbours_of(db, run), shuffled=True)
+
+
+def neighbours_of(db: Database, run: RunInfo) -> str:
+    """Give the state in which neighbours waited during a probe's Ramsey curves, "0" or "+"."""
+    return load_record(db, run.id).job["probe"]["neighbours"]
 
 
 def _meanings(template: Template, angle: float, qubits: list[int]) -> Iterator[tuple[int, str, str, str]]:
@@ -54,7 +61,7 @@ def _meanings(template: Template, angle: float, qubits: list[int]) -> Iterator[t
         yield from ((qubit, description["sequence"], *SETTINGS[angle]) for qubit in description["qubits"])
 
 
-def series_of(counts: pd.DataFrame, neighbours: str) -> dict[int, Series]:
+def series_of(counts: pd.DataFrame) -> dict[int, Series]:
     """Give each qubit's series, named as in "q5"."""
     columns = {name: counts[name].to_numpy() for name in counts}
     columns["basis"] = counts["basis"].map(BASES.index).to_numpy()
@@ -70,4 +77,4 @@ def series_of(counts: pd.DataFrame, neighbours: str) -> dict[int, Series]:
             bloch[prepared] = Readings(*readings)
         series = Series(f"q{qubit}", times, "us", bloch, shuffled=True)
         parts.setdefault(int(qubit), {})[sequence.replace("zz ", "zz q")] = series
-    return {qubit: joined(own, neighbours) for qubit, own in parts.items()}
+    return {qubit: joined(own, columns["neighbours"][0]) for qubit, own in parts.items()}

@@ -106,12 +106,13 @@ def history_figure(
         name: {} for name in labels
     }
     for run, found in zip(runs, findings, strict=True):
-        points = [
-            ((q,), name, value) for q, row in found.qubits.items() for name, value in row.values.items()
-        ]
-        for qubits, name, value in points + [(pair, "zz_khz", zz) for pair, zz in found.couplers.items()]:
-            if name in lines:
-                lines[name].setdefault(qubits, []).append((datetime.fromisoformat(run.created), value))
+        stored = datetime.fromisoformat(run.created)
+        for qubit, row in found.qubits.items():
+            for name, size in row.diagnosis.sizes.items():
+                lines[name].setdefault((qubit,), []).append((stored, size))
+        for pair, zz in found.couplers.items():
+            if zz:
+                lines["zz_khz"].setdefault(pair, []).append((stored, zz))
     lines = {name: each for name, each in lines.items() if each}
     colours = dict(zip(changed, PALETTE[:-1], strict=False))
     columns = min(len(lines), 3)

@@ -1,62 +1,55 @@
-"""The part of a probe's result that is kept in the database, so that comparing probes refits none."""
+"""The analysis of a probe's counts. It is stored with the run, since a whole chip takes seconds to fit."""
 
-from __future__ import annotations
-
-from collections.abc import Mapping
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
+from qnm_hw.diagnosis.counts import load_counts, series_of
+from qnm_hw.diagnosis.memory import chip_memory
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.assessment import CurveEstimate
+from qnm_hw.pickling import from_plain, to_plain
+from qnm_hw.process.assessment import CurveEstimate, assess
+from qnm_hw.process.idle.couplers import measure_couplers
 from qnm_hw.store.analyses import add_evaluation, load_evaluation
+from qnm_hw.store.blobs import join_arrays, split_arrays
 from qnm_hw.store.database import Database
-from qnm_hw.store.probes import probe_analysis
+from qnm_hw.store.probes import add_memory, probe_analysis
 from qnm_hw.store.runs import RunInfo
 
-_SETTINGS = {"probe": "findings"}
-
-
-class QubitFindings(NamedTuple):
-    causes: list[str] | None
-    values: dict[str, MeasuredValue]  # by the names of `Diagnosis`
-    evidence: dict[str, float]  # see `Diagnosis`
-    shots: int
+_SETTINGS = {"probe": "estimates"}
 
 
 class ProbeFindings(NamedTuple):
-    qubits: dict[int, QubitFindings]
-    couplers: dict[tuple[int, ...], MeasuredValue]
+    """Each probed qubit's estimate, each coupler's ZZ in kHz, and each qubit's shots in X and Y."""
 
-    @classmethod
-    def of(
-        cls,
-        qubits: Mapping[int, CurveEstimate],
-        couplers: Mapping[tuple[int, int], MeasuredValue | None],
-        counts: pd.DataFrame,
-    ) -> ProbeFindings:
-        shots, rows = counts[counts["basis"] != "Z"].groupby("qubit")["shots"].sum(), {}
-        for qubit, row in qubits.items():
-            found = row.diagnosis
-            values = {name: value for name, value in vars(found).items() if isinstance(value, MeasuredValue)}
-            rows[qubit] = QubitFindings(found.causes, values, found.evidence, int(shots[qubit]))
-        return cls(rows, {pair: zz for pair, zz in couplers.items() if zz})
-
-    def store(self, db: Database, run: RunInfo) -> None:
-        document = {"qubits": list(self.qubits.items()), "couplers": list(self.couplers.items())}
-        add_evaluation(db, probe_analysis(db, run.id), _SETTINGS, (document, {}))
-
-    @classmethod
-    def stored(cls, db: Database, run: RunInfo) -> ProbeFindings | None:
-        """What this release found in the run earlier, if it has analysed it."""
-        if not (evaluation := load_evaluation(db, probe_analysis(db, run.id), _SETTINGS)):
-            return None
-        document, qubits = evaluation[0], {}
-        for qubit, (causes, values, evidence, shots) in document["qubits"]:
-            measured = {name: _measured(*each) for name, each in values.items()}
-            qubits[qubit] = QubitFindings(causes, measured, evidence, shots)
-        return cls(qubits, {tuple(pair): _measured(*zz) for pair, zz in document["couplers"]})
+    qubits: dict[int, CurveEstimate]
+    couplers: dict[tuple[int, int], MeasuredValue | None]
+    shots: dict[int, int]
 
 
-def _measured(value: float, interval: list[float]) -> MeasuredValue:
-    return MeasuredValue(value, (interval[0], interval[1]))
+def findings_of(db: Database, run: RunInfo) -> ProbeFindings:
+    """Give the findings of a complete probe. Each release fits them once."""
+    analysis = probe_analysis(db, run.id)
+    if stored := load_evaluation(db, analysis, _SETTINGS):
+        return ProbeFindings(**from_plain(join_arrays(*stored)))
+    findings, arrays = _analyse(load_counts(db, run)), dict[str, np.ndarray]()
+    add_memory(db, run.id, chip_memory(findings.qubits, findings.couplers))
+    document = split_arrays(to_plain(findings._asdict()), arrays)
+    add_evaluation(db, analysis, _SETTINGS, (document, arrays))
+    return findings
+
+
+def _analyse(counts: pd.DataFrame) -> ProbeFindings:
+    series = series_of(counts)
+    estimates = dict(zip(series, assess(list(series.values())), strict=True))
+    fits = {row.name: row.diagnosis.fit for row in estimates.values()}
+    number = {each.name: qubit for qubit, each in series.items()}
+    couplers = {
+        (min(number[a], number[b]), max(number[a], number[b])): zz and zz.scaled(1e3)
+        for (a, b), zz in measure_couplers(list(series.values()), fits).items()
+    }
+    # A neighbour in |+> has no Ramsey curve of its own, unless it was probed too.
+    probed = {qubit: row for qubit, row in estimates.items() if "+" in series[qubit].bloch}
+    shots = counts[counts["basis"] != "Z"].groupby("qubit")["shots"].sum()
+    return ProbeFindings(probed, dict(sorted(couplers.items())), shots.to_dict())

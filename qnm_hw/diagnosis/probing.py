@@ -10,14 +10,14 @@ import numpy as np
 from qnm_hw.device import Device
 from qnm_hw.diagnosis.changes import ProbeComparison, compare_probes
 from qnm_hw.diagnosis.circuits import compile_probe, sequence_circuit
-from qnm_hw.diagnosis.counts import SETTINGS
-from qnm_hw.diagnosis.result import ProbeResult, exported_counts
-from qnm_hw.errors import InputError, suggest
+from qnm_hw.diagnosis.counts import SETTINGS, load_counts
+from qnm_hw.diagnosis.result import ProbeResult
+from qnm_hw.errors import InputError
 from qnm_hw.experiments.base import Experiment, Overrides, Report
+from qnm_hw.measure.arguments import given_options
 from qnm_hw.measure.backend_objects import described
 from qnm_hw.measure.controls import Controls
-from qnm_hw.measure.manager import finish
-from qnm_hw.measure.measuring import store_request
+from qnm_hw.measure.measuring import measure_plan
 from qnm_hw.measure.offline.calibration import device_with_memory
 from qnm_hw.measure.planning import Plan, make_plan
 from qnm_hw.measure.request import MeasuredCircuit, Request
@@ -77,9 +77,7 @@ def probe(
     """
     controls = Controls(new=new, yes=yes, confirm=confirm, detach=detach, require_hardware=require_hardware)
     plan = _plan(backend, db, controls, options)
-    source = plan.request.source
-    run = finish(source.db, store_request(plan.request, plan), source.measure, controls)
-    return ProbeResult.load(source.db, run)
+    return ProbeResult.load(plan.request.source.db, measure_plan(plan))
 
 
 class ProbeExperiment(Experiment):
@@ -110,7 +108,7 @@ class ProbeExperiment(Experiment):
         return ProbeResult.load(db, run)
 
     def columns(self, db: Database, run: RunInfo, overrides: Overrides) -> Mapping[str, object]:
-        return dict(exported_counts(db, run).items())
+        return dict(load_counts(db, run).items())
 
     def report(self, db: Database, run: RunInfo, overrides: Overrides) -> Report:
         result = ProbeResult.load(db, run)
@@ -142,10 +140,7 @@ def _plan(backend: object, db: str | Path, controls: Controls, options: Mapping[
 
 def _settings(named: Mapping[str, str], options: Mapping[str, Any]) -> tuple[Probe, Measure]:
     """Validate the options, of which None stands for the default. `named` gives the backend."""
-    known = [*Probe.model_fields, *MEASURE_KEYS]
-    if unknown := sorted(options.keys() - known):
-        raise InputError(f"A probe has no option {unknown[0]!r}. {suggest(unknown[0], known)}")
-    given = {key: value for key, value in options.items() if value is not None}
+    given = given_options("probe", options, [*Probe.model_fields, *MEASURE_KEYS])
     design = validated(Probe, {key: given.pop(key) for key in Probe.model_fields if key in given})
     if design.window_us == WINDOW_US and design.neighbours == "0":  # a default written out buys nothing again
         design = design.changed(window_us=None)

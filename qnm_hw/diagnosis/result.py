@@ -14,23 +14,22 @@ import pandas as pd
 from qnm_hw.citations import BAECKER, BREUER, Method
 from qnm_hw.device import Device
 from qnm_hw.diagnosis import tables
-from qnm_hw.diagnosis.counts import load_counts, series_of
-from qnm_hw.diagnosis.findings import ProbeFindings
+from qnm_hw.diagnosis.counts import load_counts, neighbours_of
+from qnm_hw.diagnosis.findings import findings_of
 from qnm_hw.diagnosis.memory import chip_memory
 from qnm_hw.errors import QnmError
 from qnm_hw.measure.offline.calibration import Calibration
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.physics.chip_memory import ChipMemory
-from qnm_hw.process.assessment import CurveEstimate, assess
+from qnm_hw.process.assessment import CurveEstimate
 from qnm_hw.process.idle.causes import CAUSES
 from qnm_hw.process.idle.choice import LEVEL
-from qnm_hw.process.idle.couplers import measure_couplers
 from qnm_hw.process.idle.loss import LONGEST_WAIT_US, error_without_memory
 from qnm_hw.progress import log
 from qnm_hw.report.table import Tabular, TextTable
 from qnm_hw.store.database import Database
-from qnm_hw.store.probes import RECENT, add_memory
-from qnm_hw.store.runs import RunInfo, load_record, require_complete
+from qnm_hw.store.probes import RECENT
+from qnm_hw.store.runs import RunInfo, require_complete
 from qnm_hw.store.setups import load_device
 from qnm_hw.text import duration, listed, origin
 
@@ -70,31 +69,18 @@ class ProbeResult(Tabular):
 
     @classmethod
     def load(cls, db: Database, run: RunInfo) -> ProbeResult:
-        """Diagnose every qubit and coupler of a stored probe."""
+        """Give the diagnosis of every qubit and coupler of a stored probe."""
         device = load_device(db, run.setup_id)
         assert device
-        result = cls(run, load_record(db, run.id).job["probe"]["neighbours"], device)
+        result = cls(run, neighbours_of(db, run), device)
         if not run.complete:
             return replace(result, notes=(f"Not finished. Go on with {db.command('resume', run.id)}.",))
-        counts = exported_counts(db, run)
-        series = series_of(counts, result.neighbours)
-        estimates = dict(zip(series, assess(list(series.values())), strict=True))
-        fits = {row.name: row.diagnosis.fit for row in estimates.values()}
-        number = {each.name: qubit for qubit, each in series.items()}
-        couplers = {
-            (min(number[a], number[b]), max(number[a], number[b])): zz and zz.scaled(1e3)
-            for (a, b), zz in measure_couplers(list(series.values()), fits).items()
-        }
-        probed = {qubit: row for qubit, row in estimates.items() if "+" in series[qubit].bloch}
-        ProbeFindings.of(probed, couplers, counts).store(db, run)
-        add_memory(db, run.id, chip_memory(probed, couplers))
+        qubits, couplers, _ = findings_of(db, run)
         notes = (
             f"The counts are from {run.created[:16].replace('T', ' ')} UTC or later; --new measures again.",
             f"{db.command('report', run.id)} shows the map, the curves, and every qubit and coupler.",
         )
-        return replace(
-            result, qubits=probed, couplers=dict(sorted(couplers.items())), counts=counts, notes=notes
-        )
+        return replace(result, qubits=qubits, couplers=couplers, counts=load_counts(db, run), notes=notes)
 
     @property
     def id(self) -> str:
@@ -275,7 +261,7 @@ class ProbeResult(Tabular):
 
     def figures(self) -> dict[str, Figure]:
         """The map of the chip, the curves that revive most, and the fits of the most notable qubits."""
-        from qnm_hw.diagnosis.figures import cause_map, fits_figure
+        from qnm_hw.diagnosis.figures import cause_map, fits_figure  # these load Matplotlib
         from qnm_hw.process.figures import curves_figure
 
         if not self.qubits:
@@ -290,7 +276,7 @@ class ProbeResult(Tabular):
 
     def sections(self) -> list[Section]:
         """The parts of the run's report."""
-        from qnm_hw.report.page import Section
+        from qnm_hw.report.page import Section  # it loads Matplotlib
 
         figures = self.figures()
         about = "Each curve is the size of a qubit's coherence over its value at time 0. N sums its rises."
@@ -309,18 +295,3 @@ class ProbeResult(Tabular):
                 Section("couplers", "Every coupler", tables=[tables.coupler_table(self.couplers)])
             )
         return sections
-
-
-def findings_of(db: Database, run: RunInfo) -> ProbeFindings:
-    """The stored findings of a complete probe, which is analysed first if there are none."""
-    if stored := ProbeFindings.stored(db, run):
-        return stored
-    result = ProbeResult.load(db, run)
-    return ProbeFindings.of(result.qubits, result.couplers, exported_counts(db, run))
-
-
-def exported_counts(db: Database, run: RunInfo) -> pd.DataFrame:
-    """The counts, with the columns that tell `estimate` how they were measured."""
-    device, neighbours = load_device(db, run.setup_id), load_record(db, run.id).job["probe"]["neighbours"]
-    assert device
-    return load_counts(db, run, device.target.dt).assign(neighbours=neighbours, shuffled=True)

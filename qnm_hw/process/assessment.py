@@ -182,7 +182,7 @@ def _largest(rows: list[CurveEstimate]) -> CurveEstimate:
 
 
 def _with_causes(series: Series, row: CurveEstimate, without_memory: Callable[[], str]) -> CurveEstimate:
-    """Add the causes of an idle qubit's memory, except those that drift during an ordered sweep could make."""
+    """Add the causes of an idle qubit's memory, except those that drift in an ordered sweep could make."""
     if is_driven(series) or DRIFT in row.notes or JUMP in row.notes:
         return row
     diagnosis = diagnose(series)

@@ -38,7 +38,7 @@ def from_packed_json(data: bytes) -> Any:
 
 
 def split_arrays(value: Any, arrays: dict[str, np.ndarray]) -> Any:
-    """Turn nested containers into JSON, and move the arrays in them to `arrays`. Tuples become lists."""
+    """Turn nested containers into JSON, and move the arrays in them to `arrays`."""
     if isinstance(value, np.ndarray):
         arrays[name := str(len(arrays))] = value
         return {"array": name}
@@ -46,7 +46,9 @@ def split_arrays(value: Any, arrays: dict[str, np.ndarray]) -> Any:
         return {
             "items": [[split_arrays(key, arrays), split_arrays(item, arrays)] for key, item in value.items()]
         }
-    if isinstance(value, list | tuple):
+    if isinstance(value, tuple):
+        return {"tuple": split_arrays(list(value), arrays)}
+    if isinstance(value, list):
         return [split_arrays(item, arrays) for item in value]
     return value.item() if isinstance(value, np.generic) else value
 
@@ -59,4 +61,6 @@ def join_arrays(value: Any, arrays: Mapping[str, np.ndarray]) -> Any:
         return value
     if "array" in value:
         return arrays[value["array"]]
-    return {key: join_arrays(item, arrays) for key, item in value["items"]}
+    if "tuple" in value:
+        return tuple(join_arrays(value["tuple"], arrays))
+    return {join_arrays(key, arrays): join_arrays(item, arrays) for key, item in value["items"]}

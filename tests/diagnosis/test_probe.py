@@ -148,6 +148,19 @@ def test_two_probes_differ_in_what_changed_and_nothing_else(chip, capsys):
     assert [row["qubits"] for row in document["changed_couplers"]] == [[0, 1]]
 
 
+def test_a_stored_probe_is_not_fitted_again_and_gives_the_same_result(monkeypatch):
+    first = qnm_hw.probe("fake_fez", noise="rough", qubits=[3, 4, 10], times=24)
+    monkeypatch.delattr("qnm_hw.diagnosis.findings.assess")
+    again = qnm_hw.resume(first.id)
+    assert again.as_json() == first.as_json() and str(again) == str(first) and again.memory == first.memory
+    assert (
+        again.couplers == first.couplers != {}
+    assert again.qubits[3].revivals == first.qubits[3].revivals != []
+    )
+    assert again.qubits[3].interval == first.qubits[3].interval
+    assert set(again.figures()) == {"map", "curves", "fits"}
+
+
 def test_probes_of_the_same_second_are_compared_in_the_order_of_their_measurement():
     ids = [qnm_hw.probe("fake_manila", qubits=[0], times=8, shots=shots).id for shots in (50, 60)]
     with closing(sqlite3.connect("qnm.db")) as connection, connection:

@@ -64,10 +64,16 @@ class Diagnosis:
     notes: list[str] = field(default_factory=list)
     fit: IdleFit | None = field(default=None, repr=False)
 
+    @property
+    def sizes(self) -> dict[str, MeasuredValue]:
+        """Those of `SIZES` that were measured."""
+        return {name: size for name in SIZES if (size := getattr(self, name))}
+
     def as_json(self) -> dict[str, Any]:
         names = (*SIZES, "idle_error", "decoupled_error", "echo_gain")
-        values = {name: value and value.as_json() for name in names for value in [getattr(self, name)]}
-        return {"causes": self.causes, "memory": self.memory, **values}
+        values = {name: getattr(self, name) for name in names}
+        measured = {name: value and value.as_json() for name, value in values.items()}
+        return {"causes": self.causes, "memory": self.memory, **measured}
 
 
 def diagnose(series: Series) -> Diagnosis:
