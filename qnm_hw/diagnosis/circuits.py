@@ -67,10 +67,8 @@ def compile_probe(
     def add(
         sequence: str, wait: int, qubits: Collection[int], others: Mapping[int, QuantumCircuit], **more: Any
     ) -> None:
-        gates, resting = (
-            dict(others) | dict.fromkeys(qubits, sequence_circuit(sequence, wait)),
-            QuantumCircuit(1),
-        )
+        gates = dict(others) | dict.fromkeys(qubits, sequence_circuit(sequence, wait))
+        resting = QuantumCircuit(1)
         template = layout.template([gates.get(qubit, resting) for qubit in graph], 1.0)
         description = {"sequence": sequence, "delay_dt": wait, "qubits": sorted(qubits), **more}
         templates.append(replace(template, description=description))
@@ -79,16 +77,14 @@ def compile_probe(
     for wait in ramsey:
         if probe.neighbours == "+":
             add("ramsey", wait, probed, dict.fromkeys(graph, sequence_circuit("ramsey", wait)))
-        for group in groups if probe.neighbours == "0" else ():
-            add("ramsey", wait, group, {})
+        else:
+            for group in groups:
+                add("ramsey", wait, group, {})
     # The readout calibration is the decay's first point.
-    decay = ramsey[1 :: max(len(ramsey) // _DECAY_WAITS, 1)] + _in_dt(
-        device.target, window_us * np.array(_LATE_DECAY_WAITS)
-    )
-    for sequence, waits in (
-        ("decay", decay),
-        ("echo", _in_dt(device.target, window_us * np.array(_ECHO_WAITS))),
-    ):
+    late = _in_dt(device.target, window_us * np.array(_LATE_DECAY_WAITS))
+    decay = ramsey[1 :: max(len(ramsey) // _DECAY_WAITS, 1)] + late
+    echo = _in_dt(device.target, window_us * np.array(_ECHO_WAITS))
+    for sequence, waits in (("decay", decay), ("echo", echo)):
         for wait in waits:
             for group in groups:
                 add(sequence, wait, group, {})

@@ -113,7 +113,7 @@ def history_figure(
         for pair, zz in found.couplers.items():
             if zz:
                 lines["zz_khz"].setdefault(pair, []).append((stored, zz))
-    lines = {name: each for name, each in lines.items() if each}
+    lines = {name: each for name, each in lines.items() if each} or {"t2_us": {}}
     colours = dict(zip(changed, PALETTE[:-1], strict=False))
     columns = min(len(lines), 3)
     rows = ceil(len(lines) / columns)

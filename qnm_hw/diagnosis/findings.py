@@ -33,14 +33,15 @@ def findings_of(db: Database, run: RunInfo) -> ProbeFindings:
     analysis = probe_analysis(db, run.id)
     if stored := load_evaluation(db, analysis, _SETTINGS):
         return ProbeFindings(**from_plain(join_arrays(*stored)))
-    findings, arrays = _analyse(load_counts(db, run)), dict[str, np.ndarray]()
+    findings, arrays = analyse(load_counts(db, run)), dict[str, np.ndarray]()
     add_memory(db, run.id, chip_memory(findings.qubits, findings.couplers))
     document = split_arrays(to_plain(findings._asdict()), arrays)
     add_evaluation(db, analysis, _SETTINGS, (document, arrays))
     return findings
 
 
-def _analyse(counts: pd.DataFrame) -> ProbeFindings:
+def analyse(counts: pd.DataFrame) -> ProbeFindings:
+    """Fit every qubit and coupler in a table from `load_counts`."""
     series = series_of(counts)
     estimates = dict(zip(series, assess(list(series.values())), strict=True))
     fits = {row.name: row.diagnosis.fit for row in estimates.values()}

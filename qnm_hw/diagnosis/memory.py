@@ -16,7 +16,7 @@ _NO_SIGNAL = QubitMemory(t1_us=10.0, t2_us=1.0, misread=(0.5, 0.5))  # it reads 
 def chip_memory(
     qubits: Mapping[int, CurveEstimate], couplers: Mapping[tuple[int, int], MeasuredValue | None]
 ) -> ChipMemory:
-    """Give each qubit its closest model, even an unexplained one. Of the rest, only dead ones are listed."""
+    """Give each qubit its closest model, even a rejected one. Unfitted ones are left out, unless dead."""
     fits = {qubit: row.diagnosis.fit for qubit, row in qubits.items()}
     fitted = {qubit: _qubit_memory(fit) for qubit, fit in fits.items() if fit and len(fit.data.decay.times)}
     dead = {qubit: _NO_SIGNAL for qubit, row in qubits.items() if row.diagnosis.no_signal}

@@ -1,6 +1,6 @@
 """`qnm probe`: measure a device's idle qubits through the job manager, and diagnose their memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -145,8 +145,8 @@ def _settings(named: Mapping[str, str], options: Mapping[str, Any]) -> tuple[Pro
     if design.window_us == WINDOW_US and design.neighbours == "0":  # a default written out buys nothing again
         design = design.changed(window_us=None)
     seconds = QPU_SECONDS
-    if "qubits" in given:
-        given["qubits"] = sorted(set(np.array(list(given["qubits"])).tolist()))
+    if isinstance(given.get("qubits"), Iterable):
+        given["qubits"] = np.unique(list(given["qubits"])).tolist()
         seconds = min(_BASE_SECONDS + len(given["qubits"]), seconds)
     if "shots" not in given:
         given.setdefault("qpu_seconds", seconds)

@@ -136,7 +136,7 @@ def assess(series: list[Series]) -> list[CurveEstimate]:
     count = min(ceil(sum(len(each) or _CURVES_A_MAP for each in curves) / _CURVES_A_TASK), len(series))
     if count < 3:
         return _assess_together(series, curves)
-    from joblib import Parallel, cpu_count, delayed
+    from joblib import Parallel, cpu_count, delayed  # slow to import, and a few curves do not need it
 
     tasks = [slice(part[0], part[-1] + 1) for part in np.array_split(np.arange(len(series)), count)]
     parallel = Parallel(min(cpu_count(), count), return_as="generator")
@@ -159,7 +159,7 @@ def _curves_unless_a_map(series: Series) -> list[Curve]:
 
 
 def _assess_together(series: list[Series], curves: list[list[Curve]]) -> list[CurveEstimate]:
-    """Curves are fitted in batches, which is several times faster than one by one."""
+    """Estimate several series. Fitting their curves in batches is several times faster than one by one."""
     owners = [k for k, each in enumerate(curves) for _ in each]
     fits = dict(direct_fits([curve for each in curves for curve in each]))
     rows = []
@@ -186,20 +186,24 @@ def _with_causes(series: Series, row: CurveEstimate, without_memory: Callable[[]
     if is_driven(series) or DRIFT in row.notes or JUMP in row.notes:
         return row
     diagnosis = diagnose(series)
-    named = set(diagnosis.causes or ()) - {UNEXPLAINED}
+    named = [cause for cause in diagnosis.causes or () if cause != UNEXPLAINED]
     if named and not series.shuffled:
-        if row.verdict != NON_MARKOVIAN and not series.echo and without_memory() in (DRIFT, JUMP):
-            return replace(row, notes=[*row.notes, f"the decay is not plain, but {without_memory()}"])
-        if SLOW.cause in named:  # no test can tell it from a T2 that shortens as the sweep goes on
+        if row.verdict != NON_MARKOVIAN and without_memory():
+            diagnosis = Diagnosis(notes=[_could_be_drift(named)])
+        elif SLOW.cause in named:  # no test can tell it from a T2 that shortens as the sweep goes on
             diagnosis = _without_slow_noise(diagnosis)
     return replace(row, diagnosis=diagnosis, notes=row.notes + diagnosis.notes)
 
 
 def _without_slow_noise(diagnosis: Diagnosis) -> Diagnosis:
-    note = f"slow noise fits the decay, but so would a T2 that changes during the sweep; {SHUFFLE}"
+    note = _could_be_drift([SLOW.cause])
     if others := [cause for cause in diagnosis.causes or () if cause != SLOW.cause]:
         return replace(diagnosis, causes=others, spread_khz=None, notes=[*diagnosis.notes, note])
     return Diagnosis(notes=[note])
+
+
+def _could_be_drift(causes: list[str]) -> str:
+    return f"{' with '.join(causes)} would fit, but so may a qubit that changes during the sweep; {SHUFFLE}"
 
 
 def _curve_row(fit: DirectFit, without_memory: Callable[[], str]) -> CurveEstimate:

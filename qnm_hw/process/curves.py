@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from qnm_hw.errors import InputError
-from qnm_hw.process.series import LEAST_ERROR, STATES, Readings, Series, scatter
+from qnm_hw.process.series import EQUATOR, LEAST_ERROR, STATES, Readings, Series, scatter
 
-FEWEST_TIMES = 3
-_PHASES = {"+": 1, "-": -1, "+i": 1j, "-i": -1j}  # x + iy of each prepared state on the equator
+_FEWEST_TIMES = 3
 _AXES = (("+", "-"), ("+i", "-i"))
 # The mean size of pure noise in two quadratures is 1.25 standard errors, and less where there is signal.
 NOISE_FLOOR = 1.15
@@ -38,7 +37,7 @@ class Curve:
     notes: tuple[str, ...] = ()
     doubt: str = ""  # why no verdict can be given
     pair: tuple[int, int, int] | None = None  # the Bloch direction of the two states, if it is known
-    derived: bool = False  # the user worked it out, so the readout's bias can no longer be taken off
+    derived: bool = False  # the file gives distances, from which the readout's bias cannot be removed
 
     @property
     def phased(self) -> bool:
@@ -77,17 +76,17 @@ class _Quadratures(NamedTuple):
 
 def check_series(series: Series) -> None:
     """Raise an InputError for too few times, and for probabilities in place of a Bloch vector."""
-    if len(series.times) < FEWEST_TIMES:
+    if len(series.times) < _FEWEST_TIMES:
         raise InputError(
-            f"{series.name!r} has rows for {len(series.times)} of the {FEWEST_TIMES} times that a revival "
+            f"{series.name!r} has rows for {len(series.times)} of the {_FEWEST_TIMES} times that a revival "
             "needs at least. Check the spelling of its name, or measure about 50 times."
         )
-    names = sorted(series.bloch.keys() & _PHASES)
+    names = sorted(series.bloch.keys() & EQUATOR)
     if not names or series.times[0] > series.times[1] / 2:
         return
     # Across the prepared state a component starts at 0, and its probability at 1/2.
     values = np.array([series.bloch[name].values[:, :2] for name in names])
-    across = values[0, 0, int(_PHASES[names[0]].real != 0)]
+    across = values[0, 0, int(EQUATOR[names[0]].real != 0)]
     if abs(across - 0.5) < 0.15 and _never_negative(values) and np.nanmax(np.abs(values - across)) > 0.2:
         raise InputError(f"{series.name!r}: {_PROBABILITIES}.")
 
@@ -100,7 +99,7 @@ def fully_measured(series: Series) -> list[str]:
     """The preparations that were measured in X, Y and Z at the same times."""
     whole = {name: np.isfinite(readings.values).all(axis=1) for name, readings in series.bloch.items()}
     names = [name for name, times in whole.items() if times.sum() > len(times) / 2]
-    return names if np.all([whole[name] for name in names], axis=0).sum() >= FEWEST_TIMES else []
+    return names if np.all([whole[name] for name in names], axis=0).sum() >= _FEWEST_TIMES else []
 
 
 def is_driven(series: Series) -> bool:
@@ -108,14 +107,14 @@ def is_driven(series: Series) -> bool:
     turned = []
     for name, (values, stderr) in series.bloch.items():
         margins = 0.1 + 4 * np.nan_to_num(stderr.max(axis=1, where=stderr > 0, initial=0.02))
-        if name not in _PHASES:
+        if name not in EQUATOR:
             turned.append(margins < np.abs(values[:, :2]).T)
             continue
         # No channel that is symmetric about Z takes a state from the equator to |c|² + |z| > 1, or to both
         # sides of it, or gives two such states different heights.
         turned.append(np.sum(values[:, :2] ** 2, axis=1) + np.abs(values[:, 2]) > 1 + margins * 3 / 4)
         turned.append(min(values[:, 2] > margins, values[:, 2] < -margins, key=np.sum))
-        for other in series.bloch.keys() & _PHASES:
+        for other in series.bloch.keys() & EQUATOR:
             turned.append(np.abs(values[:, 2] - series.bloch[other].values[:, 2]) > 2 * margins)
     return any(each.sum() > 2 for each in turned)
 
@@ -128,9 +127,9 @@ def curves_of(series: Series) -> list[Curve]:
     """
     if series.distance is not None:
         return [_distance(series, series.distance)]
-    quadratures = [readings.values[:, :2] for name, readings in series.bloch.items() if name in _PHASES]
+    quadratures = [readings.values[:, :2] for name, readings in series.bloch.items() if name in EQUATOR]
     curves = [_coherence(series)] if np.isfinite(quadratures).any() else []
-    if "1" in series.bloch and np.isfinite(series.bloch["1"].values[:, 2]).sum() >= FEWEST_TIMES:
+    if "1" in series.bloch and np.isfinite(series.bloch["1"].values[:, 2]).sum() >= _FEWEST_TIMES:
         curves.append(_population(series))
     if not curves:
         raise InputError(
@@ -145,7 +144,7 @@ def curves_of(series: Series) -> list[Curve]:
 
 def _distance(series: Series, distance: Readings) -> Curve:
     values, stderr = distance
-    # Whoever took the size of a noisy vector left a floor under it, and no negative values.
+    # The norm of a noisy vector is never negative, and has a noise floor.
     floor = NOISE_FLOOR / 2 if values.min() >= 0 else 0.0
     curve = without_gaps(series, values[:, None], stderr[:, None], floor=floor)
     run = max(len(values) // 5, 1)
@@ -177,8 +176,8 @@ def _population(series: Series) -> Curve:
 
 def _coherence(series: Series) -> Curve:
     """The coherence, pooled over all states on the equator."""
-    whole = _pooled_quadratures(series, _PHASES)
-    if np.isfinite(whole.values).all(axis=1).sum() < FEWEST_TIMES:
+    whole = _pooled_quadratures(series, EQUATOR)
+    if np.isfinite(whole.values).all(axis=1).sum() < _FEWEST_TIMES:
         raise InputError(
             f"{series.name!r} has one quadrature only, in which precession and a revival look alike. "
             "Measure both X and Y at each time."
@@ -199,6 +198,7 @@ def _coherence(series: Series) -> Curve:
 
 
 def _along(axis: tuple[str, str], series: Series, curve: Curve) -> Curve:
+    """Check the pooled coherence of two opposite states, and give it their Bloch direction."""
     # Relaxation towards one state moves opposite states along one line, and leaves their distance right. If
     # they part in both directions, the frequency changed between them, and pooling them would make a beat.
     first, second = (_pooled_quadratures(series, [name]) for name in axis)
@@ -225,7 +225,7 @@ def _pooled_quadratures(series: Series, prepared: Iterable[str]) -> _Quadratures
     for name in sorted(series.bloch.keys() & prepared):
         values, stderr = series.bloch[name]
         for basis, direction in enumerate((1, 1j)):
-            turned = direction * np.conj(_PHASES[name])
+            turned = direction * np.conj(EQUATOR[name])
             part, sign = (0, turned.real) if turned.real else (1, turned.imag)
             seen = np.isfinite(values[:, basis])
             count[seen, part] += 1
@@ -240,7 +240,7 @@ def _directions_of_disagreement(first: _Quadratures, second: _Quadratures, poole
     """In how many directions two measurements of c(t) differ by more than their errors explain."""
     difference = first.values - second.values
     both = np.isfinite(difference).all(axis=1)
-    if both.sum() <= FEWEST_TIMES:
+    if both.sum() <= _FEWEST_TIMES:
         return 0
     centred = difference[both] - np.median(difference[both], axis=0)  # the readout's bias is constant
     centred = np.delete(centred, np.hypot(*centred.T).argmax(), axis=0)  # one stray value proves nothing
@@ -258,10 +258,10 @@ def without_gaps(
 ) -> Curve:
     """Leave out the times that are incomplete, and give every value an error."""
     kept = np.isfinite(values).all(axis=1)
-    if kept.sum() < FEWEST_TIMES:
+    if kept.sum() < _FEWEST_TIMES:
         raise InputError(
             f"{series.name!r} is fully measured at {kept.sum()} times, and a revival needs at least "
-            f"{FEWEST_TIMES} to show. Measure about 50."
+            f"{_FEWEST_TIMES} to show. Measure about 50."
         )
     whole, values, stderr = values, values[kept], stderr[kept]
     if stated := bool((stderr > 0).any()):

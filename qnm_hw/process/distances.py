@@ -15,7 +15,7 @@ from qnm_hw.process.window import rises
 
 _NO_SIGNAL = "there is too little signal; check the preparation and the readout"
 _TIE = 0.01  # between the measures of two pairs
-_CONTRAST_POWER = 7  # an unknown contrast is below c with the chance c to this power: its median is 0.9
+_CONTRAST_POWER = 7  # the prior of an unknown contrast is Beta(7, 1), whose median is 0.9
 
 
 def curve_distances(fit: DirectFit, rng: np.random.Generator) -> tuple[DrawnCurves, float]:
@@ -32,11 +32,8 @@ def curve_distances(fit: DirectFit, rng: np.random.Generator) -> tuple[DrawnCurv
         doubt = _NO_SIGNAL
     elif curve.phased and abs(abs(parameters[DETUNING]) - np.pi / window.step) < 1:
         doubt = COARSE  # a fast beat can look like a slow one that precesses by half a turn in each step
-    values, stderr = (
-        (curve.values - curve.bias @ parameters[BIAS]) / contrast,
-        curve.stderr * noise / contrast,
-    )
-    curve = replace(curve, values=values, stderr=stderr, doubt=doubt)
+    values = (curve.values - curve.bias @ parameters[BIAS]) / contrast
+    curve = replace(curve, values=values, stderr=curve.stderr * noise / contrast, doubt=doubt)
     smallest = max(float(np.median(curve.size_errors)), LEAST_RISE)
     return DrawnCurves(curve, window, sizes[:, 1:] / contrasts, noise, smallest), contrast
 
@@ -71,7 +68,7 @@ def map_distances(series: Series, prepared: list[str], fit: MapFit) -> tuple[Dra
 
 
 def _best_pair(fit: MapFit, projection: np.ndarray) -> np.ndarray:
-    """Search ever closer to the best direction so far. An axis is preferred where it does as well."""
+    """The direction that revives most, by a narrowing random search. An axis wins a tie."""
     rng, best = np.random.default_rng(0), np.zeros(3)
     for reach in (1.0, 0.1, 0.03, 0.01):
         tried = _directions(

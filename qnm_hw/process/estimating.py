@@ -50,7 +50,7 @@ class ProcessEstimate(Tabular):
 
     def figure(self, names: Sequence[str] | None = None) -> Figure:
         """The data, the fit and the revivals of the named series; by default, of those that revive most."""
-        from qnm_hw.process.figures import curves_figure
+        from qnm_hw.process.figures import curves_figure  # it loads Matplotlib
 
         return curves_figure(self.series, self.label, names)
 
@@ -77,18 +77,18 @@ def estimate(
         InputError: The file has a bad row, or a series from which nothing can be decided, such as one
             quadrature; or the plot cannot be written.
     """
-    source, file, path = path, file_of(path), name_of(path)
+    file, source = file_of(path), name_of(path)
     if plot is not None:
-        from qnm_hw.report import plotting
+        from qnm_hw.report import plotting  # it loads Matplotlib
 
         plotting.check_format(Path(plot).suffix, "--plot")
         plot = check_output(plot, [file])
-    every_series = read_series(source, columns=columns)
+    every_series = read_series(path, columns=columns)
     try:
         rows = assess([replace(series, shuffled=shuffled or series.shuffled) for series in every_series])
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    result = ProcessEstimate(path.name, rows, plot, any(series.simulated for series in every_series))
+        raise InputError(f"{source}: {error}") from error
+    result = ProcessEstimate(source.name, rows, plot, any(series.simulated for series in every_series))
     if plot is not None:
         plotting.save(result.figure(), plot, [file])
     return result

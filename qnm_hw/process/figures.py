@@ -12,7 +12,7 @@ from qnm_hw.process.maps.map_memory import MapMemory
 from qnm_hw.report.plotting import BLUE, GREY, ORANGE, VERMILION, WIDTH, Plot, panels, plain
 from qnm_hw.text import printable
 
-SHOWN_CURVES, _SHOWN_MAPS = 12, 6
+_SHOWN_CURVES, _SHOWN_MAPS = 12, 6
 _COLUMNS = 3
 
 
@@ -29,10 +29,8 @@ def curves_figure(series: Sequence[CurveEstimate], source: str, names: Sequence[
     columns = 2 if count == len(shown) == 4 else min(count, _COLUMNS)
     rows = ceil(count / columns)
     width, height = (6.0, 4.0) if count == 1 else (WIDTH, 2.3 * rows + 0.9)
-    with panels(rows, columns, height, printable(source), width, sharey=count == len(shown)) as (
-        figure,
-        grid,
-    ):
+    only_curves = count == len(shown)
+    with panels(rows, columns, height, printable(source), width, sharey=only_curves) as (figure, grid):
         free = iter(grid.flat)
         for row in shown:
             _draw(next(free), row)
@@ -52,7 +50,7 @@ def curves_figure(series: Sequence[CurveEstimate], source: str, names: Sequence[
 
 def _chosen(series: Sequence[CurveEstimate], names: Sequence[str] | None) -> list[CurveEstimate]:
     if not names:
-        count = _SHOWN_MAPS if any(row.tomography for row in series) else SHOWN_CURVES
+        count = _SHOWN_MAPS if any(row.tomography for row in series) else _SHOWN_CURVES
         most = sorted(series, key=lambda row: (not row.revivals, -row.non_markovianity))[:count]
         return [row for row in series if row in most]
     by_name = {row.name: row for row in series}

@@ -90,7 +90,7 @@ def map_without_memory(fit: MapFit, shuffled: bool) -> str:
 
 
 def _random_phases(sizes: Curve) -> float:
-    """What turns the evidence for a curve's sizes into that for its two quadratures, with any phases."""
+    """The log factor from the evidence for a curve's sizes to that for its quadratures with random phases."""
     count, trust, errors = len(sizes.times), trust_in(sizes.stated), sizes.size_errors
     densities = errors / (2 * np.sqrt(np.pi) * np.maximum(sizes.sizes, errors))
     return np.log(densities).sum() + lgamma((trust + count) / 2) - lgamma(trust / 2 + count)
@@ -128,9 +128,8 @@ def _decay(fit: DirectFit) -> _Memoryless:
     model = _Memoryless(
         t, curve.values, 1 / curve.stderr, predict, np.array([mean, spread]), 0, trust, degrees
     )
-    if (
-        not curve.phased
-    ):  # sizes cannot tell a beat from a Gaussian decay that jumps; that decay has memory too
+    if not curve.phased:
+        # Sizes cannot tell a beat from a Gaussian decay that jumps, but that decay has memory too.
         return model._replace(jumping=np.r_[spread[:4], 0.0, spread[5:]])
     # A beat on resonance has y = 0. Drift would need the coincidence of a frequency that stays at 0 for all
     # of the sweep in Y, and is ruled out if y is flat. Near resonance, steps are a share of the precession.
@@ -181,7 +180,7 @@ def _lindblad(fit: MapFit, rotation: np.ndarray, damping: np.ndarray) -> _Memory
 
 
 def _covariance(own: np.ndarray, *shifts: np.ndarray) -> np.ndarray:
-    """That of a state, from the parameters' standard deviations and independent rows of shifts."""
+    """The filter's covariance, from the parameters' standard deviations and independent rows of shifts."""
     rows = np.vstack(shifts)
     covariance = np.diag(np.r_[own**2, np.zeros(rows.shape[1])])
     covariance[len(own) :, len(own) :] = rows.T @ rows

@@ -1,6 +1,7 @@
 """Bayesian least squares on many problems at once, with normal priors and errors of uncertain scale."""
 
 from collections.abc import Callable
+from math import erfc
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ _CONVERGED = 0.01  # in log probability
 
 
 def trust_in(stated: bool) -> float:
-    """The errors count as if they had been measured from this many values. More scatter widens them."""
+    """The prior degrees of freedom of the errors' scale. The fewer, the more scatter can widen them."""
     return 20.0 if stated else 1.0
 
 
@@ -43,6 +44,12 @@ def log_likelihood(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The likelihood with the scale of the errors integrated out, and 1 over that scale squared."""
     return -degrees / 2 * np.log(trust + misfit), degrees / (trust + misfit)
+
+
+def chi_square_tail(freedom: int, value: float) -> float:
+    """The chance of a larger χ², by Wilson and Hilferty's formula, which spares commands SciPy's import."""
+    variance = 2 / (9 * freedom)
+    return erfc(((value / freedom) ** (1 / 3) - 1 + variance) / np.sqrt(2 * variance)) / 2
 
 
 def fits_at(

@@ -59,7 +59,7 @@ def from_raw_data(data: bytes | list[Any], path: Path) -> CsvTable:
 
 
 def _decay_or_echo(table: CsvTable, ones: np.ndarray) -> str:
-    """Raw data names no experiment. Only an echo starts at 0, but T2Ramsey starts at 1 as T1 does."""
+    """Infer the experiment, which raw data do not name. An echo starts at 0; T1 and T2Ramsey start at 1."""
     order = np.argsort(table.numbers("xval"), kind="stable")
     shots = table.numbers("shots")[order]
     z = 1 - 2 * ones[order] / shots

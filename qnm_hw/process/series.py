@@ -9,6 +9,7 @@ import numpy as np
 
 STATES = {"+": (1, 0, 0), "-": (-1, 0, 0), "+i": (0, 1, 0), "-i": (0, -1, 0), "0": (0, 0, 1), "1": (0, 0, -1)}
 PREPARATIONS = tuple(STATES)
+EQUATOR = {name: x + 1j * y for name, (x, y, z) in STATES.items() if not z}  # the states' <X> + i<Y>
 BASES = ("X", "Y", "Z")
 LEAST_ERROR = 1e-3  # no value is trusted more closely than this
 _MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "μs": 1.0, "ns": 1e-3, "ps": 1e-6}

@@ -91,7 +91,7 @@ def rises(t: np.ndarray, sizes: np.ndarray, shortest: float = 0.0) -> Rises:
 
 
 def _extremes(t: np.ndarray, sizes: np.ndarray, curve: np.ndarray, place: np.ndarray) -> np.ndarray:
-    """Follow each turn between the grid points. A size has a corner at zero, but its square is smooth."""
+    """Interpolate each extreme by a parabola through the squares, which are smooth where a size is 0."""
     before, here, after = (sizes[curve, place + k] ** 2 for k in (-1, 0, 1))
     left, right = t[place] - t[place - 1], t[place + 1] - t[place]
     curvature = ((after - here) / right + (before - here) / left) / (left + right)

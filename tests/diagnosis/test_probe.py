@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from qnm_hw.diagnosis.circuits import compile_probe, sequence_circuit
 from qnm_hw.diagnosis.counts import SETTINGS
 from qnm_hw.errors import InputError, QnmError
 from qnm_hw.measure.backends import fake_device
+from qnm_hw.process.idle.causes import Diagnosis
 from qnm_hw.spec import Measure, Probe
 from tests.stand_in.memory_chip import MemoryChip
 from tests.support import command
@@ -153,10 +155,8 @@ def test_a_stored_probe_is_not_fitted_again_and_gives_the_same_result(monkeypatc
     monkeypatch.delattr("qnm_hw.diagnosis.findings.assess")
     again = qnm_hw.resume(first.id)
     assert again.as_json() == first.as_json() and str(again) == str(first) and again.memory == first.memory
-    assert (
-        again.couplers == first.couplers != {}
+    assert again.couplers == first.couplers != {}
     assert again.qubits[3].revivals == first.qubits[3].revivals != []
-    )
     assert again.qubits[3].interval == first.qubits[3].interval
     assert set(again.figures()) == {"map", "curves", "fits"}
 
@@ -166,6 +166,14 @@ def test_probes_of_the_same_second_are_compared_in_the_order_of_their_measuremen
     with closing(sqlite3.connect("qnm.db")) as connection, connection:
         connection.execute("UPDATE runs SET created = (SELECT min(created) FROM runs)")
     assert [run.id for run in qnm_hw.compare(*reversed(ids)).runs] == ids
+
+
+def test_a_comparison_without_any_size_still_has_a_figure():
+    ids = [qnm_hw.probe("fake_manila", qubits=[0], times=8, shots=shots).id for shots in (50, 60)]
+    comparison = qnm_hw.compare(*ids)
+    for findings in comparison.findings:
+        findings.qubits[0] = replace(findings.qubits[0], diagnosis=Diagnosis(["unexplained"]))
+    assert comparison.save_figure().exists()
 
 
 def test_a_qubit_without_signal_leads_the_qubits_to_avoid(chip):
@@ -195,6 +203,7 @@ def test_a_few_qubits_cost_less_and_more_shots_are_not_pooled_with_an_older_job(
     [
         ({"backend": "aer"}, "no qubits that can be left idle"),
         ({"qubits": [7]}, "no working qubit 7"),
+        ({"qubits": 3}, "qubits: 3 is not allowed"),
         ({"neighbours": "1"}, "'0' or '\\+'"),
         ({"window_us": 0}, "window_us: 0 is not allowed"),
         ({"window_us": 0.001}, "do not fit"),

@@ -7,8 +7,10 @@ from scipy.stats import chi2
 
 from qnm_hw.process.idle.causes import diagnose
 from qnm_hw.process.idle.choice import DEFECT, LEVEL, SLOW, TWO, UNEQUAL
-from qnm_hw.process.idle.fit import chi_square_tail
+from qnm_hw.process.idle.data import XY, values_of
+from qnm_hw.process.idle.fit import _p_value
 from qnm_hw.process.idle.model import IdleModel
+from qnm_hw.process.optimiser import chi_square_tail
 from qnm_hw.process.series import Readings, Series, shot_noise
 
 LOWER, ONE = np.array([[0, 1], [0, 0]]), np.eye(2)
@@ -78,6 +80,15 @@ def test_the_tests_have_their_stated_level():
     assert chi2.sf(thresholds, [1, 2, 3]) * [0.5, 100, 100] == pytest.approx(LEVEL, rel=0.05)
     for freedom in (8, 60, 500):
         assert chi_square_tail(freedom, chi2.isf(LEVEL, freedom)) == pytest.approx(LEVEL, rel=0.1)
+
+
+@pytest.mark.parametrize("axis", [1, 1j], ids=["X", "Y"])
+def test_misses_of_opposite_preparations_add_up_in_either_quadrature(axis):
+    readings = Readings(np.zeros((len(TIMES), 3)), np.full((len(TIMES), 3), 0.2))
+    ramsey = values_of(Series("q", TIMES, "us", {"+": readings, "-": readings}), XY, TIMES[-1])
+    # No correlation between successive times, and too small for the χ² of all values.
+    misses = 0.29 * np.array([1, 1, -1, -1])[ramsey.at % 4] * ramsey.prepared.real * (ramsey.axis == axis)
+    assert _p_value(ramsey, misses, ramsey.errors) < LEVEL
 
 
 def test_a_qubit_without_memory_gets_its_times_and_gains_nothing_from_an_echo():

@@ -16,7 +16,7 @@ from qnm_hw.process.window import Window
 _BATCH_TIMES = 4_000  # of all curves that are fitted together; larger arrays leave the processor's cache
 _NEGLIGIBLE = 5.0  # log evidence below the best, at which a form gets no draws
 _DEPARTING_FORMS = 2  # the best ones, which are fitted again with a Gaussian process added
-_ROUGH = 1.25  # scatter over the errors; chance leads this far once in a few thousand curves of 50 times
+_ROUGH = 1.25  # scatter over the errors; noise alone passes it once in a few thousand curves of 50 times
 _CLOSE = 6.0  # log evidence below the best, within which a form is worth refining
 
 
@@ -55,7 +55,7 @@ def direct_fits(curves: list[Curve]) -> Iterator[tuple[int, DirectFit]]:
 
 
 def _with_or_without_phase(curves: list[Curve]) -> list[DirectFit]:
-    """The phase shows where c passes through zero. But where it drifts, the size alone fits better."""
+    """Fit curves with their phase, which shows where c passes through 0; or without it, where it drifts."""
     fits = _fit_together(curves)
     rough = [k for k, curve in enumerate(curves) if curve.phased and fits[k].likeliest.noise > _ROUGH]
     for k, other in zip(rough, _fit_together([curves[k].without_phase() for k in rough]), strict=True):
@@ -83,7 +83,7 @@ def _fit_together(curves: list[Curve]) -> list[DirectFit]:
 
 
 def _worth_fitting(form: Form, fits: dict[str, FormFit], curve: Curve) -> bool:
-    """The largest forms take long, and are fitted only where a smaller one of their kind did well."""
+    """Whether to fit a form. The largest are slow, and are tried only where a smaller relative did well."""
     if form.refines:
         return fits[form.refines].evidence > max(fitted.evidence for fitted in fits.values()) - _CLOSE
     if form.simulated:

@@ -25,7 +25,7 @@ class Factor:
 
 
 def bounded_exp(exponent: np.ndarray) -> np.ndarray:
-    """A wild step of a fit must not overflow."""
+    """exp with a clipped exponent, so that a long step of the optimiser cannot overflow."""
     return np.exp(np.minimum(np.maximum(exponent, -60), 12))
 
 
@@ -117,9 +117,9 @@ def _modes(t: np.ndarray, *parameters: np.ndarray) -> _Evaluated:
     return sum((weight * (wave - 1) for weight, wave, _, _ in terms), np.ones(1)), derivatives
 
 
-def mode_parameters(weight: complex, rate: float, frequency: float) -> list[float]:
-    """The parameters of one more mode."""
-    return [weight.real, weight.imag, np.arcsinh(rate), np.arcsinh(frequency / _MODE_UNIT)]
+def mode_parameters(rate: float, frequency: float) -> list[float]:
+    """The parameters of one more mode, with a weight of 0."""
+    return [0.0, 0.0, np.arcsinh(rate), np.arcsinh(frequency / _MODE_UNIT)]
 
 
 def _modes_factor(count: int) -> Factor:

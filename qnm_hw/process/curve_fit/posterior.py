@@ -1,4 +1,4 @@
-"""Curves that the measurements allow: draws from every fitted form, and from smooth departures from them."""
+"""The posterior over curves: draws from every fitted form, alone and with a Gaussian process added."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,14 +12,13 @@ from qnm_hw.process.curve_fit.forms import Form
 from qnm_hw.process.optimiser import log_likelihood
 from qnm_hw.process.window import Window
 
-DRAWS = 400
+_DRAWS = 400
 _BLOCK = 4  # draws are shared out in blocks of this many, since each explanation that gets any costs time
 _MOST_RESCALINGS = 4  # of the errors, as a departure explains what looked like noise
 _MOST_WAVES = 18  # cosines in a departure
 # Departures are Gaussian processes of these sizes, whose spectra end near these numbers of half waves.
 _DEPARTURE_SIZES = (0.02, 0.06, 0.18)
 _DEPARTURE_WAVES = (3.0, 10.0)
-_DEPARTURE_ODDS = 1.0  # of all departures together, against the form as it is
 
 
 class FormFit(NamedTuple):
@@ -112,7 +111,8 @@ def with_departures(fitted: FormFit, tangent: Tangent, batch: Batch, window: Win
     curve, one = tangent.curve, np.ones_like(tangent.curve)
     # A departure scales the size or turns the phase, or is added to one quadrature or to both.
     kinds = [[curve], [1j * curve], [one], [one, 1j * one]] if batch.phased else [[np.abs(curve) + 0j], [one]]
-    log_odds = np.log(fitted.form.odds * _DEPARTURE_ODDS / len(kinds) / len(scales))
+    # All departures together have the prior weight of the form as it is.
+    log_odds = np.log(fitted.form.odds / len(kinds) / len(scales))
     found = []
     for kind in kinds:
         directions = np.concatenate([cosines * along for along in kind])
@@ -153,8 +153,8 @@ def _solved(tangent: Tangent, scales: np.ndarray, log_odds: float) -> list[Expla
 
 
 def draw_curves(found: list[Explanation], rng: np.random.Generator) -> np.ndarray:
-    """`DRAWS` curves, shared among the explanations in proportion to their evidence."""
+    """Draw curves, shared among the explanations in proportion to their evidence."""
     evidence = np.array([explanation.evidence for explanation in found])
     shares = np.cumsum(np.exp(evidence - evidence.max()))
-    counts = _BLOCK * np.diff(np.rint(DRAWS / _BLOCK * shares / shares[-1]), prepend=0).astype(int)
+    counts = _BLOCK * np.diff(np.rint(_DRAWS / _BLOCK * shares / shares[-1]), prepend=0).astype(int)
     return np.concatenate([each.draw(count, rng) for each, count in zip(found, counts, strict=True) if count])

@@ -33,7 +33,7 @@ class StartFinder:
 
     @cached_property
     def frequencies(self) -> np.ndarray:
-        """All that the times can tell apart, about six to the width of a line."""
+        """A grid up to the Nyquist frequency, with about six points to the width of a line."""
         limit = np.pi / self.window.step
         return np.linspace(-limit, limit, 2 * min(int(limit), _MOST_FREQUENCIES) + 1)
 
@@ -84,7 +84,7 @@ class StartFinder:
 
     @cached_property
     def _beat_frequencies(self) -> np.ndarray:
-        """A factor cos νt puts a line at 2ν into |c|². A slow one hides in the line at zero."""
+        """Candidates for ν in a factor cos νt, which puts a line at 2ν into |c|². Slow ones are added."""
         upper = self.frequencies > 2 * _SLOW_BEATS[-1]
         spectrum = (self.curve.sizes**2 * np.gradient(self.window.t) @ self.waves[:, upper]).real
         peaks = 1 + np.flatnonzero((spectrum[1:-1] > spectrum[:-2]) & (spectrum[1:-1] >= spectrum[2:]))
@@ -124,7 +124,7 @@ class StartFinder:
         starts = []
         for rate, spectrum, peak in zip(_MODE_RATES, spectra, scores.argmax(axis=1), strict=True):
             added = spectrum[peak] / max(abs(spectrum[peak]), 1)
-            start = np.r_[parameters, mode_parameters(0j, rate, self.frequencies[peak])]
+            start = np.r_[parameters, mode_parameters(rate, self.frequencies[peak])]
             start[OWN.start + 1] = 0  # modes decay exponentially
             # The weights are shares of the value at time 0, to which the new mode adds.
             total = parameters[CONTRAST] + added

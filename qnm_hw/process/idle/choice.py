@@ -13,7 +13,7 @@ from qnm_hw.process.idle.fit import NAMES, IdleFit, fit_idle, models_of, spectat
 from qnm_hw.process.idle.starts import Start, exchange_start, ramsey_starts
 
 LEVEL = 1e-3  # of the tests: the chance to find a term that is not there, or to reject the right model
-_HOPELESS = 4.0  # a fit whose misses have this many times their variance is not mended by one more term
+_HOPELESS = 4.0  # the reduced χ² beyond which one more term cannot make a model fit
 
 
 class Term(NamedTuple):
@@ -154,7 +154,7 @@ def _try_defects(choice: ModelChoice, known: np.ndarray | None) -> None:
         if min(choice.best.p_values) < LEVEL:
             gap = start["defect_detuning"] + share * start["splitting"]
             choice.fit({DEFECT, TWO}, start | {"defect_detuning": gap})
-    # Slow noise is dear to fit beside a defect, and two frequencies catch most of what it would.
+    # Slow noise is slow to fit beside a defect, so it is tried only where two frequencies improved the fit.
     two = choice.fits[frozenset({DEFECT, TWO})]
     if two.dispersion > _HOPELESS:
         return

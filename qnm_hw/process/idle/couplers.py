@@ -13,7 +13,8 @@ import numpy as np
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.idle.choice import LEVEL, choose_model
 from qnm_hw.process.idle.data import XY, IdleData, values_of
-from qnm_hw.process.idle.fit import TOLERANCE, IdleFit, chi_square_tail
+from qnm_hw.process.idle.fit import TOLERANCE, IdleFit
+from qnm_hw.process.optimiser import chi_square_tail
 from qnm_hw.process.series import Series, Spectator
 
 _CHI_SQUARE_95 = 3.84

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qnm_hw.process.series import Series
+from qnm_hw.process.series import EQUATOR, STATES, Series
 
-# Each prepared state's <X> + i<Y>, and its <Z>.
-_STATES = {"+": (1, 0), "-": (-1, 0), "+i": (1j, 0), "-i": (-1j, 0), "0": (0, 1), "1": (0, -1)}
+XY, Z = slice(0, 2), slice(2, 3)  # among the bases
 _ERROR_FLOOR = 0.01  # on each value, for faults of the pulses and the readout that more shots do not remove
 _UNSTATED_ERROR = 0.05  # a first guess, which the scatter about the fit replaces
 
@@ -34,36 +33,28 @@ class Values(NamedTuple):
 
 
 def values_of(series: Series | None, bases: slice, window: float) -> Values:
-    """Gather a series' values in some bases, with times as shares of `window`."""
-    columns: list[list[np.ndarray]] = [[np.empty(0)] for _ in range(5)]
+    """Gather a series' values in the bases `XY` or `Z`, with times as shares of `window`."""
+    rows = [(np.empty(0),) * 5]
     for state, readings in series.bloch.items() if series else ():
         assert series
-        time, basis = np.nonzero(np.isfinite(readings.values[:, bases]))
-        errors = np.nan_to_num(readings.stderr[:, bases][time, basis], nan=_UNSTATED_ERROR)
-        found = (
-            series.times[time] / window,
-            np.full(len(time), _STATES[state][bases == Z]),
-            np.array([1, 1j])[basis],
-            readings.values[:, bases][time, basis],
-            np.hypot(errors, _ERROR_FLOOR),
-        )
-        for column, part in zip(columns, found, strict=True):
-            column.append(part)
-    times, *others = map(np.concatenate, columns)
+        values, stderr = readings.values[:, bases], readings.stderr[:, bases]
+        time, basis = np.nonzero(np.isfinite(values))
+        prepared = np.full(len(time), STATES[state][2] if bases == Z else EQUATOR.get(state, 0))
+        errors = np.hypot(np.nan_to_num(stderr[time, basis], nan=_UNSTATED_ERROR), _ERROR_FLOOR)
+        axis = np.array([1, 1j])[basis]
+        rows.append((series.times[time] / window, prepared, axis, values[time, basis], errors))
+    times, *others = map(np.concatenate, zip(*rows, strict=True))
     return Values(*np.unique(times, return_inverse=True), *others)
 
 
-XY, Z = slice(0, 2), slice(2, 3)
-
-
 def _first_phase(ramsey: Values) -> float:
-    terms = ramsey.values * ramsey.axis * ramsey.prepared.conj() / ramsey.errors**2
-    if not len(terms) or ramsey.times[0] > 0:
+    """The phase of the coherence at time 0, if it is clearly more than a pulse error; otherwise 0."""
+    if not len(ramsey.values) or ramsey.times[0] > 0:
         return 0.0
-    first, error = ramsey.sums(terms)[0], np.sqrt(ramsey.sums(abs(ramsey.prepared) / ramsey.errors**2)[0] / 2)
-    return (
-        float(np.angle(first)) if abs(first - abs(first)) > 4 * error and abs(np.angle(first)) > 0.3 else 0.0
-    )
+    first = ramsey.sums(ramsey.values * ramsey.axis * ramsey.prepared.conj() / ramsey.errors**2)[0]
+    error = np.sqrt(ramsey.sums(abs(ramsey.prepared) / ramsey.errors**2)[0] / 2)
+    phase = float(np.angle(first))
+    return phase if abs(first - abs(first)) > 4 * error and abs(phase) > 0.3 else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +66,9 @@ class IdleData:
     echo: Values
     decay: Values
     stated: bool  # whether the errors are the series' own
-    spectators: (
-        np.ndarray
-    )  # a row for each neighbour that waits in |+>: its ZZ, the error of that, and 1 / T1
-    phase: float  # of the coherence at time 0, where a lab's axes are plainly turned; otherwise 0
-    echo_sign: float  # 1 if the π pulse turns about X, and -1 about Y; a file does not say, so its echo does
+    spectators: np.ndarray  # a row for each `Spectator`
+    phase: float  # of the coherence at time 0, if the file's axes are rotated; otherwise 0
+    echo_sign: float  # 1 if the π pulse turns about X, and -1 about Y; inferred from the first echoes
 
     @classmethod
     def of(cls, series: Series) -> IdleData:
@@ -88,17 +77,8 @@ class IdleData:
         ramsey, echo = (values_of(each, XY, window) for each in (series, series.echo))
         spectators = np.reshape(series.spectators, (-1, 3)) * window
         agreement = echo.values * (echo.prepared * echo.axis).real @ np.exp(-4 * echo.at)
-        decay = values_of(series, Z, window)
-        return cls(
-            window,
-            ramsey,
-            echo,
-            decay,
-            stated,
-            spectators,
-            _first_phase(ramsey),
-            -1.0 if agreement < 0 else 1.0,
-        )
+        decay, echo_sign = values_of(series, Z, window), -1.0 if agreement < 0 else 1.0
+        return cls(window, ramsey, echo, decay, stated, spectators, _first_phase(ramsey), echo_sign)
 
     @property
     def parts(self) -> tuple[Values, Values, Values]:

@@ -11,9 +11,9 @@ import numpy as np
 
 from qnm_hw.process.idle.data import IdleData, Values
 from qnm_hw.process.idle.model import IdleModel, excited_neighbour
-from qnm_hw.process.optimiser import Fits, climb
+from qnm_hw.process.optimiser import Fits, chi_square_tail, climb
 
-# What preparation and readout do, with the mean and the standard deviation of a normal prior on each.
+# State preparation and measurement (SPAM) parameters, each with the mean and deviation of its normal prior.
 _SPAM = {
     "contrast": (0.9, 0.3),
     "bias": (0.0, 0.15),
@@ -118,11 +118,9 @@ def spectator_factor(data: IdleData, zz: np.ndarray, times: np.ndarray) -> np.nd
 def ramsey_coherence(data: IdleData, rows: np.ndarray, times: np.ndarray) -> np.ndarray:
     """The coherence for each row of parameters, with the neighbours' part in it."""
     coherence = models_of(rows).coherence(times)
-    return (
-        coherence * spectator_factor(data, rows[:, len(NAMES) :], times)
-        if len(data.spectators)
-        else coherence
-    )
+    if not len(data.spectators):
+        return coherence
+    return coherence * spectator_factor(data, rows[:, len(NAMES) :], times)
 
 
 def fit_idle(data: IdleData, free_names: tuple[str, ...], start: Mapping[str, float]) -> IdleFit:
@@ -157,7 +155,7 @@ def fit_idle(data: IdleData, free_names: tuple[str, ...], start: Mapping[str, fl
     point = np.r_[first, data.spectators[:, 0]]
     (best,) = climb(at, point[None], np.full((1, len(point)), _LONGEST_STEP), _MOST_STEPS).parameters
     misses, slopes = linearised(best)
-    slopes = slopes[:, : len(data.values) + len(free)]  # the walls are no evidence
+    slopes = slopes[:, : len(data.values) + len(free)]  # the range penalties add no information
     return IdleFit(
         data,
         free,
@@ -186,12 +184,6 @@ def _predicted(data: IdleData, rows: np.ndarray) -> np.ndarray:
     return bias + contrast * np.hstack(components)
 
 
-def chi_square_tail(freedom: int, value: float) -> float:
-    """The chance of a larger χ², by Wilson and Hilferty's formula, which spares commands SciPy's import."""
-    variance = 2 / (9 * freedom)
-    return erfc(((value / freedom) ** (1 / 3) - 1 + variance) / np.sqrt(2 * variance)) / 2
-
-
 def _p_value(part: Values, misses: np.ndarray, errors: np.ndarray) -> float:
     """The least of three tests, with Bonferroni's correction.
 
@@ -201,6 +193,7 @@ def _p_value(part: Values, misses: np.ndarray, errors: np.ndarray) -> float:
     if not len(misses):
         return 1.0
     seen = part.prepared / part.axis
+    # The states 0 and 1 are real, and are not pooled: their decays are not mirror images.
     sign = np.where(seen.real + seen.imag < 0, -1, 1) if np.iscomplexobj(part.prepared) else 1
     curves = np.unique(
         np.column_stack([part.axis.imag, (sign * seen).real, abs(seen)]), axis=0, return_inverse=True

@@ -7,7 +7,7 @@ import numpy as np
 from qnm_hw.measured_value import MeasuredValue
 from qnm_hw.process.idle.fit import NAMES, IdleFit, models_of, ramsey_coherence
 
-LONGEST_WAIT_US = 50.0  # errors are averaged over waits up to this, so that no revival flatters a qubit
+LONGEST_WAIT_US = 50.0  # errors are averaged over waits up to this, so that they do not hinge on one revival
 _WAITS = (np.arange(25) + 0.5) / 25  # as shares of the longest
 _DRAWS = 200
 
@@ -34,7 +34,7 @@ def error_without_memory(t1_us: np.ndarray, t2_us: np.ndarray, longest_us: float
 
 
 def _mean_error(coherence: np.ndarray, survival: np.ndarray) -> np.ndarray:
-    """The average gate fidelity of a qubit's channel is 1/2 plus a sixth of its Bloch matrix's trace."""
+    """The mean gate infidelity over the waits. A fidelity is 1/2 plus a sixth of the Bloch matrix's trace."""
     return ((3 - 2 * coherence - survival) / 6).mean(axis=1).clip(1e-6)
 
 
@@ -43,9 +43,8 @@ def shows_quantum_memory(fit: IdleFit) -> bool:
 
     No classical memory can do that (Bäcker, Beyer and Strunz). It must hold in 97.5% of the drawn models.
     """
-    rows, times = fit.draws(_DRAWS), fit.data.ramsey.times
-    rabi = np.hypot(2 * fit["coupling"], fit["defect_detuning"])
-    times = np.linspace(0, min(times[-1], 1.5 / rabi), 50)  # the first revival is the highest
+    rows, rabi = fit.draws(_DRAWS), np.hypot(2 * fit["coupling"], fit["defect_detuning"])
+    times = np.linspace(0, min(fit.data.ramsey.times[-1], 1.5 / rabi), 50)  # the first revival is the highest
     model, thermal = models_of(rows), rows[:, [NAMES.index("thermal")]].clip(0, 0.5)
     lost = (1 - model.survival(times)).clip(0, 1)
     up, down = thermal * lost, (1 - thermal) * lost

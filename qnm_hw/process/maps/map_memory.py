@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qnm_hw.measured_value import MeasuredValue
-from qnm_hw.process.idle.fit import chi_square_tail
 from qnm_hw.process.maps.dynamics import decoherence_matrices
 from qnm_hw.process.maps.tomography import MapFit
+from qnm_hw.process.optimiser import chi_square_tail
 from qnm_hw.process.verdict import LEAST_RISE, LEVEL, Band, DrawnCurves
 
 _METRIC = np.array([1.0, -1.0, -1.0, -1.0])

@@ -57,7 +57,7 @@ class Sweeps:
 
     @cached_property
     def degrees(self) -> float:
-        """How many values show the size of the noise, with the trust in the errors."""
+        """The degrees of freedom of the noise's scale: the prior's, and one for each unsaturated value."""
         noisy = (self.weights > 0) & (np.abs(self.values) < 0.99)
         return trust_in(self.stated) + max(np.count_nonzero(noisy), len(self.t))
 
@@ -148,7 +148,7 @@ def _first_steps(sweeps: Sweeps, rng: np.random.Generator) -> np.ndarray:
 
 
 def _search(model: Dynamics, sweeps: Sweeps, starts: np.ndarray) -> Fits:
-    """Fit ever more of the times. Over all of them at once, every wrong frequency is a local optimum."""
+    """Fit a model on a growing window. On the whole window, every wrong frequency is a local optimum."""
     for first in np.geomspace(_FIRST_TIMES, len(sweeps.t), 6).round().astype(int):
         fits = _fitted(model, sweeps.thinned(50, first), starts, 8)
         starts = fits.parameters
