@@ -127,7 +127,7 @@ def _sequences(table: CsvTable, names: list[str]) -> tuple[list[str], np.ndarray
 
 
 def _series_of_rows(table: CsvTable, row_by_row: bool) -> tuple[list[str], np.ndarray]:
-    import pandas as pd
+    import pandas as pd  # slow to import, and only reading a file needs it
 
     column = table.find("series", "qubit")
     if column is None and row_by_row:

@@ -26,7 +26,7 @@ class Family:
 
 
 @dataclass(frozen=True, eq=False)
-class Likeness:
+class FamilyMatch:
     """How far each member of the family lies from one measured curve."""
 
     places: np.ndarray  # which of the curve's times were compared
@@ -55,7 +55,7 @@ def simulated_family() -> Family:
     return Family(members, parameters, np.abs(np.concatenate(curves)).T.copy(), np.concatenate(bandwidths))
 
 
-def compare(curve: Curve, window: Window) -> Likeness:
+def compare(curve: Curve, window: Window) -> FamilyMatch:
     """Compare sizes, which no detuning changes."""
     places = np.unique(np.linspace(0, len(window.t) - 1, _MOST_TIMES).round().astype(int))
     sizes, squares = _sizes_at(window.t[places].tobytes())
@@ -66,7 +66,7 @@ def compare(curve: Curve, window: Window) -> Likeness:
     overlap, norm = (weights * measured).astype(np.float32) @ sizes, weights @ squares + 1e-6
     misfits = weights @ measured**2 - overlap**2 / norm
     resolved = simulated_family().bandwidths * window.step < np.pi
-    return Likeness(places, sizes, overlap / norm, np.where(resolved, misfits, np.inf))
+    return FamilyMatch(places, sizes, overlap / norm, np.where(resolved, misfits, np.inf))
 
 
 @lru_cache(maxsize=2)

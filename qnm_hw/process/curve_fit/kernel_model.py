@@ -23,18 +23,18 @@ def kernel_estimate(curve: Curve, rng: np.random.Generator) -> float:
     the Hilbert-Schmidt distance between two states, Tr(ρ - σ)², summed over the times.
     """
     window = Window.of(curve.times)
-    likeness = compare(curve, window)
-    nearest = np.argpartition(likeness.misfits, _TRAINING_CURVES)[:_TRAINING_CURVES]
-    contrasts = likeness.contrasts[nearest].clip(0.0, 1.5)
+    match = compare(curve, window)
+    nearest = np.argpartition(match.misfits, _TRAINING_CURVES)[:_TRAINING_CURVES]
+    contrasts = match.contrasts[nearest].clip(0.0, 1.5)
     first = min(int(np.searchsorted(GRID, window.t[0])), len(GRID) - 2)
     labels = contrasts * rises(GRID[first:], simulated_family().sizes[first:, nearest].T).summed()
-    errors = curve.size_errors[likeness.places]
+    errors = curve.size_errors[match.places]
     noise = rng.normal(size=(2, len(nearest), len(errors))) * errors
-    trained = contrasts[:, None] * likeness.sizes[:, nearest].T + noise[0]
+    trained = contrasts[:, None] * match.sizes[:, nearest].T + noise[0]
     if curve.phased or curve.floor:
         trained = np.hypot(trained, noise[1] * (1 if curve.phased else min(curve.floor, 1)))
 
-    states = np.vstack([curve.sizes[likeness.places], trained]) / np.hypot(errors, SPACING)
+    states = np.vstack([curve.sizes[match.places], trained]) / np.hypot(errors, SPACING)
     lengths = np.sum(states**2, axis=1)
     distances = lengths[:, None] + lengths - 2 * states @ states.T
     kernel = np.exp(-distances / (_WIDTH * distances[1:, 1:].mean() + 1e-12))

@@ -34,7 +34,7 @@ class Values(NamedTuple):
 
 def values_of(series: Series | None, bases: slice, window: float) -> Values:
     """Gather a series' values in the bases `XY` or `Z`, with times as shares of `window`."""
-    rows = [(np.empty(0),) * 5]
+    rows: list[tuple[np.ndarray, ...]] = [(np.empty(0),) * 5]
     for state, readings in series.bloch.items() if series else ():
         assert series
         values, stderr = readings.values[:, bases], readings.stderr[:, bases]
