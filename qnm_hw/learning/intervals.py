@@ -3,7 +3,6 @@
 import numpy as np
 from scipy.optimize import minimize
 
-from qnm_hw.learning.likeness import Likeness
 from qnm_hw.learning.uncertainty import conformal_limit
 
 
@@ -39,12 +38,3 @@ def half_widths(
         new_sizes, knots, [overall, max(overall, conformal_limit(scores[:, typical >= knots[1]]))]
     )
     return stretch * shape(fitted, new_sizes)
-
-
-def widened(widths: np.ndarray, labels: np.ndarray, likeness: Likeness) -> np.ndarray:
-    """Widen the intervals of states that lie farther from the training states than is usual among these.
-
-    There the label may go on changing as fast as among the neighbours, whatever the model does.
-    """
-    change = likeness.overshoot * np.ptp(labels[likeness.neighbours], axis=1)
-    return widths + change

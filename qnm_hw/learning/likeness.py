@@ -107,6 +107,13 @@ class Likeness:
         """Which states the test rejects as outliers."""
         return ~(self.strangeness <= 1)
 
+    def label_change(self, labels: np.ndarray) -> np.ndarray:
+        """Give what to add to the intervals of states that lie farther from the training states than usual.
+
+        There the label may go on changing as fast as among the neighbours, whatever the model does.
+        """
+        return self.overshoot * np.ptp(labels[self.neighbours], axis=1)
+
     @classmethod
     def of(cls, known: Profiles, new: Profiles, direct: Separations | None = None) -> "Likeness":
         """Test the new states against the known ones. A shift within their shared error does not count."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from qnm_hw.errors import InputError
 from qnm_hw.kernel.stored import KernelRun
-from qnm_hw.learning.intervals import half_widths, widened
+from qnm_hw.learning.intervals import half_widths
 from qnm_hw.learning.verdict import MARKOVIAN, NON_MARKOVIAN, UNDECIDED, verdicts
 from qnm_hw.study.prediction.evidence import Evidence
 from qnm_hw.study.prediction.result import OUTSIDE, UNLIKE, PredictionRow
@@ -93,7 +93,7 @@ class HeldOutRecord:
     def _intervals(self, evidence: Evidence) -> np.ndarray:
         """Give the lower ends, then the upper ones."""
         widths = half_widths(self.held_out, self.labels, evidence.predictions, self.classes)
-        widths = widened(evidence.inflation * widths, self.labels, evidence.likeness)
+        widths = evidence.inflation * widths + evidence.likeness.label_change(self.labels)
         ends = evidence.predictions + np.array([[-1], [1]]) * np.hypot(widths, evidence.doubt)
         return ends.clip(evidence.lowest)
 
