@@ -11,6 +11,7 @@ from qnm_hw.cli.common import (
     Detach,
     Json,
     New,
+    PlanOnly,
     RequireHardware,
     Yes,
     ask_to_spend,
@@ -25,7 +26,7 @@ app = typer.Typer()
 def check(
     context: typer.Context,
     max_qpu_seconds: Annotated[float | None, typer.Option(help="The cap. [default: 15]")] = None,
-    plan: Annotated[bool, typer.Option("--plan", help="Show the cost, and submit nothing.")] = False,
+    plan: PlanOnly = False,
     yes: Yes = False,
     detach: Detach = False,
     new: New = False,

@@ -9,6 +9,7 @@ from qnm_hw.cli.common import (
     DEFAULT_DB,
     Db,
     Json,
+    PlanOnly,
     Yes,
     ask_to_spend,
     show_result,
@@ -21,7 +22,6 @@ app = typer.Typer(no_args_is_help=True, help="Train and run the circuit-centric 
 Data = Annotated[Path, typer.Argument(metavar="CSV", help="A table with a header row.")]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that `fit` saved.")]
 Label = Annotated[str | None, typer.Option(help="The column of classes; by default label, class or target.")]
-Plan = Annotated[bool, typer.Option("--plan", help="Show the QPU time and price. Submits nothing.")]
 TRAINING, READING = "qnm_hw.classifier.settings:TrainingSettings", "qnm_hw.measure.arguments:Reading"
 MEASURING: Tables = {
     MEASURE: (
@@ -48,7 +48,7 @@ def fit(
     ignore: Annotated[list[str] | None, typer.Option(help="A column to leave out; may be repeated.")] = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the loss and boundary: .png, .svg, .pdf.")] = None,
     random_state: Annotated[int | None, typer.Option(help="The seed of starts and batches.")] = None,
-    plan: Plan = False,
+    plan: PlanOnly = False,
     yes: Yes = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
@@ -65,7 +65,7 @@ def predict(
     model: ModelFile,
     data: Data,
     out: Annotated[Path | None, typer.Option(help="Write every row's prediction to this CSV file.")] = None,
-    plan: Plan = False,
+    plan: PlanOnly = False,
     yes: Yes = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,
@@ -82,7 +82,7 @@ def score(
     model: ModelFile,
     data: Data,
     label: Label = None,
-    plan: Plan = False,
+    plan: PlanOnly = False,
     yes: Yes = False,
     db: Db = DEFAULT_DB,
     as_json: Json = False,

@@ -20,6 +20,7 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, a unique prefix, its name, or 'last'.")]
 Backend = Annotated[str | None, typer.Option(help="exact, aer, fake_*, ibm_* or least_busy.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Spend the estimated QPU time without asking.")]
+PlanOnly = Annotated[bool, typer.Option("--plan", help="Show the QPU time and price. Submits nothing.")]
 Detach = Annotated[bool, typer.Option("--detach", help="Submit, and leave collecting to `qnm resume`.")]
 NoLearn = Annotated[bool, typer.Option("--no-learn", help="Measure and mitigate, but train nothing.")]
 New = Annotated[bool, typer.Option("--new", help="Measure again, although the counts are stored.")]

@@ -11,6 +11,7 @@ from qnm_hw.cli.common import (
     Db,
     Json,
     New,
+    PlanOnly,
     RequireHardware,
     Run,
     Yes,
@@ -37,9 +38,7 @@ def predict(
         Path | None,
         typer.Option(metavar="FILE", help="Bloch vectors or counts that were measured elsewhere."),
     ] = None,
-    plan: Annotated[
-        bool, typer.Option("--plan", help="Show the QPU time and price. Submits nothing.")
-    ] = False,
+    plan: PlanOnly = False,
     yes: Yes = False,
     new: New = False,
     require_hardware: RequireHardware = False,

@@ -13,6 +13,7 @@ from qnm_hw.cli.common import (
     Detach,
     Json,
     New,
+    PlanOnly,
     RequireHardware,
     Yes,
     ask_to_spend,
@@ -35,7 +36,7 @@ def probe(
     qubits: Annotated[
         list[str] | None, typer.Option(metavar="LIST", help="Such as 0,4,10-19. [default: all that work]")
     ] = None,
-    plan: Annotated[bool, typer.Option("--plan", help="Show the cost, and submit nothing.")] = False,
+    plan: PlanOnly = False,
     figures: Annotated[Path, typer.Option(metavar="DIR", help="The folder for the figures.")] = Path(),
     no_plot: NoPlot = False,
     yes: Yes = False,

@@ -13,6 +13,7 @@ from qnm_hw.cli.common import (
     Db,
     Json,
     NoLearn,
+    PlanOnly,
     RequireHardware,
     Run,
     Yes,
@@ -108,7 +109,7 @@ def paper(
         ),
     ] = None,
     max_qpu_seconds: Annotated[float | None, typer.Option(help="The cap on a device. Default: 600.")] = None,
-    plan: Annotated[bool, typer.Option("--plan", help="Show the cost, and measure nothing.")] = False,
+    plan: PlanOnly = False,
     suffix: Format = "png",
     workers: Workers = None,
     yes: Yes = False,
@@ -136,7 +137,7 @@ def paper(
 def sweep(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A job file with a [sweep] table.")],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: named after the file.")] = None,
-    plan: Annotated[bool, typer.Option("--plan", help="Show the grid's cost, and measure nothing.")] = False,
+    plan: PlanOnly = False,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
     ] = None,
