@@ -222,12 +222,19 @@ class KernelRun:
         # Imported counts hold successes and failures only, whatever the register's width was.
         return design.gram(estimates, int(arrays.get("outcomes", 2**qubits)), self.flips)
 
+    def reference_family(self, states: int) -> StateFamily | None:
+        """Give the run's family, unless it has none or this many of its states are too large to simulate."""
+        family = self.family
+        if family is None or states * 2**family.circuit.num_qubits > limits.REFERENCE_AMPLITUDES:
+            return None
+        return family
+
     def noiseless(self, samples: np.ndarray) -> np.ndarray | None:
         """Give the true overlaps among these samples, for scoring only. None where they cannot be known."""
         from qnm_hw.kernel.noiseless import noiseless_overlaps, noiseless_vectors  # loads Qiskit
 
-        family = self.family
-        if family is None or len(samples) * 2**family.circuit.num_qubits > limits.REFERENCE_AMPLITUDES:
+        family = self.reference_family(len(samples))
+        if family is None:
             return None
         views = self.design.values[samples].swapaxes(0, 1)
         if isinstance(gram := self.gram, ProjectedGram):

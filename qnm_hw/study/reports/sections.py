@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from qnm_hw import limits
 from qnm_hw.experiments.sections import device_sections
 from qnm_hw.kernel.fitted import Fitted
 from qnm_hw.kernel.gram import Gram
@@ -147,9 +146,10 @@ def _noiseless(run: KernelRun, states: np.ndarray) -> np.ndarray | None:
 
     if run.gram.flips:  # its values are no overlaps
         return None
-    if run.family is None or len(states) * 2**run.family.circuit.num_qubits > limits.REFERENCE_AMPLITUDES:
+    family = run.reference_family(len(states))
+    if family is None:
         return None
-    return noiseless_overlaps(run.family, run.design.states(0)[states])
+    return noiseless_overlaps(family, run.design.states(0)[states])
 
 
 def _spectrum(run: KernelRun, fits: Fits) -> Section | None:
