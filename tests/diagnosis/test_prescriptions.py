@@ -11,17 +11,9 @@ import qnm_hw
 from qnm_hw.store.database import Database
 from qnm_hw.store.probes import recent_memory
 from tests.stand_in.chip import Chip
-from tests.stand_in.memory_chip import MemoryChip
 from tests.support import command, small_job
 
 QUICK = {"times": 16, "shots": 200}
-
-
-@pytest.fixture
-def chip(ibm):
-    chip = ibm.chips["ibm_manila"] = MemoryChip("ibm_manila")
-    chip.t1, chip.t2 = [150e-6] * 5, [120e-6] * 5
-    return chip
 
 
 def test_a_probe_predicts_prescribes_and_is_replayed_with_what_it_found(chip, tmp_path):

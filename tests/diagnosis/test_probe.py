@@ -17,21 +17,12 @@ from qnm_hw.errors import InputError, QnmError
 from qnm_hw.measure.backends import fake_device
 from qnm_hw.process.idle.causes import Diagnosis
 from qnm_hw.spec import Measure, Probe
-from tests.stand_in.memory_chip import MemoryChip
 from tests.support import command
 
 
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def chip(ibm):
-    """Five qubits in a row, without memory or ZZ so far."""
-    chip = ibm.chips["ibm_manila"] = MemoryChip("ibm_manila")
-    chip.t1, chip.t2 = [150e-6] * 5, [120e-6] * 5
-    return chip
 
 
 def holds(value, true):

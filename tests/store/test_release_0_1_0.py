@@ -1,6 +1,5 @@
 """What release 0.1.0 left behind still works, and none of its counts is bought again."""
 
-import gzip
 import json
 import shutil
 from pathlib import Path
@@ -10,9 +9,9 @@ import pytest
 
 import qnm_hw
 from tests.databases import programs
+from tests.databases.detached import restore_job
 from tests.databases.write import made_up_device
 from tests.stand_in import chip
-from tests.stand_in.service import INSTANCES
 from tests.support import query, stored_counts
 
 RELEASE = Path(__file__).parents[1] / "databases" / "release_0_1_0"
@@ -41,10 +40,7 @@ def test_its_kernels_runs_can_be_exported(db, tmp_path):
 
 @pytest.mark.parametrize("by_job_file", [False, True])
 def test_its_detached_run_resumes(db, ibm, by_job_file):
-    sent = json.loads(gzip.decompress((RELEASE / "detached_job.json.gz").read_bytes()))
-    accepted = ibm.jobs.pop(ibm.submit(sent["request"], INSTANCES["first"])["id"])
-    accepted.id = sent["id"]
-    ibm.jobs[accepted.id] = accepted
+    accepted = restore_job(ibm, RELEASE)
     detached, before = qnm_hw.runs(db)[-1], stored_counts(db)
     result = qnm_hw.run(programs.DETACHED, db, learn=False) if by_job_file else qnm_hw.resume(detached.id, db)
     assert (result.id, result.info.executions) == (detached.id, accepted.executions)

@@ -12,9 +12,9 @@ import pytest
 
 import qnm_hw
 from tests.databases import programs_0_2_0 as programs
+from tests.databases.detached import restore_job
 from tests.databases.write import device_with_resets
 from tests.stand_in import chip
-from tests.stand_in.service import INSTANCES
 from tests.support import query, stored_counts
 
 RELEASE = Path(__file__).parents[1] / "databases" / "release_0_2_0"
@@ -63,10 +63,7 @@ def test_its_exports_can_be_imported(tmp_path):
 
 @pytest.mark.parametrize("by_job_file", [False, True])
 def test_its_detached_run_resumes(db, ibm, by_job_file):
-    sent = json.loads(gzip.decompress((RELEASE / "detached_job.json.gz").read_bytes()))
-    accepted = ibm.jobs.pop(ibm.submit(sent["request"], INSTANCES["first"])["id"])
-    accepted.id = sent["id"]
-    ibm.jobs[accepted.id] = accepted
+    accepted = restore_job(ibm, RELEASE)
     before = stored_counts(db)
     result = qnm_hw.run(programs.DETACHED, db, learn=False) if by_job_file else qnm_hw.resume("detached", db)
     assert (result.info.name, result.info.executions) == ("detached", accepted.executions)
